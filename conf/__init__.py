@@ -1,0 +1,1 @@
+"""The built-in configs, shipped as the package rlrun.conf."""

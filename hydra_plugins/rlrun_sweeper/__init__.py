@@ -1,0 +1,1 @@
+"""rlrun's sweeper. Hydra accepts plugins from this namespace alone."""

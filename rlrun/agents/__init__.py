@@ -1,0 +1,1 @@
+"""The families of agents. Each loads its framework only when it runs."""

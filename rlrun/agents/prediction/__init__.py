@@ -1,0 +1,1 @@
+"""Linear off-policy prediction (Numba)."""

@@ -1,0 +1,1 @@
+"""Soft actor-critic, with and without memory (PyTorch)."""

@@ -1,0 +1,54 @@
+"""Fused Adam, through PyTorch's functional interface.
+
+`torch.optim.Adam` imports the compiler stack, which takes seconds: a large share of a short run.
+"""
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from rlrun.core.types import State
+
+
+class Adam:
+    def __init__(self, parameters: list[Tensor], lr: float) -> None:
+        self._parameters, self._lr = parameters, lr
+        self._slots = {
+            "mean": [torch.zeros_like(parameter) for parameter in parameters],
+            "square": [torch.zeros_like(parameter) for parameter in parameters],
+            "steps": [parameter.new_zeros(()) for parameter in parameters],
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Apply the gradients and clear them."""
+        gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+        if not gradients:
+            return
+        slots = self._slots
+        adam(
+            self._parameters,
+            gradients,
+            slots["mean"],
+            slots["square"],
+            [],
+            slots["steps"],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._lr,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in self._parameters:
+            parameter.grad = None
+
+    def state(self) -> State:
+        return {name: [tensor.cpu().numpy() for tensor in slot] for name, slot in self._slots.items()}
+
+    def restore(self, state: State) -> None:
+        for name, slot in self._slots.items():
+            for tensor, saved in zip(slot, state[name], strict=True):
+                tensor.copy_(torch.from_numpy(saved))

@@ -1,0 +1,1 @@
+"""Preallocated stores of experience."""

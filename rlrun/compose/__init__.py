@@ -1,0 +1,1 @@
+"""From a command line to a checked config, through Hydra."""

@@ -1,0 +1,1 @@
+"""Typed schemas and compatibility checks. Imports neither Hydra nor a framework."""

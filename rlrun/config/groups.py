@@ -1,0 +1,44 @@
+"""What the schemas of the three groups have in common."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict, Field
+
+from rlrun.config.schema import Schema
+
+
+class AgentConfig(Schema):
+    family: ClassVar[str]
+    kind: str
+
+    @property
+    def buffer_kind(self) -> str:
+        return "none"
+
+
+class EnvConfig(Schema):
+    family: ClassVar[str]
+    file_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that name input files, of which a run keeps copies."""
+    kind: str
+
+
+class BufferConfig(Schema):
+    kind: str
+
+
+class NoBuffer(BufferConfig):
+    kind: Literal["none"] = "none"
+
+
+class CustomAgent(AgentConfig):
+    """A user's own trainer. Its other keys become keyword arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    family = "custom"
+    kind: Literal["custom"] = "custom"
+    target: str = Field(alias="_target_")
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})

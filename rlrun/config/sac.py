@@ -1,0 +1,132 @@
+"""Schemas of the soft actor-critic family."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
+from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real
+
+
+class Sac(AgentConfig):
+    """Soft actor-critic without memory."""
+
+    family = "sac"
+    kind: str = "sac"
+    layers: list[Count] = Field(default=[64, 64])
+    """Hidden layers of the actor's head and of each critic's."""
+    layer_norm: bool = True
+    """Normalise the critics' hidden layers."""
+    gamma: Fraction = 0.98
+    """The discount."""
+    tau: Annotated[Fraction, Field(gt=0)] = 0.02
+    """How far the target networks move towards the critics at each update."""
+    lr: Positive = 3e-3
+    """Adam's step size for the heads."""
+    max_grad_norm: Positive | None = None
+    """Clips the actor's gradient and the critics', each on its own."""
+    temperature: NonNegative = 0.1
+    """The weight of entropy: its first value if learned, else its fixed value."""
+    learn_temperature: bool = True
+    temperature_lr: Positive = 3e-3
+    entropy_per_dimension: Real = -1.0
+    """Continuous actions: the entropy target is this times the action's dimension."""
+    entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
+    """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
+    warmup_steps: Natural = 1000
+    """Steps of random actions before learning starts."""
+    update_every: Count = 2
+    """Env steps between rounds of updates."""
+    updates: Count = 1
+    """Gradient steps in each round."""
+    normalize_observations: bool = True
+    """Standardise Box observations by their running mean and variance."""
+    normalize_rewards: bool = True
+    """Divide rewards by their running root mean square, so one temperature suits any scale."""
+
+    @property
+    def buffer_kind(self) -> str:
+        return "transition_replay"
+
+    @model_validator(mode="after")
+    def _temperature_can_move(self) -> Self:
+        if self.learn_temperature and self.temperature == 0:
+            raise ValueError("agent.temperature=0 needs agent.learn_temperature=false")
+        return self
+
+
+class RecurrentSac(Sac):
+    """The actor and the critics each have a recurrent encoder."""
+
+    kind: str = "recurrent_sac"
+    cell: Literal["lstm", "gru", "rnn"] = "lstm"
+    hidden: Count = 64
+    """Units in each encoder."""
+    encoder_lr: Positive = 3e-3
+    """Adam's step size for the encoders."""
+    lmbda: Fraction = 0.0
+    """Targets look along the sequence, as in Peng's Q(λ); 0 gives one-step targets."""
+    reward_input: bool = False
+    """Feed the previous reward to the encoders. Mind that a reward can leak hidden state."""
+
+    @property
+    def buffer_kind(self) -> str:
+        return "lstm_replay"
+
+
+class RnnSac(RecurrentSac):
+    """A recurrent actor with feed-forward critics."""
+
+    kind: str = "rnn_sac"
+    cell: Literal["lstm", "gru", "rnn"] = "rnn"
+    activity_penalty: NonNegative = 0.0
+    """Weight of the mean squared norm of the actor's recurrent activity."""
+    weight_penalty: NonNegative = 0.0
+    """Weight of the summed squares of the actor's weight matrices."""
+    jacobian_penalty: NonNegative = 0.0
+    """Weight of the mean squared Frobenius norm of the Jacobian from one recurrent state to the next."""
+
+    @property
+    def buffer_kind(self) -> str:
+        return "rnn_replay"
+
+
+class GymEnv(EnvConfig):
+    family = "sac"
+    kind: Literal["gym"] = "gym"
+    id: str
+    """A registered Gymnasium id; `module:Name-v0` imports the module first."""
+    kwargs: dict[str, Any] = Field(default={})
+    """Passed to `gymnasium.make`."""
+    observe: Annotated[list[Natural], Field(min_length=1)] | None = None
+    """Keep only these entries of a vector observation."""
+
+
+class TransitionReplay(BufferConfig):
+    kind: str = "transition_replay"
+    capacity: Annotated[Count, Field(ge=2)] = 100_000
+    """In steps. Each episode's last observation takes one more."""
+    batch_size: Count = 256
+    """Transitions, or sequences, in a batch."""
+
+
+class LstmReplay(TransitionReplay):
+    kind: str = "lstm_replay"
+    batch_size: Count = 8
+    window: Count | None = 64
+    """Steps learned from in each sequence; null for whole episodes."""
+    burn_in: Natural = 16
+    """Steps before a window that only warm the recurrent state up."""
+
+    @model_validator(mode="after")
+    def _window_fits(self) -> Self:
+        if self.window is not None and self.window + self.burn_in >= self.capacity:
+            raise ValueError("buffer.capacity should be more than buffer.window + buffer.burn_in")
+        return self
+
+
+class RnnReplay(LstmReplay):
+    kind: str = "rnn_replay"
+    batch_size: Count = 4
+    window: Count | None = None
+    burn_in: Natural = 0

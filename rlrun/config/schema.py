@@ -1,0 +1,73 @@
+"""The base of every schema, its common field types, and the wording of its errors."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from rlrun.core.errors import InputError, suggest
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number, not true or false")
+    return value
+
+
+Integer = Annotated[int, Field(lt=2**53), BeforeValidator(_not_a_flag)]
+Real = Annotated[float, BeforeValidator(_not_a_flag)]
+Count = Annotated[Integer, Field(ge=1)]
+Natural = Annotated[Integer, Field(ge=0)]
+Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Fraction = Annotated[Real, Field(ge=0, le=1)]
+FilePath = Annotated[str, AfterValidator(lambda text: str(Path(text).expanduser().absolute()))]
+
+
+class Schema(BaseModel):
+    # Deferred, so that a command builds validators only for the schemas that it uses.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, coerce_numbers_to_str=True
+    )
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Each key with its default; a required one is null."""
+        values = {}
+        for name, field in cls.model_fields.items():
+            value = None if field.is_required() else field.get_default(call_default_factory=True)
+            values[field.alias or name] = value.model_dump() if isinstance(value, Schema) else value
+        return values
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def _keys_at(schema: type[Schema], path: list[str]) -> list[str]:
+    node = schema.defaults()
+    for part in path:
+        node = node.get(part) or {}
+    return list(node)
+
+
+def parse(schema: type[S], values: Any, prefix: str = "") -> S:
+    """Check `values`; the error names each bad key as the user would type it."""
+    if not isinstance(values, Mapping):
+        raise InputError(f"{prefix.rstrip('.') or 'The config'} should hold keys and values, not {values!r}.")
+    try:
+        return schema.model_validate(values)
+    except ValidationError as failure:
+        problems: dict[str, str] = {}
+        for error in failure.errors():
+            path = [str(part) for part in error["loc"]]
+            key = prefix + ".".join(path)
+            reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            if error["type"] == "extra_forbidden":
+                problem = f"Unknown key {key}. {suggest(path[-1], _keys_at(schema, path[:-1]))}"
+            elif error["type"] == "missing" or (error["input"] is None and len(path) == 1):
+                problem = f"{key} is required: add {key}=..."
+            else:
+                problem = f"{key}={error['input']}: {reason}." if path else f"{reason}."
+            problems.setdefault(key, problem)
+        raise InputError("\n".join(problems.values())) from None

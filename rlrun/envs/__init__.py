@@ -1,0 +1,1 @@
+"""Environments. They trade NumPy arrays and know no agent."""

@@ -1,0 +1,123 @@
+"""Gymnasium envs, whose episodes can be saved and restored."""
+
+import math
+import os
+import zlib
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import TransformObservation
+
+from rlrun.config.sac import GymEnv
+from rlrun.core.errors import InputError, RunError, describe, import_extra, warn
+from rlrun.core.seeding import derive_seed
+from rlrun.core.types import Array, State
+from rlrun.envs.spaces import ActionCodec, ObservationCodec
+
+Env = gymnasium.Env[Any, Any]
+
+
+def draw_without_screen() -> None:
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+
+def make_env(config: GymEnv, render: bool = False) -> Env:
+    kwargs = dict(config.kwargs)
+    if render:
+        draw_without_screen()
+        import_extra("pygame", "Drawing a Gymnasium env", "video")
+        kwargs["render_mode"] = "rgb_array"
+    try:
+        env = gymnasium.make(config.id, **{"disable_env_checker": True, **kwargs})
+    except Exception as error:
+        raise InputError(f"env.id={config.id} cannot be made. {describe(error)}") from error
+    if config.observe is None:
+        return env
+    space, keep = env.observation_space, config.observe
+    if not isinstance(space, gymnasium.spaces.Box) or len(space.shape) != 1 or max(keep) >= space.shape[0]:
+        env.close()
+        raise InputError(f"env.observe={keep} should index a vector, but {config.id} observes {space}.")
+    kept = gymnasium.spaces.Box(space.low[keep], space.high[keep], dtype=space.dtype.type)
+    return TransformObservation(env, lambda observation: np.asarray(observation)[keep], kept)
+
+
+class Episodes:
+    """One env playing a numbered series of episodes, with vectors for observations and actions.
+
+    Each episode has a seed of its own, so the one in progress can be restored by replaying its
+    actions. Copying the env would not do: many drop their state when copied.
+    """
+
+    def __init__(self, config: GymEnv, seed: int, purpose: str, render: bool = False) -> None:
+        self.env = make_env(config, render)
+        self._seed, self._purpose = seed, purpose
+        try:
+            self.observations = ObservationCodec(self.env.observation_space)
+            self.actions = ActionCodec(self.env.action_space)
+        except InputError:
+            self.close()
+            raise
+        self.index = -1
+        self.running = False
+        self.total_reward = 0.0
+        self._history: list[Array] = []
+        self._digest = 0
+
+    @property
+    def length(self) -> int:
+        return len(self._history)
+
+    def begin(self, index: int | None = None) -> None:
+        """Start episode `index`; by default the next."""
+        self.index = self.index + 1 if index is None else index
+        self.total_reward, self._history, self._digest = 0.0, [], 0
+        observation, _ = self.env.reset(seed=derive_seed(self._seed, self._purpose, self.index))
+        self._observe(observation, 0.0)
+        self.running = True
+
+    def step(self, action: Array) -> bool:
+        """True if the episode has terminated, which a time limit is not."""
+        observation, reward, terminated, truncated, _ = self.env.step(self.actions.decode(action))
+        self._history.append(action)
+        self._observe(observation, float(np.asarray(reward).item()))
+        self.total_reward += self.reward
+        self.running = not (terminated or truncated)
+        return bool(terminated)
+
+    def _observe(self, observation: Any, reward: float) -> None:
+        self.observation, self.reward = self.observations.encode(observation), reward
+        if not math.isfinite(reward):
+            raise RunError(f"The {self._purpose} env returned the reward {reward}.")
+        if not np.isfinite(self.observation).all():
+            raise RunError(f"The {self._purpose} env returned a non-finite observation: {observation!r}.")
+        self._digest = zlib.crc32(self.observation.tobytes() + reward.hex().encode(), self._digest)
+
+    @property
+    def previous_action(self) -> Array:
+        return self._history[-1] if self._history else np.zeros(self.actions.size, np.float32)
+
+    def state(self) -> State:
+        actions = np.array(self._history if self.running else [], np.float32)
+        return {"index": self.index, "running": self.running, "actions": actions, "digest": self._digest}
+
+    def restore(self, state: State) -> None:
+        """Afterwards `running` is false if the episode had ended or could not be replayed."""
+        self.index, self.running = state["index"], False
+        if not state["running"]:
+            return
+        self.begin(self.index)
+        for action in state["actions"]:
+            if self.running:
+                self.step(action)
+        if not self.running or self._digest != state["digest"]:
+            warn(
+                f"The {self._purpose} env cannot be restored: the same seed and actions gave another "
+                "episode. A new episode begins, so this run will differ from an uninterrupted one."
+            )
+            self.running = False
+
+    def close(self) -> None:
+        self.env.close()

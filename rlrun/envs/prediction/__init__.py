@@ -1,0 +1,1 @@
+"""Finite prediction tasks, as tables."""

@@ -1,0 +1,157 @@
+"""Checkpoints: one safetensors file each, written atomically and checked on reading. No pickle."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from rlrun.core.errors import InputError, warn
+from rlrun.core.files import replacing
+from rlrun.core.types import Array, Metrics, State
+
+FORMAT = 1
+_DOCUMENT, _ARRAY, _SUFFIX = "document", "$array", ".safetensors"
+
+
+class DamagedCheckpointError(InputError):
+    pass
+
+
+@dataclass
+class Checkpoint:
+    step: int
+    config: dict[str, Any]
+    rows: list[Metrics]
+    """The whole of metrics.csv at this step, so that a resumed run neither loses nor repeats a row."""
+    seconds: float
+    eval_seconds: float
+    trainer: State
+
+
+def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:
+    """`node` with each array moved into `arrays` and a reference left in its place."""
+    if isinstance(node, np.ndarray):
+        if node.dtype.kind not in "biuf":
+            raise TypeError(f"{path} is an array of {node.dtype}; a checkpoint holds arrays of numbers.")
+        while path in arrays:
+            path += "'"
+        arrays[path] = np.asarray(node, order="C")
+        return {_ARRAY: path}
+    if isinstance(node, dict) and all(isinstance(key, str) and key != _ARRAY for key in node):
+        return {key: _take_arrays(value, f"{path}/{key}", arrays) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_take_arrays(value, f"{path}/{index}", arrays) for index, value in enumerate(node)]
+    if isinstance(node, np.generic):
+        return node.item()
+    if node is None or isinstance(node, str | int | float):
+        return node
+    raise TypeError(
+        f"{path} is a {type(node).__name__} that a checkpoint cannot hold. "
+        "Valid: NumPy arrays, numbers, text, None, lists, and dicts with text keys."
+    )
+
+
+def _digest(arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    arrays: dict[str, Array] = {}
+    document = vars(checkpoint) | {"trainer": _take_arrays(checkpoint.trainer, "trainer", arrays)}
+    arrays[_DOCUMENT] = np.frombuffer(json.dumps(document).encode(), np.uint8)
+    header = {"rlrun_format": str(FORMAT), "step": str(checkpoint.step), "sha256": _digest(arrays)}
+    with replacing(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode
+        try:
+            save_file(arrays, partial, header)
+        except SafetensorError as error:
+            raise OSError(None, str(error), str(path)) from error
+        # safetensors makes its file private; colleagues on a cluster need the usual mode.
+        partial.chmod(mode)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+            if int(header["rlrun_format"]) > FORMAT:
+                raise InputError(
+                    f"{path} has checkpoint format {header['rlrun_format']}, but this rlrun reads "
+                    f"formats up to {FORMAT}. Upgrade rlrun."
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _digest(arrays) != header["sha256"]:
+            raise ValueError("its checksum does not match")
+        document = json.loads(
+            arrays[_DOCUMENT].tobytes(), object_hook=lambda node: arrays[node[_ARRAY]] if _ARRAY in node else node
+        )
+        return Checkpoint(**document)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise DamagedCheckpointError(f"{path} is damaged, or is not a checkpoint of rlrun ({error}).") from error
+
+
+def _step_of(path: Path) -> int:
+    if named := re.fullmatch(r"step_(\d+)", path.stem):
+        return int(named[1])
+    try:
+        with safe_open(path, "numpy") as file:
+            return int(file.metadata()["step"])
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+        return -1
+
+
+class Checkpoints:
+    """A run's checkpoints/ folder: the latest few, and the best."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.best = folder / f"best{_SUFFIX}"
+
+    def periodic(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob(f"step_*{_SUFFIX}"), key=_step_of)
+
+    def save(self, checkpoint: Checkpoint, keep: int) -> None:
+        write_checkpoint(self.folder / f"step_{checkpoint.step:09d}{_SUFFIX}", checkpoint)
+        for old in self.periodic()[:-keep]:
+            old.unlink()
+
+    def latest(self, set_aside: bool = False) -> Checkpoint | None:
+        """The newest that is whole, the best included; None if there are none at all.
+
+        With `set_aside`, damaged ones are renamed, so that they cannot outlast good ones.
+        """
+        candidates = [*self.folder.glob(self.best.name), *self.periodic()]
+        damaged: list[Path] = []
+        for path in reversed(sorted(candidates, key=_step_of)):
+            try:
+                checkpoint = read_checkpoint(path)
+            except DamagedCheckpointError as error:
+                warn(str(error))
+                damaged.append(path)
+                continue
+            if damaged:
+                warn(f"Using {path.name}, from step {checkpoint.step:,}, instead.")
+            for bad in damaged if set_aside else []:
+                bad.replace(bad.with_suffix(".damaged"))
+            return checkpoint
+        if damaged:
+            raise DamagedCheckpointError(
+                f"Every checkpoint in {self.folder} is damaged. Move them away to resume from step 0."
+            )
+        return None

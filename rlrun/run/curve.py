@@ -1,0 +1,32 @@
+"""curve.png: one run's learning curve."""
+
+import math
+
+import numpy as np
+
+from rlrun.core.types import Metrics
+from rlrun.run.folder import RunFolder
+
+
+def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str) -> None:
+    if not rows:
+        return
+    from rlrun.core import plotting
+
+    steps, mean, stderr = (
+        np.array([row.get(name, math.nan) for row in rows]) for name in ("step", f"{metric}_mean", f"{metric}_stderr")
+    )
+    shown = np.abs(mean) < 1e100
+    steps, mean, stderr = steps[shown], mean[shown], stderr[shown]
+    choices, label, colour = folder.choices(), plotting.metric_label(metric), plotting.COLOURS[0]
+    with plotting.styled():
+        figure = plotting.new_figure()
+        axes = figure.subplots()
+        axes.plot(steps, mean, color=colour, marker="o" if len(steps) < 30 else "", markersize=3)
+        if np.isfinite(stderr).any():
+            axes.fill_between(steps, mean - stderr, mean + stderr, color=colour, alpha=0.2, linewidth=0)
+            label += " (mean ± standard error)"
+        if len(mean) and mean.min() > 0 and mean.max() > 1e3 * mean.min():
+            plotting.logarithmic(axes.yaxis)
+        axes.set(xlabel="Steps", ylabel=label, title=f"{choices.get('agent', '')} on {choices.get('env', '')}")
+        plotting.save_figure(figure, folder.path / "curve.png")

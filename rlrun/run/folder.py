@@ -1,0 +1,156 @@
+"""A run's folder: claiming it, and the files that describe the run."""
+
+import platform
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from rlrun import __version__
+from rlrun.config.run import RunConfig, parse_run
+from rlrun.config.tree import updated
+from rlrun.core.errors import InputError
+from rlrun.core.files import PARTIAL, read_json, replacing, write_json
+from rlrun.core.terminal import pasteable
+from rlrun.core.yaml_files import read_yaml, write_yaml
+from rlrun.run.checkpoints import Checkpoints
+
+FORMAT = 1
+CONFIG, SWEEP_PLAN, _LOCK = ".hydra/config.yaml", "sweep.json", ".lock"
+_PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
+
+
+def new_folder(path: Path, unique: bool) -> Path:
+    """Make `path`. If `unique`, make a numbered neighbour when another run got there first."""
+    try:
+        for number in count(1):
+            candidate = path if number == 1 else path.with_name(f"{path.name}_{number}")
+            try:
+                candidate.mkdir(parents=True, exist_ok=not unique)
+                break
+            except FileExistsError:
+                if not unique or not candidate.exists():
+                    raise
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
+    return candidate.absolute()
+
+
+def refuse_overwrite(path: Path) -> None:
+    if any((path / name).exists() for name in (CONFIG, SWEEP_PLAN, "metrics.csv", "results.csv")):
+        raise InputError(
+            f"{path} already holds results. Continue them with `rlrun resume {pasteable(path)}`, "
+            "or choose another folder."
+        )
+
+
+@contextmanager
+def sole_writer(path: Path, patience: float = 0.0) -> Iterator[None]:
+    """The system drops the lock when its process dies, so none goes stale."""
+    import filelock
+
+    lock = filelock.FileLock(path / _LOCK, timeout=patience)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"Another rlrun is writing to {path}. Stop it, or wait for it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def refuse_newer(path: Path, document: Any, known: int) -> None:
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        raise InputError(f"{path} was not written by rlrun.")
+    if document["format"] > known:
+        raise InputError(
+            f"{path} has format {document['format']}, but this rlrun reads formats up to {known}. Upgrade rlrun."
+        )
+
+
+def _versions() -> dict[str, str]:
+    versions = {"rlrun": __version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        for found in metadata.distributions(name=package):
+            versions.setdefault(package, found.version)
+    return versions
+
+
+def input_files(config: dict[str, Any], keys: Sequence[str]) -> dict[str, Path]:
+    return {key: Path(config["env"][key]) for key in keys if config["env"].get(key)}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self.metrics = path / "metrics.csv"
+        self.traceback = path / "error.txt"
+        self._summary = path / "summary.json"
+        self._versions: dict[str, str] = {}
+
+    def exists(self) -> bool:
+        return (self.path / CONFIG).is_file()
+
+    def _copy_of(self, key: str, source: Path) -> Path:
+        return self.path / "inputs" / f"{key}{source.suffix}"
+
+    def describe(self, config: RunConfig, overrides: Sequence[str], choices: dict[str, str]) -> None:
+        """Write what a run starts from. The config goes last: once it is there, the run can be resumed."""
+        (self.path / ".hydra").mkdir(exist_ok=True)
+        for key, source in input_files(config.plain(), config.env.file_keys).items():
+            copy = self._copy_of(key, source)
+            copy.parent.mkdir(exist_ok=True)
+            with replacing(copy) as partial:
+                shutil.copyfile(source, partial)
+        write_yaml(self.path / ".hydra/overrides.yaml", list(overrides))
+        write_yaml(self.path / ".hydra/choices.yaml", choices)
+        self.write_config(config)
+
+    def write_config(self, config: RunConfig) -> None:
+        write_yaml(self.path / CONFIG, config.plain())
+
+    def stored_config(self) -> dict[str, Any]:
+        self.summary()
+        values = read_yaml(self.path / CONFIG)
+        if not isinstance(values, dict):
+            raise InputError(f"{self.path / CONFIG} holds no config.")
+        return values
+
+    def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
+        """`values`, reading this folder's copies of their input files, with `changes` made."""
+        sources = input_files(values, parse_run(values).env.file_keys)
+        copies = {f"env.{key}": self._copy_of(key, source) for key, source in sources.items()}
+        local = updated(values, {key: str(copy) for key, copy in copies.items() if copy.is_file()})
+        return parse_run(updated(local, changes or {}))
+
+    def choices(self) -> dict[str, str]:
+        """The names of the agent, env and buffer."""
+        path = self.path / ".hydra/choices.yaml"
+        return dict(read_yaml(path)) if path.is_file() else {}
+
+    def summary(self) -> dict[str, Any]:
+        if not self._summary.is_file():
+            return {}
+        summary = read_json(self._summary)
+        refuse_newer(self._summary, summary, FORMAT)
+        return dict(summary)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        self._versions = self._versions or _versions()
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+        write_json(self._summary, {"format": FORMAT, **summary, "updated": stamp, "versions": self._versions})
+
+    def tidy(self) -> None:
+        """Remove what a killed writer left half-written."""
+        self.traceback.unlink(missing_ok=True)
+        self.checkpoints.folder.mkdir(exist_ok=True)
+        for leftover in [*self.path.rglob(f".*{PARTIAL}"), *self.checkpoints.folder.glob(".tmp*")]:
+            leftover.unlink()

@@ -1,0 +1,71 @@
+"""metrics.csv and the TensorBoard log."""
+
+import csv
+import math
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from rlrun.core.errors import InputError
+from rlrun.core.files import csv_lines, read_text, write_csv
+from rlrun.core.types import Metrics
+
+
+class MetricsFile:
+    def __init__(self, path: Path, metric: str, rows: list[Metrics]) -> None:
+        self._path, self.rows = path, rows
+        self._columns = ["step", "seconds", f"{metric}_mean", f"{metric}_stderr"]
+        self._rewrite()
+
+    def _rewrite(self) -> None:
+        self._columns = list(dict.fromkeys(self._columns + [name for row in self.rows for name in row]))
+        write_csv(self._path, self.rows, self._columns)
+
+    def add(self, row: Metrics) -> None:
+        self.rows.append(row)
+        if row.keys() <= set(self._columns):
+            with self._path.open("a", encoding="utf-8", newline="") as file:
+                file.write(csv_lines([[row.get(column) for column in self._columns]]))
+        else:
+            self._rewrite()
+
+
+def read_metrics(path: Path) -> list[Metrics]:
+    """A last line without its end was torn by a kill, and is left out."""
+    reader = csv.DictReader(read_text(path).split("\n")[:-1] if path.is_file() else [])
+    try:
+        return [{name: float(cell or math.nan) for name, cell in row.items()} for row in reader]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path}, line {reader.line_num}: expected one number for each column.") from error
+
+
+class TensorBoardLog:
+    """Writes events as they come. tensorboardX's own writer adds a thread that hides a full disk."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        from tensorboardX.proto.event_pb2 import Event, SessionLog
+        from tensorboardX.record_writer import RecordWriter
+
+        folder.mkdir(exist_ok=True)
+        self._event = Event
+        self._writer = RecordWriter(str(folder.absolute() / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}"))
+        self._write(Event(file_version="brain.Event:2"))
+        # Tells TensorBoard to drop what a killed run logged after its last checkpoint.
+        self._write(Event(step=first_step, session_log=SessionLog(status=SessionLog.START)))
+
+    def _write(self, event: Any) -> None:
+        event.wall_time = time.time()
+        self._writer.write(event.SerializeToString())
+        self._writer.flush()
+
+    def add(self, section: str, step: int, values: Metrics) -> None:
+        event = self._event(step=step)
+        for name, value in values.items():
+            if math.isfinite(value):
+                event.summary.value.add(tag=f"{section}/{name}", simple_value=value)
+        if event.summary.value:
+            self._write(event)
+
+    def close(self) -> None:
+        self._writer.close()

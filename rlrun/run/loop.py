@@ -1,0 +1,163 @@
+"""The one loop: advance, evaluate, log and save, each on its schedule."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import RunError
+from rlrun.core.terminal import plus_minus
+from rlrun.core.trainer import Trainer
+from rlrun.core.types import Metrics
+from rlrun.run.checkpoints import Checkpoint, write_checkpoint
+from rlrun.run.folder import RunFolder
+from rlrun.run.logs import MetricsFile, TensorBoardLog
+from rlrun.run.signals import StopRequest
+
+Report = Callable[[float, str, bool], None]
+"""Told the step, the latest evaluation in words, and whether that is new."""
+
+_SLICE_SECONDS = 0.25
+
+
+def _next_multiple(step: int, every: int) -> float:
+    return (step // every + 1) * every if every else math.inf
+
+
+class Loop:
+    def __init__(
+        self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None, began: float
+    ) -> None:
+        self._config, self._trainer, self._folder = config, trainer, folder
+        self._mean, self._stderr = f"{trainer.metric}_mean", f"{trainer.metric}_stderr"
+        self._origin = began - (start.seconds if start else 0.0)
+        self._eval_seconds = start.eval_seconds if start else 0.0
+        self._fresh = start is None
+        self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
+        self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
+        self._best = max(map(self._merit, self.rows), default=-math.inf)
+        self._saved_step = -1
+        self._slice = 1
+
+    @property
+    def rows(self) -> list[Metrics]:
+        return self._metrics.rows
+
+    def run(self, stop: StopRequest, report: Report) -> None:
+        """Train to the end, or until asked to stop; either way, save."""
+        config, trainer = self._config, self._trainer
+        if self._fresh:
+            self._do_what_is_due(0)
+        elif config.eval_mode == "episodes" and trainer.step == config.steps and not self._evaluated_now():
+            self._log([self._timed(trainer.evaluate)])
+        while trainer.step < config.steps and not stop.signal:
+            report(trainer.step, self.latest_in_words(), self._evaluated_now())
+            before = trainer.step
+            self._advance()
+            self._do_what_is_due(before)
+        self._save()
+
+    def _advance(self) -> None:
+        """In slices of a fraction of a second, so that signals and the progress bar are heard."""
+        config, trainer, step = self._config, self._trainer, self._trainer.step
+        eval_every = {"episodes": config.eval.every, "interleaved": self._stride, "off": 0}[config.eval_mode]
+        schedules = (eval_every, config.checkpoint.every, config.log_every)
+        goal = int(min(config.steps, step + self._slice, *(_next_multiple(step, every) for every in schedules)))
+        began = time.perf_counter()
+        trainer.advance(goal)
+        if trainer.step != goal:
+            raise RunError(f"{type(trainer).__name__}.advance({goal}) left its step at {trainer.step}.")
+        fitting = (goal - step) * _SLICE_SECONDS / max(time.perf_counter() - began, 1e-9)
+        self._slice = max(1, int(min(fitting, 2 * self._slice)))
+
+    @property
+    def _stride(self) -> int:
+        return math.ceil(1 / self._config.eval.pace)
+
+    def _do_what_is_due(self, before: int) -> None:
+        config, trainer, step = self._config, self._trainer, self._trainer.step
+        if config.log_every and step % config.log_every == 0:
+            self._board.add("train", step, trainer.diagnostics())
+        if config.eval_mode == "episodes" and (step % config.eval.every == 0 or step == config.steps):
+            self._log([self._timed(trainer.evaluate)])
+        elif config.eval_mode == "interleaved" and step > before and step % self._stride == 0:
+            count = int(step * config.eval.pace) - int((step - self._stride) * config.eval.pace)
+            self._log(self._timed(lambda: trainer.evaluate_steps(count)))
+        if step and config.checkpoint.every and step % config.checkpoint.every == 0:
+            self._save()
+
+    def _timed(self, evaluate: Callable[[], Any]) -> Any:
+        began = time.perf_counter()
+        result = evaluate()
+        self._eval_seconds += time.perf_counter() - began
+        return result
+
+    def _log(self, evaluations: list[Metrics]) -> None:
+        step, best_before = self._trainer.step, self._best
+        for evaluation in evaluations:
+            if self._mean not in evaluation:
+                raise RunError(f"{type(self._trainer).__name__}.evaluate() did not report {self._mean}.")
+            values = {name: float(value) for name, value in evaluation.items()}
+            self._metrics.add({"step": step, **self._clocks(), **values})
+            self._board.add("eval", step, values)
+            self._best = max(self._best, self._merit(values))
+        if self._best > best_before:
+            write_checkpoint(self._folder.checkpoints.best, self._checkpoint())
+        if evaluations:
+            self._folder.write_summary(self.summary("running"))
+
+    def _merit(self, row: Metrics) -> float:
+        score = row[self._mean] if self._trainer.maximize else -row[self._mean]
+        return -math.inf if math.isnan(score) else score
+
+    def _evaluated_now(self) -> bool:
+        return bool(self.rows) and self.rows[-1]["step"] == self._trainer.step
+
+    def _clocks(self) -> dict[str, float]:
+        seconds = time.perf_counter() - self._origin
+        return {"seconds": round(seconds, 3), "eval_seconds": round(self._eval_seconds, 3)}
+
+    def _checkpoint(self) -> Checkpoint:
+        trainer = self._trainer
+        return Checkpoint(trainer.step, self._config.plain(), self.rows, trainer=trainer.state(), **self._clocks())
+
+    def _save(self) -> None:
+        if self._saved_step != self._trainer.step:
+            self._folder.checkpoints.save(self._checkpoint(), self._config.checkpoint.keep)
+            self._saved_step = self._trainer.step
+
+    def latest_in_words(self) -> str:
+        if not self.rows:
+            return ""
+        return f"{self._trainer.metric} {plus_minus(self.rows[-1][self._mean], self.rows[-1].get(self._stderr))}"
+
+    def summary(self, status: str) -> dict[str, Any]:
+        last = self.rows[-1] if self.rows else {}
+        return {
+            "status": status,
+            "steps": self._trainer.step,
+            **self._clocks(),
+            "metric": self._trainer.metric,
+            "maximize": self._trainer.maximize,
+            "metrics": {name: value for name, value in last.items() if "second" not in name},
+        }
+
+    def scores(self) -> Metrics:
+        """The curve's mean over training, by trapezoids, and its end.
+
+        Evaluations share their seeds, so their errors do not cancel: the mean of the standard errors
+        is an upper bound on that of `auc`.
+        """
+        scores, steps = {}, [row["step"] for row in self.rows]
+        for suffix, column in (("", self._mean), ("_stderr", self._stderr)):
+            values = [row.get(column, math.nan) for row in self.rows] or [math.nan]
+            span = steps[-1] - steps[0] if steps else 0
+            scores[f"auc{suffix}"] = float(np.trapezoid(values, steps) / span if span else np.mean(values))
+            scores[f"final{suffix}"] = values[-1]
+        return scores
+
+    def close(self) -> None:
+        self._board.close()

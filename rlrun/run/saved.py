@@ -1,0 +1,38 @@
+"""Opening what a run has saved."""
+
+import os
+from pathlib import Path
+
+from rlrun.core.errors import InputError, suggest
+from rlrun.core.trainer import Policy
+from rlrun.run import families
+from rlrun.run.checkpoints import Checkpoint, read_checkpoint
+from rlrun.run.folder import SWEEP_PLAN, RunFolder
+
+
+def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunFolder]:
+    """From a checkpoint file or a run's folder; also the folder that it belongs to, if it has not left it."""
+    path = path.expanduser().absolute()
+    if which not in ("latest", "best"):
+        raise InputError(f"Unknown checkpoint={which}. {suggest(which, ['latest', 'best'])}")
+    if path.is_file():
+        return read_checkpoint(path), RunFolder(path.parent.parent if path.parent.name == "checkpoints" else path.parent)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if (path / SWEEP_PLAN).exists():
+        raise InputError(f"{path} is a sweep. Name one of its runs: the folder column of results.csv has them.")
+    folder = RunFolder(path.parent if path.name == "checkpoints" and not RunFolder(path).exists() else path)
+    if which == "best":
+        if not folder.checkpoints.best.exists():
+            raise InputError(f"{path} has no best checkpoint: nothing was evaluated there.")
+        return read_checkpoint(folder.checkpoints.best), folder
+    if checkpoint := folder.checkpoints.latest():
+        return checkpoint, folder
+    raise InputError(f"{path} holds no checkpoint.")
+
+
+def load_policy(path: str | os.PathLike[str], which: str) -> Policy:
+    checkpoint, folder = open_checkpoint(Path(path), which)
+    config = folder.config_from(checkpoint.config)
+    policy: Policy = families.part(config, "policy")(config, checkpoint.trainer)
+    return policy

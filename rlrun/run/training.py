@@ -1,0 +1,103 @@
+"""A run from beginning to end: start or resume it, and record how it ended."""
+
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError, describe
+from rlrun.core.trainer import Trainer
+from rlrun.run.changes import ON_RESUME, refuse_changes
+from rlrun.run.checkpoints import Checkpoint
+from rlrun.run.curve import draw_curve
+from rlrun.run.families import build_trainer
+from rlrun.run.folder import RunFolder, new_folder, refuse_overwrite, sole_writer
+from rlrun.run.loop import Loop, Report
+from rlrun.run.saved import open_checkpoint
+from rlrun.run.signals import StopRequest
+
+COMPLETE = ("finished", "diverged")
+
+
+@dataclass
+class Training:
+    stop: StopRequest
+    report: Report
+    build: Callable[[RunConfig], Trainer] = build_trainer
+    began: float = field(default_factory=time.perf_counter)
+
+    def start(
+        self, config: RunConfig, path: Path, unique: bool, overrides: Sequence[str], choices: dict[str, str]
+    ) -> tuple[RunFolder, dict[str, Any]]:
+        """A new run, and its summary. Bad input is refused before any folder is made."""
+        if not unique:
+            refuse_overwrite(path)
+        with closing(self.build(config)) as trainer:
+            _prepare(config, trainer, None)
+            folder = RunFolder(new_folder(path, unique))
+            with sole_writer(folder.path):
+                refuse_overwrite(folder.path)
+                folder.describe(config, overrides, choices)
+                return folder, self._train(config, trainer, folder, None)
+
+    def resume(self, folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
+        """Go on from the latest checkpoint, or from step 0 if there is none. The caller holds the lock."""
+        stored = folder.stored_config()
+        config = folder.config_from(stored, changes)
+        start = folder.checkpoints.latest(set_aside=True)
+        refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
+        if start and start.step > config.steps:
+            raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")
+        with closing(self.build(config)) as trainer:
+            _prepare(config, trainer, start)
+            folder.write_config(config)
+            return self._train(config, trainer, folder, start)
+
+    def _train(
+        self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None
+    ) -> dict[str, Any]:
+        folder.tidy()
+        loop = Loop(config, trainer, folder, start, self.began)
+        try:
+            folder.write_summary(loop.summary("running"))
+            loop.run(self.stop, self.report)
+            finished = trainer.step == config.steps
+            summary = loop.summary("finished" if finished else "interrupted")
+            if finished:
+                summary |= loop.scores() | trainer.conclude(folder.path)
+            draw_curve(folder, loop.rows, trainer.metric)
+            folder.write_summary(summary)
+        except Exception as error:
+            # Nothing is saved here: the trainer may be half-way through a step, or full of NaN.
+            summary = loop.summary("failed") | {"error": f"At step {trainer.step:,}: {explain(error)}"}
+            with suppress(OSError):
+                folder.write_summary(summary)
+            with suppress(OSError):
+                folder.traceback.write_text(traceback.format_exc(), encoding="utf-8")
+        finally:
+            with suppress(OSError):
+                loop.close()
+        return summary
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f' ({error.filename})' if error.filename else ''}."
+    return describe(error)
+
+
+def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> None:
+    if config.eval_mode == "interleaved":
+        trainer.evaluate_steps(0)
+    if start:
+        trainer.step = start.step
+        trainer.restore(start.trainer)
+    elif config.init_from:
+        source, folder = open_checkpoint(Path(config.init_from))
+        if (family := folder.config_from(source.config).agent.family) != config.agent.family:
+            raise InputError(f"init_from={config.init_from} is a {family} run, not a {config.agent.family} one.")
+        trainer.adopt(source.trainer)

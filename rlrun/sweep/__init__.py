@@ -1,0 +1,1 @@
+"""Sweeps: grids, fusing, launching, resuming and the results table."""
