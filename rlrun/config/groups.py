@@ -9,11 +9,8 @@ from rlrun.config.schema import Schema
 
 class AgentConfig(Schema):
     family: ClassVar[str]
+    buffer_kind: ClassVar[str] = "none"
     kind: str
-
-    @property
-    def buffer_kind(self) -> str:
-        return "none"
 
 
 class EnvConfig(Schema):

@@ -14,6 +14,7 @@ _Crowd = Annotated[Count, Field(le=255)]
 
 class TeamAgent(AgentConfig):
     family = "pursuit"
+    buffer_kind = "rollout"
     kind: Literal["pursuit"] = "pursuit"
     control: Literal["central", "shared", "concurrent"] = "shared"
     """One network for the joint observation, one used by every agent, or one each."""
@@ -52,10 +53,6 @@ class TeamAgent(AgentConfig):
     backtracks: Count = 10
     shards: Annotated[Count, Field(le=64)] = 2
     """Each batch is cut in this many parts, which run on threads. Results depend on it, not on `threads`."""
-
-    @property
-    def buffer_kind(self) -> str:
-        return "rollout"
 
 
 class Stage(Schema):

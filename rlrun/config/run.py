@@ -54,6 +54,8 @@ class RunConfig(Schema):
     """Steps between diagnostics in TensorBoard; 0 turns them off."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     threads: Annotated[Literal["auto"] | Annotated[Count, Field(le=1024)], WrapValidator(_threads)] = "auto"
+    objective: Literal["auto", "auc", "final"] = "auto"
+    """What sweeps rank by; auto is auc for prediction and final for the rest."""
     init_from: FilePath | None = None
     """A run folder or checkpoint whose weights this run starts from."""
     import_path: list[FilePath] = Field(default=[])
@@ -66,6 +68,12 @@ class RunConfig(Schema):
     @property
     def eval_mode(self) -> str:
         return self.eval.mode if self.eval.every else "off"
+
+    @property
+    def ranked_by(self) -> str:
+        if self.objective != "auto":
+            return self.objective
+        return "auc" if self.agent.family == "prediction" else "final"
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

@@ -12,6 +12,7 @@ class Sac(AgentConfig):
     """Soft actor-critic without memory."""
 
     family = "sac"
+    buffer_kind = "transition_replay"
     kind: str = "sac"
     layers: list[Count] = Field(default=[64, 64])
     """Hidden layers of the actor's head and of each critic's."""
@@ -44,10 +45,6 @@ class Sac(AgentConfig):
     normalize_rewards: bool = True
     """Divide rewards by their running root mean square, so one temperature suits any scale."""
 
-    @property
-    def buffer_kind(self) -> str:
-        return "transition_replay"
-
     @model_validator(mode="after")
     def _temperature_can_move(self) -> Self:
         if self.learn_temperature and self.temperature == 0:
@@ -58,10 +55,13 @@ class Sac(AgentConfig):
 class RecurrentSac(Sac):
     """The actor and the critics each have a recurrent encoder."""
 
+    buffer_kind = "lstm_replay"
     kind: str = "recurrent_sac"
     cell: Literal["lstm", "gru", "rnn"] = "lstm"
     hidden: Count = 64
     """Units in each encoder."""
+    timescale: Count = 1
+    """The slowest gated units start out remembering for this many steps; 1 keeps PyTorch's start."""
     encoder_lr: Positive = 3e-3
     """Adam's step size for the encoders."""
     lmbda: Fraction = 0.0
@@ -69,14 +69,11 @@ class RecurrentSac(Sac):
     reward_input: bool = False
     """Feed the previous reward to the encoders. Mind that a reward can leak hidden state."""
 
-    @property
-    def buffer_kind(self) -> str:
-        return "lstm_replay"
-
 
 class RnnSac(RecurrentSac):
     """A recurrent actor with feed-forward critics."""
 
+    buffer_kind = "rnn_replay"
     kind: str = "rnn_sac"
     cell: Literal["lstm", "gru", "rnn"] = "rnn"
     activity_penalty: NonNegative = 0.0
@@ -85,10 +82,6 @@ class RnnSac(RecurrentSac):
     """Weight of the summed squares of the actor's weight matrices."""
     jacobian_penalty: NonNegative = 0.0
     """Weight of the mean squared Frobenius norm of the Jacobian from one recurrent state to the next."""
-
-    @property
-    def buffer_kind(self) -> str:
-        return "rnn_replay"
 
 
 class GymEnv(EnvConfig):

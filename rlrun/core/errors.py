@@ -19,8 +19,10 @@ def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr, flush=True)
 
 
-def describe(error: BaseException) -> str:
-    """An exception in words; ours need no type name."""
+def explain(error: BaseException) -> str:
+    """An exception in words. Ours, and the system's, need no type name."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f' ({error.filename})' if error.filename else ''}."
     return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
 
 

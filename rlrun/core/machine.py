@@ -9,6 +9,8 @@ from rlrun.core.errors import InputError
 
 MEMORY_SHARE = 0.5
 """What one buffer, batch or table may take of the machine's memory: loading a checkpoint needs a copy."""
+CORES_VARIABLE = "RLRUN_CORES"
+"""Tells a sweep's job its share of the cores, so that its config can stay that of the same run alone."""
 
 
 def _container_limit(name: str) -> list[int]:
@@ -22,7 +24,7 @@ def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if quota := _container_limit("cpu.max"):
         count = min(count, max(1, quota[0] // quota[1]))
-    return count
+    return int(os.environ.get(CORES_VARIABLE, count))
 
 
 def thread_count(threads: int | str) -> int:

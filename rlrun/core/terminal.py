@@ -18,10 +18,10 @@ def pasteable(path: Path) -> str:
     return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
 
 
-def plus_minus(mean: float | None, stderr: float | None) -> str:
+def plus_minus(mean: float | None, stderr: float | None, digits: int = 4) -> str:
     if mean is None or math.isnan(mean):
         return "-"
-    return f"{mean:.4g}" if stderr is None or not math.isfinite(stderr) else f"{mean:.4g} ± {stderr:.3g}"
+    return f"{mean:.{digits}g}" + (f" ± {stderr:.3g}" if stderr is not None and math.isfinite(stderr) else "")
 
 
 def clock(seconds: float) -> str:

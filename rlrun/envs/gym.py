@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.wrappers import TransformObservation
 
 from rlrun.config.sac import GymEnv
-from rlrun.core.errors import InputError, RunError, describe, import_extra, warn
+from rlrun.core.errors import InputError, RunError, explain, import_extra, warn
 from rlrun.core.seeding import derive_seed
 from rlrun.core.types import Array, State
 from rlrun.envs.spaces import ActionCodec, ObservationCodec
@@ -33,7 +33,7 @@ def make_env(config: GymEnv, render: bool = False) -> Env:
     try:
         env = gymnasium.make(config.id, **{"disable_env_checker": True, **kwargs})
     except Exception as error:
-        raise InputError(f"env.id={config.id} cannot be made. {describe(error)}") from error
+        raise InputError(f"env.id={config.id} cannot be made. {explain(error)}") from error
     if config.observe is None:
         return env
     space, keep = env.observation_space, config.observe

@@ -5,7 +5,7 @@ from typing import Any
 
 from rlrun.config.groups import CustomAgent
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, describe
+from rlrun.core.errors import InputError, explain
 from rlrun.core.imports import extend_import_path, import_object
 from rlrun.core.trainer import Trainer
 
@@ -15,17 +15,18 @@ _PARTS = {
         "trainer": "trainer:SacTrainer",
         "policy": "policy:SacPolicy",
         "export": "export:export",
+        "export name": "export:NAME",
     },
     "pursuit": {
         "check": "limits:check",
         "trainer": "trainer:TeamTrainer",
         "policy": "policy:TeamPolicy",
         "export": "export:export",
+        "export name": "export:NAME",
     },
     "prediction": {
         "check": "limits:check",
         "trainer": "trainer:PredictionTrainer",
-        "fused trainer": "trainer:PredictionTrainer",
         "chunk size": "limits:settings_per_chunk",
     },
 }
@@ -59,14 +60,22 @@ def check(config: RunConfig) -> None:
         part(config, "check")(config)
 
 
-def build_trainer(config: RunConfig) -> Trainer:
+def maximizes(config: RunConfig) -> bool:
+    if isinstance(config.agent, CustomAgent):
+        extend_import_path(config.import_path)
+        return _custom_class(config.agent).maximize
+    return config.agent.family != "prediction"
+
+
+def build_trainer(config: RunConfig, settings: dict[str, list[float]] | None = None) -> Trainer:
+    """`settings` are the points of a sweep that one trainer advances together, by parameter."""
     extend_import_path(config.import_path)
     if not isinstance(config.agent, CustomAgent):
-        trainer: Trainer = part(config, "trainer")(config)
+        trainer: Trainer = part(config, "trainer")(config, *([settings] if settings else []))
         return trainer
     target: Any = _custom_class(config.agent)
     try:
         trainer = target(config, **config.agent.arguments)
     except (TypeError, ValueError) as error:
-        raise InputError(f"agent._target_={config.agent.target} cannot be built. {describe(error)}") from error
+        raise InputError(f"agent._target_={config.agent.target} cannot be built. {explain(error)}") from error
     return trainer

@@ -24,6 +24,10 @@ CONFIG, SWEEP_PLAN, _LOCK = ".hydra/config.yaml", "sweep.json", ".lock"
 _PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
 
 
+class BusyError(InputError):
+    pass
+
+
 def new_folder(path: Path, unique: bool) -> Path:
     """Make `path`. If `unique`, make a numbered neighbour when another run got there first."""
     try:
@@ -57,7 +61,7 @@ def sole_writer(path: Path, patience: float = 0.0) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(f"Another rlrun is writing to {path}. Stop it, or wait for it.") from None
+        raise BusyError(f"Another rlrun is writing to {path}. Stop it, or wait for it.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
     try:
@@ -135,6 +139,14 @@ class RunFolder:
         """The names of the agent, env and buffer."""
         path = self.path / ".hydra/choices.yaml"
         return dict(read_yaml(path)) if path.is_file() else {}
+
+    def write_settings(self, settings: dict[str, list[float]]) -> None:
+        write_json(self.path / "settings.json", settings)
+
+    def settings(self) -> dict[str, list[float]] | None:
+        """The points of a sweep that this run advances together, by parameter, if it is fused."""
+        path = self.path / "settings.json"
+        return dict(read_json(path)) if path.is_file() else None
 
     def summary(self) -> dict[str, Any]:
         if not self._summary.is_file():

@@ -1,15 +1,16 @@
 """A run from beginning to end: start or resume it, and record how it ended."""
 
+import shutil
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, describe
+from rlrun.core.errors import InputError, explain
 from rlrun.core.trainer import Trainer
 from rlrun.run.changes import ON_RESUME, refuse_changes
 from rlrun.run.checkpoints import Checkpoint
@@ -27,7 +28,6 @@ COMPLETE = ("finished", "diverged")
 class Training:
     stop: StopRequest
     report: Report
-    build: Callable[[RunConfig], Trainer] = build_trainer
     began: float = field(default_factory=time.perf_counter)
 
     def start(
@@ -36,7 +36,7 @@ class Training:
         """A new run, and its summary. Bad input is refused before any folder is made."""
         if not unique:
             refuse_overwrite(path)
-        with closing(self.build(config)) as trainer:
+        with closing(build_trainer(config)) as trainer:
             _prepare(config, trainer, None)
             folder = RunFolder(new_folder(path, unique))
             with sole_writer(folder.path):
@@ -52,7 +52,7 @@ class Training:
         refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
         if start and start.step > config.steps:
             raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")
-        with closing(self.build(config)) as trainer:
+        with closing(build_trainer(config, folder.settings())) as trainer:
             _prepare(config, trainer, start)
             folder.write_config(config)
             return self._train(config, trainer, folder, start)
@@ -71,6 +71,9 @@ class Training:
                 summary |= loop.scores() | trainer.conclude(folder.path)
             draw_curve(folder, loop.rows, trainer.metric)
             folder.write_summary(summary)
+            if finished and folder.settings():
+                # A fused job's results are all in curves.npz; its learners are large and quick to redo.
+                shutil.rmtree(folder.checkpoints.folder)
         except Exception as error:
             # Nothing is saved here: the trainer may be half-way through a step, or full of NaN.
             summary = loop.summary("failed") | {"error": f"At step {trainer.step:,}: {explain(error)}"}
@@ -82,12 +85,6 @@ class Training:
             with suppress(OSError):
                 loop.close()
         return summary
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}{f' ({error.filename})' if error.filename else ''}."
-    return describe(error)
 
 
 def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> None:

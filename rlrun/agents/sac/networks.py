@@ -57,6 +57,17 @@ class RecurrentEncoder(Encoder):
         self.hidden, self._is_lstm = config.hidden, config.cell == "lstm"
         self.state_size = config.hidden * (2 if self._is_lstm else 1)
         self.feature_size += config.hidden
+        if config.cell != "rnn" and config.timescale > 1:
+            self._spread_timescales(config.timescale)
+
+    @torch.no_grad()
+    def _spread_timescales(self, longest: float) -> None:
+        """Gate biases that make the units first forget over 2 to `longest` steps (after Tallec and Ollivier 2018)."""
+        bias_h = torch.linspace(0, math.log(longest), self.hidden)
+        gates = self.rnn.get_parameter("bias_ih_l0").split(self.hidden)
+        gates[1].add_(bias_h)  # An LSTM's forget gate, or a GRU's update gate.
+        if self._is_lstm:
+            gates[0].sub_(bias_h)
 
     def unroll(self, input_bti: Tensor, state_bs: Tensor | None = None) -> Tensor:
         start: Tensor | tuple[Tensor, ...] | None = None if state_bs is None else state_bs[None]

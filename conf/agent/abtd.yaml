@@ -1,0 +1,2 @@
+# Action-dependent bootstrapping, ABTD(ζ).
+defaults: [/schema/agent/abtd@_here_]

@@ -1,0 +1,2 @@
+# Emphatic TD(λ).
+defaults: [/schema/agent/etd@_here_]

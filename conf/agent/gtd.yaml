@@ -1,0 +1,2 @@
+# GTD(λ), also known as TDC.
+defaults: [/schema/agent/gtd@_here_]

@@ -1,0 +1,2 @@
+# GTD2(λ).
+defaults: [/schema/agent/gtd2@_here_]

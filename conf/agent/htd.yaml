@@ -1,0 +1,2 @@
+# Hybrid TD(λ).
+defaults: [/schema/agent/htd@_here_]

@@ -1,0 +1,2 @@
+# Least-squares TD(λ).
+defaults: [/schema/agent/lstd@_here_]

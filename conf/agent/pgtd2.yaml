@@ -1,0 +1,2 @@
+# Proximal GTD2(λ).
+defaults: [/schema/agent/pgtd2@_here_]

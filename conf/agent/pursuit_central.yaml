@@ -1,0 +1,9 @@
+# The set-up of Gupta, Egorov and Kochenderfer (2017): one network for the team, and TRPO.
+defaults: [/schema/agent/pursuit@_here_, _self_]
+control: central
+algorithm: trpo
+layers: [256, 128, 64]
+activation: tanh
+max_kl: 0.01
+entropy: 0.0
+lr: 1e-3

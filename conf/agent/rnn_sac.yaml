@@ -1,0 +1,3 @@
+# Soft actor-critic with a plain RNN actor and feed-forward critics.
+defaults: [/schema/agent/rnn_sac@_here_, _self_]
+cell: rnn

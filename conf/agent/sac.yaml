@@ -1,0 +1,2 @@
+# Soft actor-critic without memory.
+defaults: [/schema/agent/sac@_here_]

@@ -1,0 +1,2 @@
+# Off-policy TD(λ).
+defaults: [/schema/agent/td@_here_]

@@ -1,0 +1,2 @@
+# TD with regularised corrections.
+defaults: [/schema/agent/tdrc@_here_]

@@ -1,0 +1,2 @@
+# Tree Backup(λ).
+defaults: [/schema/agent/tree_backup@_here_]

@@ -1,0 +1,2 @@
+# Vtrace(λ).
+defaults: [/schema/agent/vtrace@_here_]

@@ -1,0 +1,2 @@
+# The latest steps of a batch of envs.
+defaults: [/schema/buffer/rollout@_here_]

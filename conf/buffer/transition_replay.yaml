@@ -1,0 +1,2 @@
+# Single transitions.
+defaults: [/schema/buffer/transition_replay@_here_]

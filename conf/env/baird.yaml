@@ -1,0 +1,2 @@
+# Baird's counterexample.
+defaults: [/schema/env/baird@_here_]

@@ -1,0 +1,2 @@
+# Boyan's chain.
+defaults: [/schema/env/boyan@_here_]

@@ -1,0 +1,2 @@
+# The eight-state Collision task.
+defaults: [/schema/env/collision@_here_]

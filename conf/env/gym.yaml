@@ -1,0 +1,2 @@
+# Any registered Gymnasium env: set env.id.
+defaults: [/schema/env/gym@_here_]

@@ -1,0 +1,2 @@
+# Your own tables: set env.path.
+defaults: [/schema/env/mdp@_here_]

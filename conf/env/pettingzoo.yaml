@@ -1,0 +1,2 @@
+# Any PettingZoo parallel env with discrete actions: set env.id.
+defaults: [/schema/env/pettingzoo@_here_]

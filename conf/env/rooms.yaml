@@ -1,0 +1,2 @@
+# Eight questions about four rooms.
+defaults: [/schema/env/rooms@_here_]

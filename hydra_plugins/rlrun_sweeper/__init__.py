@@ -1,1 +1,0 @@
-"""rlrun's sweeper. Hydra accepts plugins from this namespace alone."""

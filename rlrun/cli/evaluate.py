@@ -1,0 +1,72 @@
+"""`rlrun eval`."""
+
+import math
+from contextlib import closing
+from pathlib import Path
+
+from rlrun.cli.arguments import path_and_overrides
+from rlrun.compose.overrides import as_changes
+from rlrun.config.schema import Count, FilePath, Schema, parse
+from rlrun.core.errors import InputError, RunError, explain
+from rlrun.core.terminal import pasteable, plus_minus
+from rlrun.core.trainer import Recording
+from rlrun.core.types import Metrics
+from rlrun.run.changes import ON_EVAL, refuse_changes
+from rlrun.run.families import build_trainer
+from rlrun.run.recordings import check_targets, write_trace, write_video
+from rlrun.run.saved import open_checkpoint
+
+_SHORT = {"episodes": "eval.episodes", "seed": "eval.seed", "deterministic": "eval.deterministic"}
+
+
+class Options(Schema):
+    checkpoint: str = "latest"
+    video: FilePath | None = None
+    video_episodes: Count = 1
+    trace: FilePath | None = None
+
+
+def run(arguments: list[str]) -> int:
+    path, assignments = path_and_overrides("eval", arguments)
+    changes = {_SHORT.get(key, key): value for key, value in as_changes(assignments, "eval").items()}
+    options = parse(Options, {key: changes.pop(key) for key in Options.model_fields if key in changes})
+    video, trace = (Path(name) if name else None for name in (options.video, options.trace))
+    check_targets(video, trace)
+    checkpoint, folder = open_checkpoint(path, options.checkpoint)
+    config = folder.config_from(checkpoint.config, changes)
+    refuse_changes(folder.config_from(checkpoint.config), config, ON_EVAL, "eval")
+    if config.runs and (ignored := [key for key in changes if key.startswith("eval.")]):
+        raise InputError(f"{ignored[0]} has no effect on prediction: its error is computed exactly.")
+    # The device that trained the run may not be on this machine.
+    config = config.model_copy(update={"device": changes.get("device", "cpu"), "init_from": None})
+    recording = Recording(options.video_episodes if video else 0, keep_steps=trace is not None)
+    with closing(build_trainer(config)) as trainer:
+        trainer.adopt(checkpoint.trainer)
+        try:
+            metrics = trainer.record(recording) if video or trace else trainer.evaluate()
+        except InputError:
+            raise
+        except Exception as error:
+            raise RunError(f"The evaluation failed. {explain(error)}") from error
+    samples = config.runs or config.eval.episodes
+    print(f"Step {checkpoint.step:,}, over {samples:,} {'runs' if config.runs else 'episodes'}:")
+    _print_intervals(metrics, samples)
+    if video:
+        write_video(video, recording)
+        print(f"Video: {pasteable(video)}")
+    if trace:
+        write_trace(trace, recording)
+        print(f"Trace: {pasteable(trace)}")
+    return 0
+
+
+def _print_intervals(metrics: Metrics, samples: int) -> None:
+    from scipy.special import stdtrit
+
+    for name in (key.removesuffix("_mean") for key in metrics if key.endswith("_mean")):
+        mean, stderr = metrics[f"{name}_mean"], metrics.get(f"{name}_stderr", math.nan)
+        line = f"  {name} {plus_minus(mean, stderr, digits=6)}"
+        if math.isfinite(stderr):
+            reach = stderr * stdtrit(samples - 1, 0.975)
+            line += f" (95% interval {mean - reach:.4g} to {mean + reach:.4g})"
+        print(line)

@@ -1,0 +1,53 @@
+"""The entry point: pick the command, and turn errors into messages and exit statuses."""
+
+import os
+import pkgutil
+import sys
+from typing import NoReturn
+
+from rlrun import __version__
+from rlrun.cli.usage import COMMANDS, usage
+from rlrun.core.errors import InputError, RunError, explain, suggest
+
+_HELP = {"-h", "--help"}
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else ""
+    if name in COMMANDS:
+        if _HELP & set(arguments):
+            print(COMMANDS[name].help())
+            return 0
+        return int(pkgutil.resolve_name(f"rlrun.cli.{COMMANDS[name].module}:run")(arguments[1:]))
+    if name.isalpha() and name != "help":
+        raise InputError(f"Unknown command {name}. {suggest(name, COMMANDS)} An override is written key=value.")
+    if name == "--version":
+        print(f"rlrun {__version__}")
+        return 0
+    if name == "help" or _HELP & set(arguments):
+        print(usage())
+        if not any("=" in argument for argument in arguments):
+            return 0
+        arguments = ["--cfg=job", *(argument for argument in arguments if argument not in _HELP)]
+    from rlrun.cli.train import run
+
+    return run(arguments)
+
+
+def command(arguments: list[str]) -> int:
+    """Run one command line and give its exit status."""
+    try:
+        return _dispatch(arguments)
+    except BrokenPipeError:
+        return 141
+    except (InputError, RunError, OSError) as error:
+        print(f"error: {explain(error)}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def main() -> NoReturn:
+    # NumPy's products are small here. One thread starts sooner, and gives the same bits in a sweep as alone.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(command(sys.argv[1:]))

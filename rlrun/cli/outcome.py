@@ -1,0 +1,31 @@
+"""The last lines that a run prints."""
+
+import sys
+from typing import Any
+
+from rlrun.core.terminal import clock, pasteable, plus_minus
+from rlrun.run.folder import RunFolder
+from rlrun.run.signals import StopRequest
+from rlrun.run.training import COMPLETE
+
+
+def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> int:
+    """Gives the exit status."""
+    status, metrics, where = summary["status"], summary["metrics"], pasteable(folder.path)
+    if status == "failed":
+        print(f"error: {summary['error']}", file=sys.stderr)
+        if folder.traceback.exists():
+            print(f"Traceback: {pasteable(folder.traceback)}", file=sys.stderr)
+    results = [
+        f"{name} {plus_minus(metrics[f'{name}_mean'], metrics.get(f'{name}_stderr'))}"
+        for name in (key.removesuffix("_mean") for key in metrics if key.endswith("_mean"))
+    ]
+    if status in COMPLETE and summary.get("auc") is not None and summary["metric"] == "rmsve":
+        results.append(f"auc {plus_minus(summary['auc'], summary['auc_stderr'])}")
+    print(f"{status.capitalize()} at step {summary['steps']:,} after {clock(summary['seconds'])}", end="")
+    print(f": {', '.join(results)}" if results else ".")
+    print(f"Folder: {where}")
+    if status in COMPLETE:
+        return 0
+    print(f"Continue with: rlrun resume {where}")
+    return 1 if status == "failed" else stop.exit_status

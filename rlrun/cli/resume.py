@@ -1,0 +1,29 @@
+"""`rlrun resume`."""
+
+from rlrun.cli.arguments import path_and_overrides
+from rlrun.cli.outcome import announce
+from rlrun.compose.overrides import as_changes
+from rlrun.core.errors import InputError
+from rlrun.core.terminal import Progress
+from rlrun.run.folder import CONFIG, SWEEP_PLAN, RunFolder, sole_writer
+from rlrun.run.signals import StopRequest
+from rlrun.run.training import COMPLETE, Training
+
+
+def run(arguments: list[str]) -> int:
+    path, assignments = path_and_overrides("resume", arguments)
+    if (path / SWEEP_PLAN).is_file():
+        from rlrun.sweep.entry import resume_sweep
+
+        return resume_sweep(path, assignments)
+    folder, changes = RunFolder(path), as_changes(assignments, "resume")
+    if not folder.exists():
+        raise InputError(f"{path} is not the folder of a run or a sweep: it has no {CONFIG} or {SWEEP_PLAN}.")
+    with sole_writer(path), StopRequest() as stop:
+        steps, summary = folder.config_from(folder.stored_config(), changes).steps, folder.summary()
+        if not changes and summary.get("status") in COMPLETE and summary["steps"] == steps:
+            print("Nothing is left to do; steps= extends the run.")
+        else:
+            with Progress(steps, "steps") as progress:
+                summary = Training(stop, progress.update).resume(folder, changes)
+    return announce(folder, summary, stop)

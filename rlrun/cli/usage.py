@@ -1,0 +1,79 @@
+"""The help text. It is written out, not composed, so that it appears at once."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    module: str
+    synopsis: str
+    summary: str
+    details: str = ""
+
+    def help(self) -> str:
+        return f"usage: {self.synopsis}\n\n{self.summary}\n{self.details}".rstrip()
+
+
+COMMANDS = {
+    "resume": Command(
+        "resume",
+        "rlrun resume DIR [KEY=VALUE ...]",
+        "Continue a run or a sweep in place.",
+        """
+  steps=N                  extend it
+  eval.*  checkpoint.*  log_every  device  threads  import_path
+  hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials      (sweeps)""",
+    ),
+    "eval": Command(
+        "evaluate",
+        "rlrun eval DIR [KEY=VALUE ...]",
+        "Evaluate a run, or one checkpoint file.",
+        """
+  checkpoint=latest|best   which of a run's checkpoints
+  eval.episodes=N  eval.seed=N  eval.deterministic=BOOL
+  env.KEY=VALUE            other env options, such as env.n_evaders=60
+  video=FILE.gif|FILE.mp4  film the first episode, or the first video_episodes=N
+  trace=FILE.npz           save each step's observations, actions, rewards and recurrent states""",
+    ),
+    "report": Command(
+        "report",
+        "rlrun report DIR...",
+        "Compare runs and sweeps in report.html, in the first DIR.",
+        "Each figure and table is also written to report/ beside it.",
+    ),
+    "export": Command(
+        "export",
+        "rlrun export DIR [KEY=VALUE ...]",
+        "Write the policy as ONNX (SAC) or a SavedModel (pursuit).",
+        """
+  checkpoint=latest|best   which of a run's checkpoints
+  out=PATH                 where; by default in the run's folder""",
+    ),
+    "list": Command("listing", "rlrun list", "Show the agents, envs, buffers and experiments."),
+}
+
+
+def usage() -> str:
+    commands = "\n".join(f"  {command.synopsis:<34}{command.summary}" for command in COMMANDS.values())
+    return f"""rlrun: config-driven reinforcement-learning experiments.
+
+  {"rlrun [KEY=VALUE ...]":<34}Train; by default agent=lstm_sac env=pendulum.
+  {"rlrun -m [KEY=A,B,C ...]":<34}Sweep, on all cores.
+{commands}
+
+Examples:
+  rlrun agent=lstm_sac env=gym env.id=Acrobot-v1 steps=1e5 seed=1
+  rlrun agent=pursuit env=pursuit
+  rlrun -m agent=td,gtd env=collision alpha=2^-10..2^0 lmbda=0,0.5,0.9
+  rlrun experiment=collision_study
+
+Common keys:
+  agent  env  buffer  experiment  seed  steps  runs  device  threads  init_from
+  eval.every  eval.episodes  eval.deterministic  eval.mode  checkpoint.every  checkpoint.keep
+  hydra.run.dir  hydra.sweep.dir
+
+Flags:
+  {"--cfg job":<34}Print every key and its value; do not run.
+  {"--config-dir DIR":<34}Add your own agent/, env/, buffer/ and experiment/ files.
+  {"--hydra-help":<34}Hydra's other flags, tab completion among them.
+
+Exit status: 0 done; 1 a run failed; 2 bad input, nothing started; 130 or 143 stopped, after saving."""

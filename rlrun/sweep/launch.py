@@ -1,0 +1,123 @@
+"""Getting a sweep's unfinished jobs run: on this machine's cores, or through one of Hydra's launchers."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, read_write
+
+from rlrun.compose.overrides import quoted, value_text
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import RunError, explain
+from rlrun.core.machine import cores
+from rlrun.run.signals import StopRequest
+from rlrun.run.training import COMPLETE
+from rlrun.sweep.monitor import Monitor
+from rlrun.sweep.plan import Job, Plan, folder_of
+from rlrun.sweep.supervisor import STOP, supervise
+from rlrun.sweep.worker import PROGRESS
+
+
+@dataclass
+class HydraLauncher:
+    context: HydraContext
+    config: DictConfig
+
+
+def is_local(config: DictConfig) -> bool:
+    return bool(config.hydra.runtime.choices["hydra/launcher"] == "basic")
+
+
+def cores_per_job(config: DictConfig) -> int | None:
+    """What a launcher plugin gives each job; None where the job can see that for itself."""
+    launcher = config.hydra.launcher
+    if "ray" in launcher:
+        return max(1, int(launcher.ray.remote.get("num_cpus", 1)))
+    if "cpus_per_task" in launcher:
+        return int(launcher.cpus_per_task or 1)
+    if "n_jobs" in launcher:
+        return max(1, cores() // launcher.n_jobs)
+    return None
+
+
+def is_complete(sweep: Path, job: Job, plan: Plan) -> bool:
+    summary = folder_of(sweep, job).summary()
+    return summary.get("status") in COMPLETE and summary["steps"] == plan.changes.get("steps", summary["steps"])
+
+
+def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
+    """Make the job's folder an ordinary run that is waiting to be resumed."""
+    folder = folder_of(sweep, job)
+    (folder.path / PROGRESS).unlink(missing_ok=True)
+    folder.traceback.unlink(missing_ok=True)
+    if folder.exists():
+        config = folder.config_from(folder.stored_config(), plan.changes | job.quiet)
+        folder.write_config(config)
+        return config
+    # As in a lone run, a later `steps=` extends the run but does not stretch its schedules.
+    config = folder.config_from(job.config().plain(), plan.changes | job.quiet)
+    folder.path.mkdir(parents=True, exist_ok=True)
+    if job.settings:
+        folder.write_settings(job.settings)
+    point = [f"{key}={value_text(value)}" for key, value in job.point.items()]
+    folder.describe(config, job.case.overrides + point, job.case.choices)
+    return config
+
+
+def run_launched_job(config: DictConfig) -> None:
+    """The task function that Hydra's launchers call. All that the job needs is in its folder."""
+    supervise(Path(config.sweep_job), config.sweep_cores, restarts=3)
+
+
+def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLauncher | None, stop: StopRequest) -> None:
+    waiting, points, done = [], 0, 0
+    for job in jobs:
+        points += job.size
+        if is_complete(sweep, job, plan):
+            done += job.size
+        else:
+            waiting.append(job)
+    if not waiting or stop.signal:
+        return
+    (sweep / STOP).unlink(missing_ok=True)
+    monitor = Monitor(sweep, stop, points, done)
+    with monitor.showing():
+        if launcher is None:
+            _run_here(sweep, plan, waiting, monitor, stop)
+        else:
+            _run_through(launcher, sweep, plan, waiting, monitor, stop)
+
+
+def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest) -> None:
+    threads = plan.changes.get("threads", jobs[0].config().threads)
+    at_once = min(len(jobs), max(1, cores() // (1 if threads == "auto" else threads)))
+
+    def run(job: Job) -> None:
+        if not stop.signal:
+            monitor.watch(job, prepare(sweep, job, plan).steps)
+            supervise(sweep / job.name, cores() // at_once)
+
+    with ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(run, jobs))
+
+
+def _run_through(launcher: HydraLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest) -> None:
+    for job in jobs:
+        monitor.watch(job, prepare(sweep, job, plan).steps)
+    with read_write(launcher.config):
+        launcher.config.hydra.sweep.dir = str(sweep)
+    shared = [f"hydra.sweep.dir={quoted(str(sweep))}", f"++sweep_cores={value_text(cores_per_job(launcher.config))}"]
+    overrides = [[f"++sweep_job={quoted(str(sweep / job.name))}", *shared] for job in jobs]
+    try:
+        plugin = Plugins.instance().instantiate_launcher(launcher.context, run_launched_job, launcher.config)
+        for result in plugin.launch(overrides, initial_job_idx=0):
+            _ = result.return_value
+    except (KeyboardInterrupt, SystemExit) as error:
+        # Ray installs its own handler for SIGTERM, and joblib passes on its workers' Ctrl-C.
+        stop.signal = stop.signal or (2 if isinstance(error, KeyboardInterrupt) else 15)
+    except Exception as error:
+        if not stop.signal:
+            raise RunError(f"The launcher failed. {explain(error)}") from error
