@@ -24,11 +24,15 @@ class Sac(AgentConfig):
     """How far the target networks move towards the critics at each update."""
     lr: Positive = 3e-3
     """Adam's step size for the heads."""
-    max_grad_norm: Positive | None = None
+    lr_decay_updates: Natural = 3000
+    """After n updates the networks' step sizes are divided by 1 + n / this, up to 10; 0 keeps them constant."""
+    max_grad_norm: Positive | None = 1.0
     """Clips the actor's gradient and the critics', each on its own."""
     temperature: NonNegative = 0.1
     """The weight of entropy: its first value if learned, else its fixed value."""
     learn_temperature: bool = True
+    min_temperature: NonNegative = 0.0
+    """A floor for the learned temperature, which else falls without end while all actions look alike."""
     temperature_lr: Positive = 3e-3
     entropy_per_dimension: Real = -1.0
     """Continuous actions: the entropy target is this times the action's dimension."""

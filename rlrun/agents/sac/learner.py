@@ -18,6 +18,8 @@ from rlrun.core.errors import RunError
 from rlrun.core.seeding import derive_seed, stream
 from rlrun.core.types import Array, Metrics, State
 
+_LEAST_LR_SHARE = 0.1
+
 
 def _pick(values_btf: Tensor, position_n: Tensor) -> Tensor:
     return values_btf.flatten(0, 1).index_select(0, position_n)
@@ -49,6 +51,7 @@ class Learner:
             "temperature": Adam([self.log_alpha], config.temperature_lr),
         }
         self._rng = stream(seed, "updates")
+        self._updates = 0
         self._latest: dict[str, Tensor] = {}
 
     def update(self, batch: Batch) -> None:
@@ -62,9 +65,15 @@ class Learner:
         if self._config.max_grad_norm is not None:
             for parameters in self._clipped:
                 torch.nn.utils.clip_grad_norm_(parameters, self._config.max_grad_norm, foreach=True)
-        for optimizer in self._optimizers.values():
-            optimizer.step()
+        decay = self._config.lr_decay_updates
+        lr_share = max(_LEAST_LR_SHARE, decay / (decay + self._updates)) if decay else 1.0
+        self._optimizers["heads"].step(lr_share)
+        self._optimizers["encoders"].step(lr_share)
+        self._optimizers["temperature"].step()
+        self._updates += 1
         with torch.no_grad():
+            if self._config.learn_temperature and self._config.min_temperature:
+                self.log_alpha.clamp_(min=math.log(self._config.min_temperature))
             torch._foreach_lerp_(*self._tracked, self._config.tau)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -143,6 +152,7 @@ class Learner:
             **{name: save_weights(network) for name, network in self._networks.items()},
             "log_alpha": self.log_alpha.detach().cpu().numpy(),
             "optimizers": {name: optimizer.state() for name, optimizer in self._optimizers.items()},
+            "updates": self._updates,
             "rng": self._rng.bit_generator.state,
         }
 
@@ -155,4 +165,5 @@ class Learner:
     def restore_optimizers(self, state: State) -> None:
         for name, optimizer in self._optimizers.items():
             optimizer.restore(state["optimizers"][name])
+        self._updates = state["updates"]
         self._rng.bit_generator.state = state["rng"]

@@ -20,7 +20,7 @@ class Adam:
         }
 
     @torch.no_grad()
-    def step(self) -> None:
+    def step(self, lr_share: float = 1.0) -> None:
         """Apply the gradients and clear them."""
         gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
         if not gradients:
@@ -37,7 +37,7 @@ class Adam:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self._lr,
+            lr=self._lr * lr_share,
             weight_decay=0.0,
             eps=1e-8,
             maximize=False,
