@@ -4,12 +4,13 @@ The public Python API is what `__all__` names; every submodule is internal.
 """
 
 import os
+from typing import Any
 
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, import_extra
 from rlrun.core.trainer import Policy, Trainer
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Policy", "Trainer", "__version__", "load"]
+__all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "pursuit_env"]
 
 
 def load(path: str | os.PathLike[str], checkpoint: str = "latest") -> Policy:
@@ -17,3 +18,11 @@ def load(path: str | os.PathLike[str], checkpoint: str = "latest") -> Policy:
     from rlrun.run.saved import load_policy
 
     return load_policy(path, checkpoint)
+
+
+def pursuit_env(**options: Any) -> Any:
+    """The compiled pursuit env as a PettingZoo ParallelEnv. It takes `env=pursuit`'s keys, and `render_mode`."""
+    import_extra("pettingzoo", "rlrun.pursuit_env", "pettingzoo")
+    from rlrun.envs.team.parallel import ParallelPursuit
+
+    return ParallelPursuit(**options)

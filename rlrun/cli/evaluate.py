@@ -35,8 +35,11 @@ def run(arguments: list[str]) -> int:
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
     config = folder.config_from(checkpoint.config, changes)
     refuse_changes(folder.config_from(checkpoint.config), config, ON_EVAL, "eval")
-    if config.runs and (ignored := [key for key in changes if key.startswith("eval.")]):
-        raise InputError(f"{ignored[0]} has no effect on prediction: its error is computed exactly.")
+    for key in changes:
+        if config.runs and key.startswith("eval."):
+            raise InputError(f"{key} has no effect on prediction: its error is computed exactly.")
+        if key.removeprefix("env.") in config.env.training_keys:
+            raise InputError(f"{key} is for training: evaluation uses the standard rewards and no curriculum.")
     # The device that trained the run may not be on this machine.
     config = config.model_copy(update={"device": changes.get("device", "cpu"), "init_from": None})
     recording = Recording(options.video_episodes if video else 0, keep_steps=trace is not None)

@@ -17,6 +17,8 @@ class EnvConfig(Schema):
     family: ClassVar[str]
     file_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that name input files, of which a run keeps copies."""
+    training_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that evaluation leaves at their defaults."""
     kind: str
 
 

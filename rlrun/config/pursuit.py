@@ -54,9 +54,15 @@ class TeamAgent(AgentConfig):
     shards: Annotated[Count, Field(le=64)] = 2
     """Each batch is cut in this many parts, which run on threads. Results depend on it, not on `threads`."""
 
+    @model_validator(mode="after")
+    def _id_needs_sharing(self) -> Self:
+        if self.agent_id and self.control != "shared":
+            raise ValueError(f"agent.agent_id=true is for agent.control=shared, not {self.control}")
+        return self
+
 
 class Stage(Schema):
-    """From training step `step` on, new episodes use `options`."""
+    """From the first update after `step`, training episodes start again with `options`."""
 
     step: Natural
     options: dict[str, Any]
@@ -67,6 +73,7 @@ class PursuitEnv(EnvConfig):
 
     family = "pursuit"
     file_keys = ("map",)
+    training_keys = ("tag_reward", "catch_reward", "urgency_reward", "shared_reward", "curriculum")
     kind: Literal["pursuit"] = "pursuit"
     x_size: _Side = 16
     y_size: _Side = 16

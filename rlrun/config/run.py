@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator
 
-from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
-from rlrun.config.kinds import FAMILIES, schema_of
+from rlrun.config.groups import AgentConfig, BufferConfig, CustomAgent, EnvConfig
+from rlrun.config.kinds import FAMILIES, KINDS, schema_of
 from rlrun.config.schema import Count, FilePath, Natural, Positive, Schema, parse
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, nearest
 
 
 def _threads(value: Any, check: Any) -> Any:
@@ -80,6 +80,7 @@ class RunConfig(Schema):
 
 
 def parse_run(values: Mapping[str, Any]) -> RunConfig:
+    _hint_at_other_agents(values.get("agent"))
     groups = {
         group: parse(schema_of(group, values.get(group)), values[group], f"{group}.")
         for group in ("agent", "env", "buffer")
@@ -87,6 +88,20 @@ def parse_run(values: Mapping[str, Any]) -> RunConfig:
     config = parse(RunConfig, {**values, **groups})
     _check_together(config)
     return config
+
+
+def _hint_at_other_agents(agent: Any) -> None:
+    """A key that this agent lacks may have been meant for another."""
+    schema = schema_of("agent", agent)
+    for key in [] if schema is CustomAgent else agent.keys() - schema.model_fields.keys():
+        every_key = {name for other in KINDS["agent"].values() for name in other.model_fields}
+        for meant in set(nearest(str(key), every_key)) - set(schema.model_fields):
+            owners = [kind for kind, other in KINDS["agent"].items() if meant in other.model_fields]
+            guess = "It" if meant == key else f"Did you mean agent.{meant}? That"
+            raise InputError(
+                f"Unknown key agent.{key} for {agent['kind']}. {guess} belongs to: {', '.join(owners)}. "
+                f"Valid here: {', '.join(sorted(schema.model_fields))}."
+            )
 
 
 def _check_together(config: RunConfig) -> None:

@@ -31,8 +31,9 @@ class Sac(AgentConfig):
     temperature: NonNegative = 0.1
     """The weight of entropy: its first value if learned, else its fixed value."""
     learn_temperature: bool = True
-    min_temperature: NonNegative = 0.0
-    """A floor for the learned temperature, which else falls without end while all actions look alike."""
+    min_temperature: NonNegative = 0.05
+    """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions
+    look alike, and leaves the policy to collapse on noise."""
     temperature_lr: Positive = 3e-3
     entropy_per_dimension: Real = -1.0
     """Continuous actions: the entropy target is this times the action's dimension."""
@@ -61,10 +62,11 @@ class RecurrentSac(Sac):
 
     buffer_kind = "lstm_replay"
     kind: str = "recurrent_sac"
+    update_every: Count = 8
     cell: Literal["lstm", "gru", "rnn"] = "lstm"
     hidden: Count = 64
     """Units in each encoder."""
-    timescale: Count = 1
+    timescale: Count = 64
     """The slowest gated units start out remembering for this many steps; 1 keeps PyTorch's start."""
     encoder_lr: Positive = 3e-3
     """Adam's step size for the encoders."""

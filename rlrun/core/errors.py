@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -26,12 +26,15 @@ def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The nearest of `choices`, if one is near, and then all of them."""
+def nearest(word: str, choices: Iterable[str]) -> list[str]:
+    """The choice that `word` is likely a misspelling of, if there is one."""
     by_lower = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.65)
-    hint = f"Did you mean {by_lower[near[0]]}? " if near else ""
-    return f"{hint}Valid: {', '.join(sorted(by_lower.values())) or 'none'}."
+    return [by_lower[near] for near in difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.65)]
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    hint = "".join(f"Did you mean {near}? " for near in nearest(word, choices))
+    return f"{hint}Valid: {', '.join(sorted(choices)) or 'none'}."
 
 
 def missing_extra(purpose: str, extra: str) -> InputError:

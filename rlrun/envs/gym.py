@@ -17,6 +17,13 @@ from rlrun.envs.spaces import ActionCodec, ObservationCodec
 
 Env = gymnasium.Env[Any, Any]
 
+MAX_EPISODE_STEPS = 100_000
+"""An evaluation gives up on an episode after this, so that an endless env cannot hang a run."""
+UNRESTORABLE = (
+    "The {} env cannot be restored: the same seed and actions gave another episode. "
+    "A new episode begins, so this run will differ from an uninterrupted one."
+)
+
 
 def draw_without_screen() -> None:
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -113,10 +120,7 @@ class Episodes:
             if self.running:
                 self.step(action)
         if not self.running or self._digest != state["digest"]:
-            warn(
-                f"The {self._purpose} env cannot be restored: the same seed and actions gave another "
-                "episode. A new episode begins, so this run will differ from an uninterrupted one."
-            )
+            warn(UNRESTORABLE.format(self._purpose))
             self.running = False
 
     def close(self) -> None:

@@ -10,10 +10,9 @@ from rlrun.core.seeding import stream
 from rlrun.core.stats import summarize
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Metrics, State
-from rlrun.envs.gym import Episodes
+from rlrun.envs.gym import MAX_EPISODE_STEPS, Episodes
 
 ENVS_AT_ONCE = 10
-MAX_EPISODE_STEPS = 100_000
 
 
 class Evaluator:

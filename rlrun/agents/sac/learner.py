@@ -72,7 +72,7 @@ class Learner:
         self._optimizers["temperature"].step()
         self._updates += 1
         with torch.no_grad():
-            if self._config.learn_temperature and self._config.min_temperature:
+            if self.actor.discrete and self._config.learn_temperature and self._config.min_temperature:
                 self.log_alpha.clamp_(min=math.log(self._config.min_temperature))
             torch._foreach_lerp_(*self._tracked, self._config.tau)
 
