@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
@@ -69,6 +70,12 @@ def power(value: float, base: int) -> str:
     if abs(exponent - round(exponent)) > 1e-9 or (base == 10 and abs(exponent) < 3.5):
         return f"{value:.3g}"
     return str(base) + str(round(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def legend(figure: Figure, axes: Axes) -> None:
+    """Beside the axes, where it hides nothing. Unlike the default, it keeps labels that start with _."""
+    lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
+    figure.legend(lines, [f" {line.get_label()}" for line in lines], loc="outside right upper", handlelength=3)
 
 
 def metric_label(metric: str) -> str:

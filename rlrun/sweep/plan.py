@@ -108,14 +108,14 @@ class Plan:
         return (job for group in self.seed_groups() for job in group)
 
     def write(self, sweep: Path) -> None:
-        write_json(sweep / SWEEP_PLAN, {"format": FORMAT, **asdict(self)})
+        write_json(sweep / SWEEP_PLAN, {"format": FORMAT, "jobs": sum(case.job_count for case in self.cases), **asdict(self)})
 
     @classmethod
     def read(cls, sweep: Path) -> Self:
         document = read_json(sweep / SWEEP_PLAN)
         refuse_newer(sweep / SWEEP_PLAN, document, FORMAT)
-        del document["format"]
         try:
+            del document["format"], document["jobs"]
             return cls(**document | {"cases": [Case(**case) for case in document["cases"]]})
         except (KeyError, TypeError) as error:
             raise InputError(f"{sweep / SWEEP_PLAN} is damaged ({error}).") from error

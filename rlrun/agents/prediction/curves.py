@@ -18,7 +18,7 @@ class Curves:
         self._bin_edges = np.unique(np.linspace(0, steps, min(bins, steps) + 1).round().astype(np.int64))
         self._final_start = steps - max(1, steps // 100)
         self._edges = np.union1d(self._bin_edges, [self._final_start])
-        self._limit = DIVERGENCE * max(1.0, first_error_rn.max())
+        self._first_error = float(first_error_rn[:, 0].mean())
         runs, settings = first_error_rn.shape
         self._sums = {name: np.zeros((settings, runs)) for name in ("bin", "auc", "final")}
         self._curves = {name: np.zeros((settings, len(self._bin_edges) - 1), np.float32) for name in ("mean", "stderr")}
@@ -35,20 +35,21 @@ class Curves:
         place = np.searchsorted(self._bin_edges, edge)
         if self._bin_edges[place] == edge:
             error_nr = self._sums["bin"] / (edge - self._bin_edges[place - 1])
-            self.diverged_n |= ~(error_nr < self._limit).all(axis=1)
+            self.diverged_n |= ~(error_nr < DIVERGENCE * max(1.0, self._first_error)).all(axis=1)
             self._curves["mean"][:, place - 1], self._curves["stderr"][:, place - 1] = mean_and_stderr(error_nr)
             self._sums["bin"][:] = 0
 
     def results(self) -> dict[str, Array]:
         results = {"edges": self._bin_edges, "diverged": self.diverged_n, **self._curves}
+        results["first_error"] = np.array(self._first_error)
         for name, steps in (("auc", self.steps), ("final", self.steps - self._final_start)):
             mean_n, results[f"{name}_stderr"] = mean_and_stderr(self._sums[name] / steps)
             results[name] = np.where(np.isnan(mean_n), np.inf, mean_n)
         return results
 
     def state(self) -> State:
-        return {"sums": self._sums, "curves": self._curves, "diverged": self.diverged_n, "limit": self._limit}
+        return {"sums": self._sums, "curves": self._curves, "diverged": self.diverged_n, "first": self._first_error}
 
     def restore(self, state: State) -> None:
         self._sums, self._curves = state["sums"], state["curves"]
-        self.diverged_n, self._limit = state["diverged"], state["limit"]
+        self.diverged_n, self._first_error = state["diverged"], state["first"]
