@@ -1,0 +1,60 @@
+"""Time to a return of -200, ours beside the peers': start-up included, evaluation excluded.
+
+usage: sac_race.py pendulum|pendulum_novel
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from common import OUTPUTS, RLRUN, in_parallel, read_rows
+
+TARGET, EVAL_SEED, EPISODES = -200, 1000, 30
+# SB3's SAC has the machine to itself. RecurrentPPO uses one thread, as we do, so two of either run at once.
+RACES = {"pendulum": ("sac", ["lstm_sac", "sac"], 1), "pendulum_novel": ("recurrent_ppo", ["lstm_sac"], 2)}
+
+
+def ours(agent: str, env: str, seed: int) -> tuple[float, int]:
+    folder = OUTPUTS / f"race-{agent}-{env}-{seed}"
+    overrides = f"agent={agent} env={env} seed={seed} eval.every=250 eval.seed={EVAL_SEED} eval.episodes={EPISODES}"
+    began = time.perf_counter()
+    with subprocess.Popen([*RLRUN, *overrides.split(), f"hydra.run.dir={folder}"], stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            time.sleep(0.05)
+            for row in read_rows(folder / "metrics.csv"):
+                if float(row["return_mean"]) >= TARGET:
+                    run.terminate()
+                    return time.perf_counter() - began - float(row["eval_seconds"]), int(row["step"])
+    return float("inf"), 0
+
+
+def peer(name: str, _: str, seed: int) -> tuple[float, int]:
+    script = Path(__file__).with_name("sac_peers.py")
+    began = time.perf_counter()
+    command = [sys.executable, str(script), name, *map(str, (seed, EVAL_SEED, EPISODES, TARGET))]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        steps, evaluating, reached = run.stdout.readline().split()
+        seconds = time.perf_counter() - began - float(evaluating)
+    if reached != "True":
+        print(f"{name}, seed {seed}, stopped short of the target: its time is a lower bound.")
+    return seconds, int(steps)
+
+
+def race(runner, name: str, env: str, seed: int) -> tuple[str, float]:
+    seconds, steps = runner(name, env, seed)
+    label = f"{runner.__name__} {name}"
+    print(f"{label}, seed {seed}: {steps:,} steps, {seconds:.1f} s", flush=True)
+    return label, seconds
+
+
+if __name__ == "__main__":
+    env = sys.argv[1]
+    rival, agents, at_once = RACES[env]
+    jobs = [(peer, rival, env, seed) for seed in (1, 2, 3)]
+    jobs += [(ours, agent, env, seed) for agent in agents for seed in (1, 2, 3, 4, 5)]
+    results = in_parallel(race, jobs, at_once)
+    medians = {label: statistics.median(s for other, s in results if other == label) for label, _ in results}
+    for label, median in medians.items():
+        print(f"{label}: median {median:.1f} s, {median / medians[f'peer {rival}']:.3f} of the peer's")

@@ -1,0 +1,54 @@
+"""What SAC learns with its defaults: when it first reaches a target, and its final score on fresh episodes.
+
+usage: sac_tasks.py [ROW ...]
+"""
+
+import sys
+
+from common import fresh_scores, in_parallel, read_rows, train
+
+from rlrun.core.machine import cores
+
+FIVE, TWO = (1, 2, 3, 4, 5), (1, 2)
+POPGYM = "env=gym env.id=popgym:popgym-{}-v0"
+# Without memory these tasks cannot be solved, so the control gets a shorter run.
+CONTROL = "agent=sac steps=16000 agent.update_every=8 eval.every=4000"
+MEMORY_TASKS = {
+    "pendulum_novel": ("env=pendulum_novel", -200),
+    "pendulum_nopos": ("env=pendulum_nopos", -250),
+    "cartpole_novel": ("env=cartpole_novel", 475),
+    "repeat_previous": (POPGYM.format("RepeatPreviousEasy"), 0.9),
+    "repeat_first": (POPGYM.format("RepeatFirstEasy"), 0.9),
+}
+ROWS = {
+    "pendulum": ("env=pendulum", -200, FIVE),
+    **{name: (overrides, target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
+    "pendulum_nopos_reward": ("experiment=pendulum_nopos_reward", -200, FIVE),
+    "pendulum-sac": ("agent=sac env=pendulum", -200, FIVE),
+    "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, TWO),
+    **{f"{name}-sac": (f"{overrides} {CONTROL}", target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
+    # These played no part in tuning. The targets only mark clear learning.
+    "acrobot": ("env=gym env.id=Acrobot-v1", -100, TWO),
+    "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, TWO),
+    "higher_lower": (POPGYM.format("HigherLowerEasy"), 0.45, TWO),
+    "reacher": ("env=gym env.id=Reacher-v5", -6, TWO),
+}
+
+
+def learn(name: str, seed: int) -> None:
+    overrides, target, _ = ROWS[name]
+    folder, run = train(f"{name}-{seed}", f"{overrides} seed={seed} eval.episodes=30 eval.seed=1000")
+    rows = read_rows(folder / "metrics.csv")
+    scores = [float(row["return_mean"]) for row in rows]
+    first = next((row for row, score in zip(rows, scores, strict=True) if score >= target), None)
+    reached = f"at {int(first['step']):,} ({float(first['seconds']):.0f} s)" if first else "never"
+    print(
+        f"{name}, seed {seed}: {target} {reached}; untrained {scores[0]:.3g}; "
+        f"median of the last quarter {sorted(scores[-len(scores) // 4 :])[len(scores) // 8]:.4g}; "
+        f"fresh {fresh_scores(folder)['return']:.4g} at {int(rows[-1]['step']):,} ({run.seconds:.0f} s)",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    in_parallel(learn, [(name, seed) for name in sys.argv[1:] or ROWS for seed in ROWS[name][2]], cores())

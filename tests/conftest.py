@@ -1,0 +1,35 @@
+import os
+import shlex
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+import torch  # noqa: F401 - A CUDA build of PyTorch must load before TensorFlow does.
+from hypothesis import settings
+from support import Result
+
+from rlrun.cli.main import command
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+
+
+@pytest.fixture
+def rlrun_cli(capfd):
+    """Runs a command line in this process, and checks its exit status."""
+
+    def run(line, status=0):
+        capfd.readouterr()
+        code = command(shlex.split(line))
+        result = Result(code, *capfd.readouterr())
+        assert code == status, result
+        return result
+
+    return run

@@ -1,0 +1,91 @@
+"""Helpers that several test files share."""
+
+import csv
+import json
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rlrun.compose.composer import Composer
+from rlrun.compose.overrides import read_assignments
+from rlrun.compose.resolve import resolve
+from rlrun.compose.search_path import open_hydra
+from rlrun.run.families import build_trainer
+from rlrun.run.saved import open_checkpoint
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+
+_SMALL_SAC = "agent.layers=[8] agent.warmup_steps=20 agent.update_every=4 eval.episodes=2 buffer.capacity=150"
+_SHORT_PENDULUM = "env=pendulum env.kwargs.max_episode_steps=17 steps=200 eval.every=50 checkpoint.every=60"
+_SMALL_TEAM = "agent.layers=[8] buffer.envs=3 buffer.length=7 agent.minibatches=2 eval.episodes=2"
+_SHORT_PURSUIT = "env=pursuit_small env.max_cycles=12 steps=200 eval.every=50 checkpoint.every=60"
+TINY = {
+    "lstm_sac": f"agent=lstm_sac agent.hidden=8 buffer.window=4 buffer.burn_in=2 {_SMALL_SAC} {_SHORT_PENDULUM}",
+    "rnn_sac": f"agent=rnn_sac agent.hidden=8 agent.jacobian_penalty=0.1 {_SMALL_SAC} {_SHORT_PENDULUM}",
+    "sac": f"agent=sac env=cartpole steps=200 eval.every=50 checkpoint.every=60 {_SMALL_SAC}",
+    "pursuit": f"agent=pursuit agent.normalize_observations=true {_SMALL_TEAM} {_SHORT_PURSUIT}",
+    "pursuit_central": f"agent=pursuit_central {_SMALL_TEAM} {_SHORT_PURSUIT}",
+    "pettingzoo": f"agent=pursuit env=pettingzoo env.id=toy_envs:Leavers {_SMALL_TEAM} steps=200 eval.every=50",
+    "gtd": "agent=gtd env=collision lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
+    "lstd": "agent=lstd env=boyan lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
+}
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def configure(line):
+    composer = Composer(open_hydra(None).config_loader)
+    return resolve(composer.compose(read_assignments(shlex.split(line))).values)
+
+
+def trainer_for(line):
+    return build_trainer(configure(line))
+
+
+def start(line, **options):
+    command = [sys.executable, "-m", "rlrun", *shlex.split(line)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def finish(process, status=0):
+    try:
+        out, err = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == status, (process.returncode, out, err)
+    return Result(process.returncode, out, err)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def rows_of(path):
+    """Without the columns that depend on the clock."""
+    with Path(path).open(newline="") as file:
+        return [{key: value for key, value in row.items() if "second" not in key} for row in csv.DictReader(file)]
+
+
+def summary_of(folder):
+    return json.loads((Path(folder) / "summary.json").read_text())
+
+
+def assert_same_run(first, second):
+    assert rows_of(f"{first}/metrics.csv") == rows_of(f"{second}/metrics.csv")
+    for which in ("latest", "best"):
+        ours, theirs = (open_checkpoint(Path(folder), which)[0] for folder in (first, second))
+        assert ours.step == theirs.step
+        np.testing.assert_equal(ours.trainer, theirs.trainer)

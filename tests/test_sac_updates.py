@@ -1,0 +1,157 @@
+"""The parts of an update, each against an independent computation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from support import TINY, trainer_for
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
+
+from rlrun.agents.sac import losses
+from rlrun.agents.sac.optimizer import Adam
+from rlrun.agents.sac.trainer import GPU_WORK, choose_device
+
+
+def trained(line):
+    trainer = trainer_for(line)
+    trainer.advance(60)
+    return trainer
+
+
+def losses_of(learner, batch):
+    """With the same noise each time."""
+    noise = learner.state()["rng"]
+    terms = learner.losses(batch)
+    learner._rng.bit_generator.state = noise
+    return {name: term.item() for name, term in terms.items()} | {"q": learner._latest["q"].detach().numpy()}
+
+
+@pytest.mark.parametrize("line", [TINY["lstm_sac"], TINY["rnn_sac"], TINY["lstm_sac"] + " env=cartpole"])
+def test_padding_changes_no_loss(line):
+    trainer = trained(line)
+    batch = trainer.replay.sample()
+
+    def longer(array, filler):
+        return np.concatenate([array, np.full_like(array[:, :1], filler).repeat(5, axis=1)], axis=1)
+
+    timed = ("observation_bto", "previous_action_bta", "previous_reward_bt", "terminated_bt")
+    padded = replace(batch, mask_bt=longer(batch.mask_bt, False), **{n: longer(getattr(batch, n), 77) for n in timed})
+    plain, with_padding = losses_of(trainer.learner, batch), losses_of(trainer.learner, padded)
+    assert "temperature_loss" in plain
+    for name, value in plain.items():
+        assert with_padding[name] == pytest.approx(value, rel=1e-4, abs=1e-6)
+
+
+def test_the_stored_state_moves_the_actor_but_never_the_critics():
+    trainer = trained(TINY["lstm_sac"])
+    batch = trainer.replay.sample()
+    plain = losses_of(trainer.learner, batch)
+    shifted = losses_of(trainer.learner, replace(batch, state_bs=batch.state_bs + 1))
+    np.testing.assert_equal(shifted["q"], plain["q"])
+    assert shifted["actor_loss"] != plain["actor_loss"]
+
+
+def test_the_current_action_reaches_q_through_the_head_alone():
+    trainer = trained(TINY["lstm_sac"] + " buffer.batch_size=1 buffer.window=null")
+    trainer.learner.critics.head.weight0.data[:, -1] = 0
+    batch = trainer.replay.sample()
+    actions = batch.previous_action_bta.copy()
+    actions[0, 3] += 1  # The action of step 2.
+    plain = losses_of(trainer.learner, batch)["q"]
+    changed = losses_of(trainer.learner, replace(batch, previous_action_bta=actions))["q"]
+    np.testing.assert_equal(changed[:, :3], plain[:, :3])
+    assert (changed[:, 3] != plain[:, 3]).all()
+
+
+def test_rnn_sac_takes_its_next_action_from_the_stored_state():
+    trainer = trained(TINY["rnn_sac"])
+    batch = trainer.replay.sample()
+    moved = replace(batch.transitions, next_state_ns=batch.transitions.next_state_ns + 1)
+    plain, changed = (losses_of(trainer.learner, b) for b in (batch, replace(batch, transitions=moved)))
+    assert changed["critic_loss"] != plain["critic_loss"] and changed["actor_loss"] == plain["actor_loss"]
+
+
+def test_each_loss_reaches_only_its_own_parameters():
+    trainer = trained(TINY["lstm_sac"])
+    learner = trainer.learner
+    owned = {
+        "critic_loss": list(learner.critics.parameters()),
+        "actor_loss": list(learner.actor.parameters()),
+        "temperature_loss": [learner.log_alpha],
+    }
+    for name, term in learner.losses(trainer.replay.sample()).items():
+        for owner, parameters in owned.items():
+            gradients = torch.autograd.grad(term, parameters, allow_unused=True, retain_graph=True)
+            assert all((gradient is not None) == (owner == name) for gradient in gradients)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru", "rnn"])
+def test_acting_in_numpy_equals_the_unrolled_actor(cell):
+    trainer = trained(f"{TINY['lstm_sac']} agent.cell={cell} agent.reward_input=true")
+    actor, player, rng = trainer.learner.actor, trainer._player, np.random.default_rng(0)
+    inputs, noise = rng.standard_normal((9, 5), np.float32), rng.standard_normal((9, 1), np.float32)
+    state = rng.standard_normal(player.blank_state().shape, np.float32)
+    features = actor.encoder.unroll(torch.tensor(inputs[None]), torch.tensor(state))[0]
+    expected, entropy = actor.propose(features, torch.tensor(noise))
+    for time in range(9):
+        action, state = player.act(inputs[time, None], state, noise[time, None])
+        assert action[0] == pytest.approx(expected[time].detach().numpy(), abs=1e-5)
+    mean, log_std = actor.head(features)[0].chunk(2, -1)
+    reference = TransformedDistribution(Normal(mean, log_std.exp()), TanhTransform())
+    torch.testing.assert_close(entropy, -reference.log_prob(expected).sum(-1), atol=2e-3, rtol=1e-3)
+
+
+def test_the_entropy_target_follows_the_action_space():
+    box = "env=gym env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}"
+    assert trainer_for(box).learner.target_entropy == -3
+    assert trainer_for("env=gym env.id=toy_envs:Mixed-v0").learner.target_entropy == pytest.approx(0.3 * np.log(6))
+
+
+def test_a_fixed_temperature_stays_fixed():
+    trainer = trained(TINY["sac"] + " agent.learn_temperature=false agent.temperature=0.01")
+    assert trainer.diagnostics()["temperature"] == pytest.approx(0.01)
+
+
+def test_lambda_targets_follow_their_recursion():
+    mask = torch.tensor([[False, *[True] * 9], [True, True, True, *[False] * 7]])
+    one_step, next_q = torch.randn(2, 12, generator=torch.Generator().manual_seed(0))
+    expected = one_step.clone()
+    for step in [*range(7, -1, -1), 10, 9]:
+        expected[step] += 0.6 * (expected[step + 1] - next_q[step])
+    torch.testing.assert_close(losses.lambda_target(one_step, next_q, mask, 0.6), expected)
+
+
+def test_the_jacobian_penalty_estimates_the_closed_form():
+    encoder, generator = trained(TINY["rnn_sac"]).learner.actor.encoder, torch.Generator().manual_seed(0)
+    inputs, state = torch.ones(20_000, 4), torch.full((20_000, 8), 0.3)
+    slope = 1 - encoder.step(inputs, state)[1][0] ** 2
+    exact = (slope[:, None] * encoder.rnn.weight_hh_l0).square().sum()
+    estimate = losses.jacobian_penalty(encoder, inputs, state, torch.randn(state.shape, generator=generator))
+    assert estimate.item() == pytest.approx(exact.item(), rel=0.03)
+
+
+@pytest.mark.parametrize("penalty", ["activity_penalty", "weight_penalty", "jacobian_penalty"])
+def test_each_penalty_shrinks_what_it_measures(penalty):
+    sizes = []
+    for weight in (1e-9, 10):
+        trainer = trainer_for(f"{TINY['rnn_sac']} agent.jacobian_penalty=0 agent.{penalty}={weight}")
+        trainer.advance(200)
+        sizes.append(trainer.diagnostics()[penalty] / weight)
+    assert sizes[1] < 0.7 * sizes[0]
+
+
+def test_adam_equals_pytorchs():
+    ours, theirs = (torch.arange(3.0, requires_grad=True) for _ in range(2))
+    optimizers = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
+    for _ in range(5):
+        optimizers[1].zero_grad()
+        for weights, optimizer in zip((ours, theirs), optimizers, strict=True):
+            weights.sin().sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_small_networks_stay_on_the_cpu():
+    assert choose_device("auto", GPU_WORK / 2).type == "cpu"
+    assert choose_device("auto", GPU_WORK).type == ("cuda" if torch.cuda.is_available() else "cpu")
