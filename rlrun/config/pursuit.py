@@ -73,7 +73,7 @@ class PursuitEnv(EnvConfig):
 
     family = "pursuit"
     file_keys = ("map",)
-    training_keys = ("tag_reward", "catch_reward", "urgency_reward", "shared_reward", "curriculum")
+    training_keys = ("tag_reward", "catch_reward", "company_reward", "urgency_reward", "shared_reward", "curriculum")
     kind: Literal["pursuit"] = "pursuit"
     x_size: _Side = 16
     y_size: _Side = 16
@@ -93,6 +93,8 @@ class PursuitEnv(EnvConfig):
     """The side of the randomly placed window in which all start, as a share of the map's."""
     tag_reward: Real = 0.01
     catch_reward: Real = 5.0
+    company_reward: Real = 0.0
+    """Ours, for training: each pursuer in a catch also gets this for every pursuer that catches in that step."""
     urgency_reward: Real = -0.1
     shared_reward: bool = True
     curriculum: list[Stage] = Field(default=[])

@@ -38,6 +38,7 @@ def _rules(config: PursuitEnv, walls: Array) -> Rules:
         window=config.constraint_window,
         tag_reward=config.tag_reward,
         catch_reward=config.catch_reward,
+        company_reward=config.company_reward,
         urgency_reward=config.urgency_reward,
         shared_reward=config.shared_reward,
         empty_board=board.ravel(),

@@ -30,6 +30,7 @@ class Rules(NamedTuple):
     window: float
     tag_reward: float
     catch_reward: float
+    company_reward: float
     urgency_reward: float
     shared_reward: bool
     empty_board: Array
@@ -168,10 +169,10 @@ def step(rules: Rules, world: World, action_en: Array, move_ev: Array, reward_en
             else:
                 evader_ev[copy, evader] = moved(copy, cell, move_ev[copy, evader], EVADERS)
                 remaining += 1
-        total = 0.0
+        total, prize = 0.0, rules.catch_reward + rules.company_reward * helped_n.sum()
         for pursuer in range(team):
             # One catch reward a step, however many evaders it helped to catch.
-            reward_en[copy, pursuer] += rules.catch_reward * helped_n[pursuer] + rules.urgency_reward
+            reward_en[copy, pursuer] += prize * helped_n[pursuer] + rules.urgency_reward
             total += reward_en[copy, pursuer]
         if rules.shared_reward:
             reward_en[copy] = total / team

@@ -1,0 +1,130 @@
+"""rlrun eval, rlrun export and init_from."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import imageio_ffmpeg
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+from scipy import stats
+from support import TINY, rows_of, summary_of
+
+import rlrun
+
+
+def printed_score(result):
+    return float(result.out.splitlines()[1].split()[1])
+
+
+@pytest.mark.parametrize(("name", "column"), [("lstm_sac", "return_mean"), ("pursuit", "return_mean"), ("gtd", "rmsve_mean")])
+def test_any_checkpoint_reproduces_its_logged_score_after_a_move(rlrun_cli, name, column):
+    rlrun_cli(f"{TINY[name]} checkpoint.every=50 hydra.run.dir=first")
+    shutil.move("first", "moved")
+    shutil.copy("moved/checkpoints/step_000000100.safetensors", "lone")
+    logged = [float(row[column]) for row in rows_of("moved/metrics.csv")]
+    best = (min if name == "gtd" else max)(logged)
+    for target, expected in (("moved", logged[-1]), ("lone", logged[2]), ("moved checkpoint=best", best)):
+        assert printed_score(rlrun_cli(f"eval {target}")) == pytest.approx(expected, rel=1e-5)
+    rlrun_cli(f"{TINY[name]} init_from=moved steps=50 hydra.run.dir=next")
+    assert float(rows_of("next/metrics.csv")[0][column]) == pytest.approx(logged[-1], rel=1e-12)
+
+
+def test_traces_videos_and_intervals_of_sac(rlrun_cli):
+    rlrun_cli(f"{TINY['lstm_sac']} hydra.run.dir=run")
+    result = rlrun_cli("eval run eval.episodes=12 eval.seed=5 trace=out/trace.npz video=out/film.mp4")
+    trace = np.load("out/trace.npz")
+    assert trace["observations"].shape == (12 * 17, 3) and trace["states"].shape == (12 * 17, 16)
+    returns = np.bincount(trace["episode"], trace["rewards"])
+    low, high = stats.ttest_1samp(returns, 0).confidence_interval()
+    assert f"(95% interval {low:.4g} to {high:.4g})" in result.out
+    policy = rlrun.load("run")
+    np.testing.assert_allclose([policy.act(seen) for seen in trace["observations"][:17]], trace["actions"][:17], atol=1e-5)
+    assert imageio_ffmpeg.count_frames_and_secs("out/film.mp4")[0] == 17
+    assert printed_score(rlrun_cli("eval run eval.seed=6")) != printed_score(rlrun_cli("eval run"))
+    for override, message in (("agent.lr=1", "agent.lr cannot change"), ("video=a.avi", ".gif or .mp4"), ("env.observe=[0]", "do not fit")):
+        assert message in rlrun_cli(f"eval run {override}", status=2).err
+
+
+def test_a_team_is_evaluated_and_filmed_under_other_options(rlrun_cli):
+    rlrun_cli(f"{TINY['pursuit']} hydra.run.dir=run")
+    rlrun_cli("eval run env.n_evaders=20 env.n_pursuers=3 env.max_cycles=9 video=film.gif trace=trace.npz")
+    with Image.open("film.gif") as film:
+        assert film.n_frames == 9
+    assert np.load("trace.npz")["observations"].shape == (18, 3, 27)
+    assert "standard rewards" in rlrun_cli("eval run env.catch_reward=1", status=2).err
+    assert "a pursuit run" in rlrun_cli(f"{TINY['sac']} init_from=run", status=2).err
+
+
+def by_input_name(value, name="observation"):
+    if isinstance(value, dict | tuple):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        return {key: leaf for part, item in parts for key, leaf in by_input_name(item, f"{name}.{part}").items()}
+    return {name: value}
+
+
+@pytest.mark.parametrize(
+    ("line", "env_id"),
+    [
+        (TINY["lstm_sac"] + " agent.reward_input=true", "Pendulum-v1"),
+        (TINY["lstm_sac"] + " agent=gru_sac env=gym env.id=toy_envs:Mixed-v0", "toy_envs:Mixed-v0"),
+        (TINY["rnn_sac"] + " eval.deterministic=false", "Pendulum-v1"),
+        (TINY["sac"], "CartPole-v1"),
+    ],
+)
+def test_onnx_plays_whole_episodes_as_the_loaded_policy_does(rlrun_cli, line, env_id):
+    rlrun_cli(f"{line} hydra.run.dir=run")
+    rlrun_cli("export run")
+    session, policy, env = onnxruntime.InferenceSession("run/policy.onnx"), rlrun.load("run"), gymnasium.make(env_id)
+    ports = {port.name: port for port in session.get_inputs()}
+    for episode in range(3):
+        (observation, _), reward, done = env.reset(seed=episode), 0.0, False
+        feed = {name: np.zeros((1, *port.shape[1:]), np.float32) for name, port in ports.items()}
+        policy.reset()
+        while not done:
+            for name, value in (by_input_name(observation) | {"reward": reward}).items():
+                if name in ports:
+                    feed[name] = np.array([value], np.int64 if "int64" in ports[name].type else np.float32)
+            action, *state = session.run(None, feed)
+            feed |= dict(zip(["state"], state, strict=False))
+            np.testing.assert_allclose(action[0], policy.act(observation, reward, deterministic=True), atol=1e-4)
+            observation, reward, terminated, truncated, _ = env.step(action[0])
+            done = terminated or truncated
+
+
+PLAIN_TENSORFLOW = """
+import sys, numpy as np, tensorflow as tf
+result = tf.saved_model.load("run/saved_model").act(np.load("seen.npy"))
+np.savez("result.npz", **result)
+assert "rlrun" not in sys.modules
+"""
+
+
+def test_a_saved_model_plays_whole_episodes_as_the_loaded_policy_does(rlrun_cli):
+    rlrun_cli(f"{TINY['pursuit']} agent.control=concurrent hydra.run.dir=run")
+    rlrun_cli("export run")
+    env = rlrun.pursuit_env(x_size=10, y_size=10, n_pursuers=2, n_evaders=5, obs_range=3, max_cycles=40)
+    policy, seen, actions = rlrun.load("run"), [], []
+    for episode in range(3):
+        observations, _ = env.reset(seed=episode)
+        while env.agents:
+            chosen = policy.act(observations, deterministic=True)
+            seen.append(list(observations.values()))
+            actions.append(list(chosen.values()))
+            observations, *_ = env.step(chosen)
+    np.save("seen.npy", seen)
+    subprocess.run([sys.executable, "-c", PLAIN_TENSORFLOW], check=True, capture_output=True)
+    result = np.load("result.npz")
+    assert result["likeliest_actions"].tolist() == actions and len(np.unique(actions)) > 1
+    np.testing.assert_allclose(result["probabilities"].sum(-1), 1, rtol=1e-5)
+    assert "not a SavedModel" in rlrun_cli("export run out=run", status=2).err
+
+
+def test_prediction_has_weights_and_no_policy(rlrun_cli):
+    rlrun_cli(f"{TINY['gtd']} hydra.run.dir=run")
+    assert "weights.npy" in rlrun_cli("export run", status=2).err
+    assert np.load(Path("run/weights.npy")).shape == (3, 1, 6) and summary_of("run")["maximize"] is False

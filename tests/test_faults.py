@@ -1,0 +1,120 @@
+"""Signals, kills, full disks and broken envs."""
+
+import os
+import resource
+import shlex
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import toy_envs
+from support import ROOT, TINY, assert_same_run, finish, rows_of, start, summary_of, wait_for
+
+from rlrun.run.checkpoints import Checkpoints
+from rlrun.run.folder import new_folder
+
+FAULTY = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended hydra.run.dir=run"
+SLOW = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=400 checkpoint.keep=1"
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_stopped_run_resumes_to_the_uninterrupted_one(rlrun_cli, number, status):
+    rlrun_cli(f"{SLOW} hydra.run.dir=whole")
+    Path("brake").touch()
+    process = start(f"{SLOW} hydra.run.dir=run")
+    wait_for(lambda: Path("run/metrics.csv").exists() and len(rows_of("run/metrics.csv")) >= 3)
+    assert "Another rlrun is writing" in rlrun_cli("resume run", status=2).err
+    process.send_signal(number)
+    result = finish(process, status)
+    Path("brake").unlink()
+    if number != signal.SIGKILL:
+        assert "rlrun resume run" in result.out and not result.err
+        assert summary_of("run")["status"] == "interrupted"
+        assert Checkpoints(Path("run/checkpoints")).latest().step == summary_of("run")["steps"] < 400
+    rlrun_cli("resume run")
+    assert_same_run("whole", "run")
+
+
+def test_a_few_kills_at_random_moments():
+    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=3", "prediction", "sweep"]
+    assert "6 kills" in subprocess.run(script, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("raise", "At step 99: OverflowError: the simulator broke"),
+        ("observation", "At step 99: The training env returned a non-finite observation"),
+        ("reward", "At step 99: The training env returned the reward nan"),
+        ("huge", "critic loss is not finite"),
+    ],
+)
+def test_a_fault_stops_the_run_and_spares_its_checkpoint(rlrun_cli, fault, cause):
+    open_before = toy_envs.Constant.open_count
+    error = rlrun_cli(f"{FAULTY} env.kwargs.fault={fault} agent.normalize_rewards=false checkpoint.keep=1", 1).err
+    assert cause in error and "Traceback (most" not in error
+    assert summary_of("run")["status"] == "failed" and "Traceback" in Path("run/error.txt").read_text()
+    assert Checkpoints(Path("run/checkpoints")).latest().step == 60
+    assert toy_envs.Constant.open_count == open_before
+    Path("mended").touch()
+    rlrun_cli("resume run")
+    assert summary_of("run")["steps"] == 200 and not Path("run/error.txt").exists()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["pursuit", "pursuit_central"])
+def test_a_team_whose_loss_overflows_stops(rlrun_cli, name):
+    assert "not finite" in rlrun_cli(f"{TINY[name]} env.urgency_reward=1e38 hydra.run.dir=run", status=1).err
+
+
+def test_an_env_that_cannot_be_restored_begins_a_new_episode(rlrun_cli):
+    rlrun_cli(f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Forgetful-v0 hydra.run.dir=run")
+    assert "cannot be restored" in rlrun_cli("resume run steps=250").err
+    assert summary_of("run")["steps"] == 250
+
+
+def test_a_write_that_the_disk_refuses_leaves_the_last_checkpoint_good(rlrun_cli):
+    line = "agent=gtd env=collision eval.every=100 checkpoint.keep=1"
+    rlrun_cli(f"{line} steps=400 hydra.run.dir=whole")
+    rlrun_cli(f"{line} steps=200 hydra.run.dir=run")
+    limited = start("resume run steps=400", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
+    error = finish(limited, status=1).err
+    assert "File too large" in error and ".safetensors" in error and "Traceback (most" not in error
+    assert Checkpoints(Path("run/checkpoints")).latest().step == 200
+    rlrun_cli("resume run")
+    assert_same_run("whole", "run")
+
+
+def test_an_unwritable_folder_is_refused(rlrun_cli):
+    Path("file").touch()
+    assert "Cannot make the folder file/run" in rlrun_cli(f"{TINY['gtd']} hydra.run.dir=file/run", status=2).err
+    assert "Cannot make the folder file" in rlrun_cli("-m agent=td alpha=0.1,0.2 hydra.sweep.dir=file", status=2).err
+
+
+def test_runs_that_start_together_get_their_own_folders(rlrun_cli):
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(lambda _: new_folder(Path("same/second"), unique=True), range(8)))) == 8
+    for _ in range(2):
+        rlrun_cli(f"{TINY['gtd']} hydra.run.dir=${{now:%Y}}")
+    assert len(list(Path().glob("2*/summary.json"))) == 2
+
+
+def test_a_new_run_over_an_old_one_is_refused(rlrun_cli):
+    rlrun_cli(f"{TINY['gtd']} hydra.run.dir=run")
+    before = Path("run/metrics.csv").read_text()
+    assert "rlrun resume run" in rlrun_cli(f"{TINY['gtd']} seed=1 hydra.run.dir=run", status=2).err
+    assert "already holds" in rlrun_cli("-m agent=td alpha=0.1,0.2 hydra.sweep.dir=run", status=2).err
+    assert Path("run/metrics.csv").read_text() == before
+
+
+@pytest.mark.parametrize("name", ["my runs/α=0.1,é (1)", "it's [a] #1", "-dash", "100"])
+def test_printed_paths_can_be_pasted_back(rlrun_cli, name):
+    printed = rlrun_cli(f"{TINY['gtd']} {shlex.quote(f'hydra.run.dir={name}')}").out.rpartition("Folder: ")[2].strip()
+    assert os.path.normpath(shlex.split(printed)[0]) == name
+    rlrun_cli(f"resume {printed} steps=250")
+    rlrun_cli(f"eval {printed}")
+    rlrun_cli(f"{TINY['gtd']} init_from={printed} hydra.run.dir={printed}/again")
+    assert summary_of(name)["steps"] == 250 and summary_of(f"{name}/again")["steps"] == 200

@@ -1,0 +1,134 @@
+import signal
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import TINY, finish, rows_of, start, summary_of, wait_for
+
+from rlrun.compose.composer import Composer
+from rlrun.compose.overrides import read_assignment, read_assignments, value_text
+from rlrun.compose.search_path import open_hydra
+from rlrun.sweep.entry import _with_params, master_config
+from rlrun.sweep.plan import Case, Plan
+from rlrun.sweep.planning import axis_values, plan_cases
+
+SHORT = "env=collision runs=3 steps=300"
+TOY = f"{TINY['lstm_sac']} env=gym"
+
+
+@given(st.lists(st.integers(1, 4), min_size=4, max_size=4), st.integers(1, 20))
+def test_jobs_cover_the_grid_exactly_once(sizes, chunk):
+    axes = {key: list(range(size)) for key, size in zip(("runs", "seed", "alpha", "lmbda"), sizes, strict=True)}
+    case = Case({}, {}, {}, [], dict(list(axes.items())[:2]), dict(list(axes.items())[2:]), chunk)
+    jobs = list(Plan(list(axes), [case], [], None, "config", True).jobs())
+    points = [tuple(job.labels(index)[key] for key in axes) for job in jobs for index in range(job.size)]
+    assert sorted(points) == list(product(*axes.values()))
+    assert len({job.name for job in jobs}) == case.job_count and max(job.size for job in jobs) <= chunk
+
+
+@given(st.recursive(st.integers() | st.floats(allow_nan=False) | st.booleans() | st.text("a1 ,='é/.e"), st.lists, max_leaves=4))
+def test_a_printed_value_parses_back(value):
+    assert read_assignment(f"key={value_text(value)}").parsed.value() == value
+
+
+def test_geometric_ranges():
+    assert axis_values(read_assignment("alpha=2^-2..2^0,3"), None) == [0.25, 0.5, 1, 3]
+    assert axis_values(read_assignment("alpha=geomspace(1e-3,0.1,3)"), None) == [0.001, 0.01, 0.1]
+
+
+@pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), ("high_variance_rooms", 50_000)])
+def test_a_study_has_the_papers_16416_settings(task, steps):
+    composer, typed = Composer(open_hydra(None).config_loader), read_assignments([f"experiment={task}_study"])
+    master = master_config(composer, typed)
+    cases = plan_cases(composer, _with_params(master, typed), master.hydra.sweeper.only, set())
+    config = next(Plan([], cases, [], None, "config", True).jobs()).config()
+    assert sum(case.setting_count for case in cases) == 16_416 and len(cases) == 11
+    assert (config.env.kind, config.steps, config.runs) == (task, steps, 50)
+
+
+def test_a_fused_sweep_equals_its_points_run_alone(rlrun_cli):
+    out = rlrun_cli(f"-m agent=td,gtd {SHORT} alpha=0.01,0.03,9 lmbda=0,0.9 eta=1,2 hydra.sweep.dir=s").out
+    rows = rows_of("s/results.csv")
+    assert [(row["agent"], row["agent.eta"]) for row in rows] == [("td", "")] * 6 + [("gtd", "1.0"), ("gtd", "2.0")] * 6
+    assert all((row["status"] == "diverged") == (row["agent.alpha"] == "9.0") for row in rows)
+    assert len(list(Path("s/jobs").iterdir())) == 2 and Path("s/sensitivity.png").exists()
+    with np.load("s/jobs/1/curves.npz") as curves:
+        assert curves["mean"].shape == curves["stderr"].shape == (12, 100)
+    rlrun_cli(out.split("Rerun the best: rlrun ")[1].splitlines()[0] + " hydra.run.dir=best")
+    best = min(rows, key=lambda row: float(row["auc"]))
+    assert all(summary_of("best")[name] == float(best[name]) for name in ("auc", "auc_stderr", "final", "final_stderr"))
+
+
+def test_a_parameter_that_is_interpolated_is_not_fused(rlrun_cli):
+    rlrun_cli(f"-m agent=gtd {SHORT} alpha=0.01,0.02 eta=${{agent.alpha}} hydra.sweep.dir=s")
+    assert "eta: 0.02" in Path("s/jobs/1/.hydra/config.yaml").read_text()
+
+
+def test_the_table_groups_over_seeds(rlrun_cli):
+    out = rlrun_cli(f"-m agent=td {SHORT} seed=0,1,2,2 alpha=0.001,0.03 hydra.sweep.dir=s").out
+    aucs = [float(row["auc"]) for row in rows_of("s/results.csv") if row["agent.alpha"] == "0.03"]
+    assert len(set(aucs)) == len(aucs) == 3
+    assert f"0.03 {np.mean(aucs):.4g} ± {np.std(aucs, ddof=1) / 3**0.5:.3g} 3" in " ".join(out.split())
+
+
+def test_a_study_reruns_its_best_settings_on_fresh_trajectories(rlrun_cli):
+    out = rlrun_cli("experiment=collision_study agent=etd lmbda=0,1 runs=3 steps=300 hydra.sweep.dir=s").out
+    first, again = rows_of("s/results.csv"), rows_of("s/rerun.csv")
+    assert len(first) == 38 and sorted(row["agent.lmbda"] for row in again) == ["0.0", "1.0"]
+    for row in again:
+        winner = min((r for r in first if r["agent.lmbda"] == row["agent.lmbda"]), key=lambda r: float(r["auc"]))
+        assert row["agent.alpha"] == winner["agent.alpha"] and row["auc"] != winner["auc"]
+    rlrun_cli(out.split("Rerun the best: rlrun ")[1].splitlines()[0] + " hydra.run.dir=best")
+    assert summary_of("best")["auc"] == float(again[0]["auc"])
+
+
+def test_all_three_families_share_a_sweep(rlrun_cli):
+    out = rlrun_cli("-m agent=pursuit,lstm_sac,gtd steps=64 eval.episodes=2 env.max_cycles=5 hydra.sweep.dir=s").out
+    assert [row["status"] for row in rows_of("s/results.csv")] == ["finished"] * 3
+    assert out.count("Best settings on") == 3
+    rlrun_cli("agent=lstm_sac steps=64 eval.episodes=2 hydra.run.dir=alone")
+    assert rows_of("alone/metrics.csv") == rows_of("s/jobs/1/metrics.csv")
+
+
+def test_failures_are_isolated_reported_and_retried(rlrun_cli):
+    faults = "env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended env.kwargs.fault=raise,SIGSEGV,SIGKILL,none"
+    error = rlrun_cli(f"-m {TOY} {faults} hydra.sweep.dir=s", status=1).err
+    assert all(cause in error for cause in ("the simulator broke", "killed by SIGSEGV", "killed by SIGKILL"))
+    rows = rows_of("s/results.csv")
+    assert [row["status"] for row in rows] == ["failed"] * 3 + ["finished"]
+    assert all("toy_envs.py" in Path("s", row["traceback"]).read_text() for row in rows[:2])
+    finished = Path("s/jobs/3/summary.json").stat().st_mtime_ns
+    Path("mended").touch()
+    rlrun_cli("resume s")
+    assert {(row["status"], row["auc"]) for row in rows_of("s/results.csv")} == {("finished", rows[3]["auc"])}
+    assert Path("s/jobs/3/summary.json").stat().st_mtime_ns == finished
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, number, status):
+    line = f"{TOY} env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=600"
+    Path("brake").touch()
+    process = start(f"-m {line} seed=0,1 'hydra.sweep.dir=a b,c=é'")
+    wait_for(lambda: list(Path("a b,c=é").glob("jobs/0/checkpoints/step*")))
+    workers = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    finish(process, status)
+    wait_for(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 30)
+    assert workers and summary_of("a b,c=é/jobs/0")["status"] == "interrupted"
+    Path("brake").unlink()
+    rlrun_cli("resume 'a b,c=é'")
+    rlrun_cli(f"{line} hydra.run.dir=alone")
+    assert rows_of("alone/metrics.csv") == rows_of("a b,c=é/jobs/0/metrics.csv")
+
+
+def test_a_sweep_is_extended_and_refuses_other_changes(rlrun_cli):
+    rlrun_cli(f"-m agent=td {SHORT} lmbda=0,1 steps=500 hydra.sweep.dir=whole")
+    rlrun_cli(f"-m agent=td {SHORT} lmbda=0,1 hydra.sweep.dir=s")
+    for override in ("seed=1", "agent.lmbda=1", "steps=5", "hydra.sweep.dir=x"):
+        assert override.partition("=")[0] in rlrun_cli(f"resume s {override}", status=2).err
+    rlrun_cli("resume s steps=500")
+    assert rows_of("s/results.csv") == rows_of("whole/results.csv")
