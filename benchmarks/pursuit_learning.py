@@ -48,7 +48,7 @@ if __name__ == "__main__":
             jobs = [(f"central-{seed}", f"agent=pursuit_central env=pursuit_small seed={seed}") for seed in (1, 2)]
             in_parallel(train_and_score, jobs, cores())
         case ["compare"]:
-            budget = "agent=pursuit env=pursuit steps=500000 seed=1 eval.mode=off agent.agent_id=false"
+            budget = "agent=pursuit env=pursuit steps=500000 seed=1 eval.mode=off buffer.envs=128"
             pairs = product(("trpo", "ppo"), ("central", "concurrent", "shared"))
             jobs = [(f"{c}-{a}", f"{budget} agent.control={c} agent.algorithm={a}") for a, c in pairs]
             in_parallel(train_and_score, jobs, cores())

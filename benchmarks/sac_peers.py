@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from rlrun.core.seeding import derive_seed
 
-MOST_STEPS = 100_000
+MOST_SECONDS = 300
 
 
 def pendulum(velocity: bool) -> gymnasium.Env:
@@ -29,10 +29,9 @@ def sac(seed: int):
 
 
 def recurrent_ppo(seed: int):
-    """RL Baselines3 Zoo's settings for PendulumNoVel-v1, on one thread."""
+    """RL Baselines3 Zoo's settings for PendulumNoVel-v1."""
     from sb3_contrib import RecurrentPPO
 
-    torch.set_num_threads(1)
     network = {
         "ortho_init": False,
         "activation_fn": torch.nn.ReLU,
@@ -61,9 +60,11 @@ def evaluate(model, eval_seed: int, episodes: int) -> float:
 
 if __name__ == "__main__":
     seed, eval_seed, episodes, target = map(int, sys.argv[2:])
+    torch.set_num_threads(1)
+    deadline = time.perf_counter() + MOST_SECONDS
     model, every = {"sac": sac, "recurrent_ppo": recurrent_ppo}[sys.argv[1]](seed)
     evaluating, score = 0.0, -np.inf
-    while score < target and model.num_timesteps < MOST_STEPS:
+    while score < target and time.perf_counter() - evaluating < deadline:
         model.learn(every, reset_num_timesteps=False)
         began = time.perf_counter()
         score = evaluate(model, eval_seed, episodes)

@@ -1,6 +1,6 @@
 """Time to a return of -200, ours beside the peers': start-up included, evaluation excluded.
 
-usage: sac_race.py pendulum|pendulum_novel
+Every process has one thread, and two run at a time.
 """
 
 import statistics
@@ -12,8 +12,7 @@ from pathlib import Path
 from common import OUTPUTS, RLRUN, in_parallel, read_rows
 
 TARGET, EVAL_SEED, EPISODES = -200, 1000, 30
-# SB3's SAC has the machine to itself. RecurrentPPO uses one thread, as we do, so two of either run at once.
-RACES = {"pendulum": ("sac", ["lstm_sac", "sac"], 1), "pendulum_novel": ("recurrent_ppo", ["lstm_sac"], 2)}
+RACES = {"pendulum_novel": ("recurrent_ppo", ["lstm_sac"]), "pendulum": ("sac", ["lstm_sac", "sac"])}
 
 
 def ours(agent: str, env: str, seed: int) -> tuple[float, int]:
@@ -44,17 +43,16 @@ def peer(name: str, _: str, seed: int) -> tuple[float, int]:
 
 def race(runner, name: str, env: str, seed: int) -> tuple[str, float]:
     seconds, steps = runner(name, env, seed)
-    label = f"{runner.__name__} {name}"
+    label = f"{env}: {runner.__name__} {name}"
     print(f"{label}, seed {seed}: {steps:,} steps, {seconds:.1f} s", flush=True)
     return label, seconds
 
 
 if __name__ == "__main__":
-    env = sys.argv[1]
-    rival, agents, at_once = RACES[env]
-    jobs = [(peer, rival, env, seed) for seed in (1, 2, 3)]
-    jobs += [(ours, agent, env, seed) for agent in agents for seed in (1, 2, 3, 4, 5)]
-    results = in_parallel(race, jobs, at_once)
+    jobs = [(peer, rival, env, seed) for env, (rival, _) in RACES.items() for seed in (1, 2, 3)]
+    jobs += [(ours, name, env, seed) for env, (_, names) in RACES.items() for name in names for seed in range(1, 6)]
+    results = in_parallel(race, jobs, 2)
     medians = {label: statistics.median(s for other, s in results if other == label) for label, _ in results}
     for label, median in medians.items():
-        print(f"{label}: median {median:.1f} s, {median / medians[f'peer {rival}']:.3f} of the peer's")
+        env = label.partition(":")[0]
+        print(f"{label}: median {median:.1f} s, {median / medians[f'{env}: peer {RACES[env][0]}']:.3f} of the peer's")

@@ -11,7 +11,7 @@ hydra.main(version_base="1.3", config_path=None)(lambda config: None)()
 ALPHAS, LAMBDAS = ",".join(str(2.0**-i) for i in range(19)), ",".join(str(i / 11) for i in range(12))
 
 if __name__ == "__main__":
-    sac = "agent=lstm_sac env=pendulum steps=5000"
+    sac = "agent=lstm_sac env=pendulum steps=3500"
     # A lone run uses one thread.
     alone = sum(train(f"alone-{seed}", f"{sac} seed={seed}")[1].seconds for seed in range(4))
     together = sweep("together", f"{sac} seed=0,1,2,3")[1].seconds

@@ -31,7 +31,7 @@ def run(arguments: list[str]) -> int:
         hydra.shell_completion(composer.config_name, flags.overrides)
         return 0
     if flags.hydra_help:
-        hydra.hydra_help(composer.config_name, [], parser, flags)
+        hydra.hydra_help(composer.config_name, parser, flags)
         return 0
     assignments = read_assignments(flags.overrides)
     if flags.cfg or flags.info:

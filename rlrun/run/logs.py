@@ -41,15 +41,15 @@ def read_metrics(path: Path) -> list[Metrics]:
 
 
 class TensorBoardLog:
-    """Writes events as they come. tensorboardX's own writer adds a thread that hides a full disk."""
+    """Writes events as they come. TensorBoard's own writer adds a thread that would hide a full disk."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
-        from tensorboardX.proto.event_pb2 import Event, SessionLog
-        from tensorboardX.record_writer import RecordWriter
+        from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+        from tensorboard.summary.writer.record_writer import RecordWriter
 
         folder.mkdir(exist_ok=True)
         self._event = Event
-        self._writer = RecordWriter(str(folder.absolute() / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}"))
+        self._writer = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}").open("wb"))
         self._write(Event(file_version="brain.Event:2"))
         # Tells TensorBoard to drop what a killed run logged after its last checkpoint.
         self._write(Event(step=first_step, session_log=SessionLog(status=SessionLog.START)))

@@ -1,0 +1,2 @@
+_target_: hill_climber.HillClimber
+spread: 0.5

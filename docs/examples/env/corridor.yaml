@@ -1,0 +1,3 @@
+defaults: [gym, _self_]
+id: corridor:Corridor-v0
+kwargs: {length: 4}

@@ -1,0 +1,78 @@
+"""The manual's examples run, its links lead somewhere, and the package installs."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, assert_same_run, configure, summary_of
+from test_prediction_rules import learn
+
+from rlrun.agents.prediction import rules
+from rlrun.config.prediction import LEARNERS
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXTENDING = (ROOT / "docs/extending.md").read_text()
+
+
+def commands(text):
+    return re.findall(r"^rlrun (.*?)(?: +#.*)?$", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE)
+
+
+def test_the_examples_of_extending_learn(rlrun_cli):
+    shutil.copytree(ROOT / "docs/examples", "docs/examples")
+    corridor, chain, climber = commands(EXTENDING)
+    for name, line in {"corridor": corridor, "chain": chain, "climber": climber}.items():
+        rlrun_cli(f"{line} hydra.run.dir={name}")
+    assert summary_of("corridor")["final"] == -3
+    assert summary_of("chain")["final"] < 0.05
+    assert summary_of("climber")["final"] > 100
+    rlrun_cli(f"{climber} steps=20 hydra.run.dir=resumed")
+    rlrun_cli("resume resumed steps=40")
+    assert_same_run("climber", "resumed")
+
+
+def test_the_example_rule_compiles_and_is_td_where_nothing_is_clipped(monkeypatch):
+    monkeypatch.setitem(rules.RULES, "clipped_td", None)
+    monkeypatch.setitem(LEARNERS, "clipped_td", LEARNERS["td"])
+    monkeypatch.setattr("rlrun.config.kinds.KINDS", {**sys.modules["rlrun.config.kinds"].KINDS, "agent": LEARNERS})
+    exec(re.search(r"```python\n(.*?)```", EXTENDING, re.DOTALL)[1], dict(vars(rules)))
+    for env, same in (("collision", True), ("baird", False)):
+        assert np.allclose(*(learn(rule, env, 300, lmbda=0.5).weights() for rule in ("clipped_td", "td"))) == same
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_single_runs_compose(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+    for line in commands(text):
+        if "=" in shlex.split(line)[0]:
+            assert configure(line).steps > 0
+
+
+def test_the_wheel_runs_from_an_empty_folder():
+    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "outputs", "*.egg-info", "__pycache__", "build"))
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"], check=True, capture_output=True)
+    (wheel,) = Path("source/dist").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall("installed")
+    shipped = {path.relative_to("installed") for path in Path("installed/rlrun").rglob("*.*")}
+    sources = {path.relative_to("source") for path in Path("source/rlrun").rglob("*.*")}
+    assert shipped == sources | {Path("rlrun", path.relative_to("source")) for path in Path("source/conf").rglob("*.*")}
+    Path("empty").mkdir()
+    # -S leaves out the editable install; its dependencies come from the path.
+    environment = {"PYTHONPATH": f"{Path('installed').absolute()}:{sysconfig.get_path('purelib')}"}
+    command = [sys.executable, "-S", "-m", "rlrun", "steps=10", "eval.mode=off", "hydra.run.dir=run"]
+    subprocess.run(command, cwd="empty", env=environment, check=True, capture_output=True)
+    assert summary_of("empty/run")["status"] == "finished"
