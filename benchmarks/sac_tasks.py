@@ -3,16 +3,20 @@
 usage: sac_tasks.py [ROW ...]
 """
 
+import math
+import subprocess
 import sys
+import time
+from pathlib import Path
 
-from common import fresh_scores, in_parallel, read_rows, train
+from common import OUTPUTS, RLRUN, fresh_scores, in_parallel, read_rows, summary
 
 from rlrun.core.machine import cores
 
 FIVE, TWO = (1, 2, 3, 4, 5), (1, 2)
 POPGYM = "env=gym env.id=popgym:popgym-{}-v0"
 # Without memory these tasks cannot be solved, so the control gets a shorter run.
-CONTROL = "agent=sac steps=16000 agent.update_every=8 eval.every=4000"
+CONTROL = "agent=sac steps=10000 agent.update_every=8 eval.every=5000"
 MEMORY_TASKS = {
     "pendulum_novel": ("env=pendulum_novel", -200),
     "pendulum_nopos": ("env=pendulum_nopos", -250),
@@ -20,6 +24,8 @@ MEMORY_TASKS = {
     "repeat_previous": (POPGYM.format("RepeatPreviousEasy"), 0.9),
     "repeat_first": (POPGYM.format("RepeatFirstEasy"), 0.9),
 }
+SOLVED = {"cartpole_novel": 499, "repeat_previous": 0.99, "repeat_first": 0.99}
+"""These runs stop at the first evaluation that is all but perfect."""
 ROWS = {
     "pendulum": ("env=pendulum", -200, FIVE),
     **{name: (overrides, target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
@@ -30,22 +36,34 @@ ROWS = {
     # These played no part in tuning. The targets only mark clear learning.
     "acrobot": ("env=gym env.id=Acrobot-v1", -100, TWO),
     "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, TWO),
-    "higher_lower": (POPGYM.format("HigherLowerEasy"), 0.45, TWO),
     "reacher": ("env=gym env.id=Reacher-v5", -6, TWO),
 }
 
 
+def train_until_solved(name: str, seed: int) -> tuple[Path, float]:
+    folder, began = OUTPUTS / f"{name}-{seed}", time.perf_counter()
+    overrides = f"{ROWS[name][0]} seed={seed} eval.episodes=30 eval.seed=1000 hydra.run.dir={folder}"
+    with subprocess.Popen([*RLRUN, *overrides.split()], stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            time.sleep(0.1)
+            if any(float(row["return_mean"]) >= SOLVED.get(name, math.inf) for row in read_rows(folder / "metrics.csv")):
+                run.terminate()
+                break
+    if run.returncode not in (0, 143):
+        raise SystemExit(f"{name}, seed {seed}, exited with status {run.returncode}")
+    return folder, time.perf_counter() - began
+
+
 def learn(name: str, seed: int) -> None:
-    overrides, target, _ = ROWS[name]
-    folder, run = train(f"{name}-{seed}", f"{overrides} seed={seed} eval.episodes=30 eval.seed=1000")
+    target, (folder, seconds) = ROWS[name][1], train_until_solved(name, seed)
     rows = read_rows(folder / "metrics.csv")
     scores = [float(row["return_mean"]) for row in rows]
     first = next((row for row, score in zip(rows, scores, strict=True) if score >= target), None)
     reached = f"at {int(first['step']):,} ({float(first['seconds']):.0f} s)" if first else "never"
     print(
         f"{name}, seed {seed}: {target} {reached}; untrained {scores[0]:.3g}; "
-        f"median of the last quarter {sorted(scores[-len(scores) // 4 :])[len(scores) // 8]:.4g}; "
-        f"fresh {fresh_scores(folder)['return']:.4g} at {int(rows[-1]['step']):,} ({run.seconds:.0f} s)",
+        f"worst of the last half {min(scores[len(scores) // 2 :]):.4g}; "
+        f"fresh {fresh_scores(folder)['return']:.4g} at {summary(folder)['steps']:,} ({seconds:.0f} s)",
         flush=True,
     )
 

@@ -1,5 +1,6 @@
 """Four SAC seeds on all cores against one core, and a sweep's cost per point beside stock Hydra's."""
 
+import os
 import sys
 
 from common import OUTPUTS, measure, sweep, train
@@ -11,9 +12,11 @@ hydra.main(version_base="1.3", config_path=None)(lambda config: None)()
 ALPHAS, LAMBDAS = ",".join(str(2.0**-i) for i in range(19)), ",".join(str(i / 11) for i in range(12))
 
 if __name__ == "__main__":
-    sac = "agent=lstm_sac env=pendulum steps=3500"
-    # A lone run uses one thread.
+    sac = "agent=lstm_sac env=pendulum"
+    every_core = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(every_core)})
     alone = sum(train(f"alone-{seed}", f"{sac} seed={seed}")[1].seconds for seed in range(4))
+    os.sched_setaffinity(0, every_core)
     together = sweep("together", f"{sac} seed=0,1,2,3")[1].seconds
     print(f"4 seeds: {alone:.0f} s one after another, {together:.0f} s as a sweep; {alone / together:.2f} times")
 

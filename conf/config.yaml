@@ -2,6 +2,7 @@
 # key; `rlrun --cfg job` shows their values.
 defaults:
   - schema/run@_here_
+  - hydra_setup
   - _self_
   - family: sac
   - agent: lstm_sac
@@ -10,15 +11,3 @@ defaults:
   - optional tuned/env: ${env}
   - optional tuned/pair: ${agent}-${env}
   - experiment: null
-  - override hydra/sweeper: fusing
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
-
-hydra:
-  run:
-    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}
-  sweep:
-    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}_sweep
-    subdir: .
-  # rlrun writes .hydra/ itself, once it knows that the folder is its own.
-  output_subdir: null

@@ -24,11 +24,13 @@ if __name__ == "__main__":
         raise SystemExit("This is not a fresh network namespace.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     home = os.environ["HOME"]
+    # Nodes and clients share this token through the temporary home.
+    subprocess.run([NODE[0], "get-auth-token", "--generate"], check=True, stdout=subprocess.DEVNULL)
     try:
         # The head has no cores to give, so every job must go to the second node, which starts in another folder.
         head = ["--head", "--port=6399", "--num-cpus=0", "--include-dashboard=false", f"--temp-dir={home}"]
         subprocess.Popen([*NODE, *head], cwd=home)
-        wait_for(head_is_up)
+        wait_for(head_is_up, 60)
         subprocess.Popen([*NODE, f"--address={ADDRESS}", "--num-cpus=2"], cwd=home)
         launcher = ["hydra/launcher=ray", f"hydra.launcher.ray.init.address={ADDRESS}"]
         status = subprocess.run([sys.executable, "-m", "rlrun", *sys.argv[1:], *launcher], timeout=300).returncode

@@ -117,7 +117,7 @@ def test_a_saved_model_plays_whole_episodes_as_the_loaded_policy_does(rlrun_cli)
             actions.append(list(chosen.values()))
             observations, *_ = env.step(chosen)
     np.save("seen.npy", seen)
-    subprocess.run([sys.executable, "-c", PLAIN_TENSORFLOW], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", PLAIN_TENSORFLOW], check=True)
     result = np.load("result.npz")
     assert result["likeliest_actions"].tolist() == actions and len(np.unique(actions)) > 1
     np.testing.assert_allclose(result["probabilities"].sum(-1), 1, rtol=1e-5)

@@ -28,7 +28,7 @@ TREES = st.recursive(LEAVES, lambda node: st.lists(node, max_size=3) | st.dictio
 
 
 def checkpoint_of(state, step=1):
-    return Checkpoint(step, {}, [], 0.0, 0.0, state)
+    return Checkpoint(step, {}, [], {}, state)
 
 
 @given(TREES)

@@ -74,6 +74,7 @@ from rlrun.compose.search_path import BUILT_IN
         ("-m env=gym env.id=CartPole-v1,Nothing-v0", "Nothing"),
         ("-m agent=td seed=0,1,-1", "seed=-1"),
         ("-m agent=td alpha=range(1,1e9) lmbda=0,1", "the limit is 10,000,000"),
+        ("-m agent=td seed=0,1 init_from=absent", "does not exist"),
         ("-m seed=range(200000)", "the limit is 100,000"),
         ("-m agent=td alpha=interval(0.1,0.2)", "needs hydra/sweeper=optuna"),
         ("-m agent=td alpha=geomspace(0,1,3)", "positive ends"),

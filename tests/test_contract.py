@@ -33,7 +33,7 @@ def test_splitting_evaluating_and_saving_change_nothing(line):
 
 @every_agent
 def test_restoring_in_mid_episode_is_exact(line):
-    write_checkpoint(Path("saved"), Checkpoint(173, {}, [], 0, 0, state_after(line, [173])))
+    write_checkpoint(Path("saved"), Checkpoint(173, {}, [], {}, state_after(line, [173])))
     with closing(trainer_for(line)) as trainer:
         trainer.step = 173
         trainer.restore(read_checkpoint(Path("saved")).trainer)

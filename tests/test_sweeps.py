@@ -1,3 +1,4 @@
+import shutil
 import signal
 from itertools import product
 from pathlib import Path
@@ -7,7 +8,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TINY, finish, rows_of, start, summary_of, wait_for
+from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.overrides import read_assignment, read_assignments, value_text
@@ -132,3 +133,13 @@ def test_a_sweep_is_extended_and_refuses_other_changes(rlrun_cli):
         assert override.partition("=")[0] in rlrun_cli(f"resume s {override}", status=2).err
     rlrun_cli("resume s steps=500")
     assert rows_of("s/results.csv") == rows_of("whole/results.csv")
+
+
+def test_a_sweep_finds_its_files_when_resumed_from_elsewhere(rlrun_cli, monkeypatch):
+    shutil.copy(ROOT / "docs/examples/chain.yaml", "chain.yaml")
+    rlrun_cli("-m agent=td env=mdp env.path=chain.yaml steps=50 lmbda=0,1 hydra.sweep.dir=s")
+    expected = rows_of("s/results.csv")
+    shutil.rmtree("s/jobs")
+    monkeypatch.chdir("s")
+    rlrun_cli("resume .")
+    assert rows_of("results.csv") == expected

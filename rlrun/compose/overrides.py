@@ -22,7 +22,7 @@ ALIASES = {
     **{name: f"agent.{name}" for name in ("alpha", "lmbda", "eta", "beta", "zeta")},
 }
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "out", "video", "trace")
-_FILE_KEYS = ("env.path", "env.map", "env.trajectory", "init_from")
+FILE_KEYS = ("env.path", "env.map", "env.trajectory", "init_from")
 _MAX_GEOMETRIC = 10_000
 
 
@@ -110,7 +110,7 @@ def _geometric(key: str, text: str) -> str:
 def _as_paths(key: str, text: str) -> str:
     if text == "null" or text.startswith(("'", '"')):
         return text
-    is_list = key in _FILE_KEYS and not Path(text).expanduser().exists()
+    is_list = key in FILE_KEYS and not Path(text).expanduser().exists()
     return ",".join(map(quoted, text.split(",") if is_list else [text]))
 
 
@@ -119,7 +119,7 @@ def read_assignment(line: str) -> Assignment:
     if not match or not (match[3] or match[1] == "~") or not (match[4] or match[1] == "~"):
         raise InputError(f"{line!r} is not an override: write key=value, with no spaces around the =.")
     prefix, key, text = match[1], ALIASES.get(match[2], match[2]), match[4]
-    text = _as_paths(key, text) if key in _FOLDER_KEYS + _FILE_KEYS else _geometric(key, text)
+    text = _as_paths(key, text) if key in _FOLDER_KEYS + FILE_KEYS else _geometric(key, text)
     attempts = [text] if re.search(r"[][(){},'\"]", text) else [text, quoted(text)]
     for attempt in attempts:
         try:

@@ -24,7 +24,10 @@ def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if quota := _container_limit("cpu.max"):
         count = min(count, max(1, quota[0] // quota[1]))
-    return int(os.environ.get(CORES_VARIABLE, count))
+    share = os.environ.get(CORES_VARIABLE) or str(count)
+    if not share.isdecimal() or not int(share):
+        raise InputError(f"{CORES_VARIABLE}={share} should be a whole number from 1.")
+    return int(share)
 
 
 def thread_count(threads: int | str) -> int:

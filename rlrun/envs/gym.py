@@ -112,7 +112,7 @@ class Episodes:
 
     def restore(self, state: State) -> None:
         """Afterwards `running` is false if the episode had ended or could not be replayed."""
-        self.index, self.running = state["index"], False
+        self.index, self.running, self._digest = state["index"], False, state["digest"]
         if not state["running"]:
             return
         self.begin(self.index)

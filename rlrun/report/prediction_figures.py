@@ -97,14 +97,16 @@ def heat_maps(learners: list[Learner]) -> Figure:
 
 def best_curves(learners: list[Learner]) -> Figure:
     figure = plotting.new_figure(7.5, 4)
-    axes, top = figure.subplots(), _ceiling(learners)
+    axes, top, later = figure.subplots(), _ceiling(learners), 0.0
     for index, learner in enumerate(learners):
         steps, mean, stderr = (learner.rerun_of(learner.best) or learner.best).curve()
         mean, stderr = np.nan_to_num(mean, nan=3 * top).clip(max=3 * top), np.nan_to_num(stderr).clip(max=top)
+        later = max(later, mean[len(mean) > 1 :].max())
         style, label = plotting.line_style(index), learner.label + " (diverged)" * learner.best.diverged
         axes.plot(steps, mean, label=textwrap.fill(label, 45), markevery=(index % 12, 12), **style)
         axes.fill_between(steps, mean - stderr, mean + stderr, color=style["color"], alpha=0.12, linewidth=0)
-    axes.set(xlabel="Steps", ylabel="RMSVE", ylim=(0, top))
+    # The first bin is far above the rest, and would squeeze the curves together.
+    axes.set(xlabel="Steps", ylabel="RMSVE", ylim=(0, min(top, 1.1 * later) or top))
     plotting.legend(figure, axes)
     return figure
 

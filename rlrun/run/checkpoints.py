@@ -29,8 +29,7 @@ class Checkpoint:
     config: dict[str, Any]
     rows: list[Metrics]
     """The whole of metrics.csv at this step, so that a resumed run neither loses nor repeats a row."""
-    seconds: float
-    eval_seconds: float
+    clocks: dict[str, float]
     trainer: State
 
 

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,8 @@ class Loop:
     ) -> None:
         self._config, self._trainer, self._folder = config, trainer, folder
         self._mean, self._stderr = f"{trainer.metric}_mean", f"{trainer.metric}_stderr"
-        self._origin = began - (start.seconds if start else 0.0)
-        self._eval_seconds = start.eval_seconds if start else 0.0
+        self._origin = began - (start.clocks["seconds"] if start else 0.0)
+        self._spent = {name: start.clocks[name] if start else 0.0 for name in ("eval_seconds", "save_seconds")}
         self._fresh = start is None
         self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
@@ -52,7 +53,7 @@ class Loop:
         if self._fresh:
             self._do_what_is_due(0)
         elif config.eval_mode == "episodes" and trainer.step == config.steps and not self._evaluated_now():
-            self._log([self._timed(trainer.evaluate)])
+            self._evaluate()
         while trainer.step < config.steps and not stop.signal:
             report(trainer.step, self.latest_in_words(), self._evaluated_now())
             before = trainer.step
@@ -82,18 +83,24 @@ class Loop:
         if config.log_every and step % config.log_every == 0:
             self._board.add("train", step, trainer.diagnostics())
         if config.eval_mode == "episodes" and (step % config.eval.every == 0 or step == config.steps):
-            self._log([self._timed(trainer.evaluate)])
+            self._evaluate()
         elif config.eval_mode == "interleaved" and step > before and step % self._stride == 0:
             count = int(step * config.eval.pace) - int((step - self._stride) * config.eval.pace)
-            self._log(self._timed(lambda: trainer.evaluate_steps(count)))
+            self._evaluate(count)
         if step and config.checkpoint.every and step % config.checkpoint.every == 0:
             self._save()
 
-    def _timed(self, evaluate: Callable[[], Any]) -> Any:
+    @contextmanager
+    def _timing(self, clock: str) -> Iterator[None]:
         began = time.perf_counter()
-        result = evaluate()
-        self._eval_seconds += time.perf_counter() - began
-        return result
+        yield
+        self._spent[clock] += time.perf_counter() - began
+
+    def _evaluate(self, interleaved_steps: int | None = None) -> None:
+        trainer = self._trainer
+        with self._timing("eval_seconds"):
+            results = [trainer.evaluate()] if interleaved_steps is None else trainer.evaluate_steps(interleaved_steps)
+        self._log(results)
 
     def _log(self, evaluations: list[Metrics]) -> None:
         step, best_before = self._trainer.step, self._best
@@ -105,7 +112,8 @@ class Loop:
             self._board.add("eval", step, values)
             self._best = max(self._best, self._merit(values))
         if self._best > best_before:
-            write_checkpoint(self._folder.checkpoints.best, self._checkpoint())
+            with self._timing("save_seconds"):
+                write_checkpoint(self._folder.checkpoints.best, self._checkpoint())
         if evaluations:
             self._folder.write_summary(self.summary("running"))
 
@@ -117,16 +125,17 @@ class Loop:
         return bool(self.rows) and self.rows[-1]["step"] == self._trainer.step
 
     def _clocks(self) -> dict[str, float]:
-        seconds = time.perf_counter() - self._origin
-        return {"seconds": round(seconds, 3), "eval_seconds": round(self._eval_seconds, 3)}
+        clocks = {"seconds": time.perf_counter() - self._origin, **self._spent}
+        return {name: round(seconds, 3) for name, seconds in clocks.items()}
 
     def _checkpoint(self) -> Checkpoint:
         trainer = self._trainer
-        return Checkpoint(trainer.step, self._config.plain(), self.rows, trainer=trainer.state(), **self._clocks())
+        return Checkpoint(trainer.step, self._config.plain(), self.rows, self._clocks(), trainer.state())
 
     def _save(self) -> None:
         if self._saved_step != self._trainer.step:
-            self._folder.checkpoints.save(self._checkpoint(), self._config.checkpoint.keep)
+            with self._timing("save_seconds"):
+                self._folder.checkpoints.save(self._checkpoint(), self._config.checkpoint.keep)
             self._saved_step = self._trainer.step
 
     def latest_in_words(self) -> str:

@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.trainer import Policy
+from rlrun.core.types import State
 from rlrun.run import families
 from rlrun.run.checkpoints import Checkpoint, read_checkpoint
 from rlrun.run.folder import SWEEP_PLAN, RunFolder
@@ -29,6 +31,14 @@ def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunF
     if checkpoint := folder.checkpoints.latest():
         return checkpoint, folder
     raise InputError(f"{path} holds no checkpoint.")
+
+
+def starting_point(config: RunConfig) -> State:
+    """The trainer's state that `init_from` names."""
+    source, folder = open_checkpoint(Path(str(config.init_from)))
+    if (family := folder.config_from(source.config).agent.family) != config.agent.family:
+        raise InputError(f"init_from={config.init_from} is a {family} run, not a {config.agent.family} one.")
+    return source.trainer
 
 
 def load_policy(path: str | os.PathLike[str], which: str) -> Policy:

@@ -18,7 +18,7 @@ from rlrun.run.curve import draw_curve
 from rlrun.run.families import build_trainer
 from rlrun.run.folder import RunFolder, new_folder, refuse_overwrite, sole_writer
 from rlrun.run.loop import Loop, Report
-from rlrun.run.saved import open_checkpoint
+from rlrun.run.saved import starting_point
 from rlrun.run.signals import StopRequest
 
 COMPLETE = ("finished", "diverged")
@@ -94,7 +94,4 @@ def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> N
         trainer.step = start.step
         trainer.restore(start.trainer)
     elif config.init_from:
-        source, folder = open_checkpoint(Path(config.init_from))
-        if (family := folder.config_from(source.config).agent.family) != config.agent.family:
-            raise InputError(f"init_from={config.init_from} is a {family} run, not a {config.agent.family} one.")
-        trainer.adopt(source.trainer)
+        trainer.adopt(starting_point(config))

@@ -5,19 +5,21 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import ChoiceSweep, Glob, RangeSweep
 
 from rlrun.compose.composer import Composer
-from rlrun.compose.overrides import Assignment, plain_value, value_text
+from rlrun.compose.overrides import FILE_KEYS, Assignment, plain_value, value_text
 from rlrun.compose.resolve import interpolations, resolve
 from rlrun.config.kinds import KINDS
 from rlrun.config.prediction import Learner
 from rlrun.config.schema import parse
-from rlrun.config.tree import updated
+from rlrun.config.tree import flatten, updated
 from rlrun.core.errors import InputError
 from rlrun.run import families
+from rlrun.run.saved import starting_point
 from rlrun.sweep.plan import Case
 
 MAX_POINTS = 10_000_000
@@ -99,10 +101,17 @@ def plan_cases(composer: Composer, assignments: list[Assignment], only: dict[str
     return cases
 
 
+def _anchored(key: str, value: Any) -> Any:
+    """Files by their whole paths, since the sweep may be resumed from another folder."""
+    is_path = key in FILE_KEYS and isinstance(value, str) and "${" not in value
+    return str(Path(value).expanduser().absolute()) if is_path else value
+
+
 def _fill(composer: Composer, case: Case, applying: list[Assignment], lengths: dict[str, int]) -> Case:
     fixed = [item for item in applying if item.key not in lengths]
     values = updated(case.values, {item.key: item.parsed.value() for item in fixed})
-    values = updated(values, composer.import_path(values))
+    paths = {key: _anchored(key, value) for key, value in flatten(values).items() if key in FILE_KEYS}
+    values = updated(values, paths | composer.import_path(values))
     schema = composer.schema("agent", case.choices["agent"])
     # A parameter that an interpolation reads must be set point by point.
     read = " ".join(interpolations(values))
@@ -110,7 +119,7 @@ def _fill(composer: Composer, case: Case, applying: list[Assignment], lengths: d
     fusable = {f"agent.{name}" for name in names if f".{name}" not in read}
     swept = sorted((item for item in applying if item.key in lengths), key=lambda item: item.key == "seed")
     _refuse_above(math.prod(lengths[item.key] for item in swept if item.key not in fusable), MAX_JOBS, "separate runs")
-    axes = {item.key: axis_values(item, composer) for item in swept}
+    axes = {item.key: [_anchored(item.key, value) for value in axis_values(item, composer)] for item in swept}
     fused = {key: axes.pop(key) for key in list(axes) if key in fusable}
     case = replace(case, values=values, overrides=case.overrides + [str(item) for item in fixed], axes=axes)
     if not fused:
@@ -132,3 +141,5 @@ def _check_points(case: Case) -> None:
         if (identity := json.dumps(config.plain() | {"seed": 0})) not in checked:
             checked.add(identity)
             families.check(config)
+            if config.init_from:
+                starting_point(config)

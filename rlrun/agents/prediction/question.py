@@ -54,7 +54,7 @@ class Question:
         basis = find_basis(features_rso, seen_s, task.weighting_ks[question], task.values_ks[question])
         runs, _, size = basis.axes_rof.shape
         self._basis, self._features_rsf = basis, features_rso @ basis.axes_rof
-        self._error_rc = np.column_stack([basis.floor_r, basis.scale_rf, basis.offset_rf])
+        self._error_rc = np.ascontiguousarray(np.column_stack([basis.floor_r, basis.scale_rf, basis.offset_rf]))
         self._least_squares, self._kernel = RULES[rule].least_squares, kernel_for(rule, size)
 
         self._settings = parameters_pn.shape[1]

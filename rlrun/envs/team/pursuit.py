@@ -80,6 +80,7 @@ class Pursuit(TeamEnv):
         # Compiled code does not check its indices.
         if action_en.shape != self.alive_en.shape or action_en.min() < 0 or action_en.max() > STAY:
             raise ValueError(f"Pursuit takes {self.alive_en.shape} actions from 0 to {STAY}.")
+        action_en = np.ascontiguousarray(action_en, np.int64)
         playing = np.flatnonzero(self.alive_en[:, 0])
         if move_ev is None and not self._frozen:
             pursuit_rules.draw_evader_moves(self.world, self.alive_en, self._move_ev)
