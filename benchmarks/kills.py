@@ -28,12 +28,19 @@ JOBS = {
 def command(name: str, folder: Path) -> list[str]:
     if (folder / "sweep.json").exists() or (folder / ".hydra/config.yaml").exists():
         return [*RLRUN, "resume", str(folder)]
-    return [*RLRUN, *JOBS[name].split(), "checkpoint.keep=1", f"hydra.{'sweep' if name == 'sweep' else 'run'}.dir={folder}"]
+    return [
+        *RLRUN,
+        *JOBS[name].split(),
+        "checkpoint.keep=1",
+        f"hydra.{'sweep' if name == 'sweep' else 'run'}.dir={folder}",
+    ]
 
 
 def result(folder: Path) -> object:
     if (folder / "results.csv").exists():
-        return read_rows(folder / "results.csv"), [dict(np.load(path)) for path in sorted(folder.glob("jobs/*/curves.npz"))]
+        return read_rows(folder / "results.csv"), [
+            dict(np.load(path)) for path in sorted(folder.glob("jobs/*/curves.npz"))
+        ]
     rows = [{key: row[key] for key in row if "second" not in key} for row in read_rows(folder / "metrics.csv")]
     return rows, [open_checkpoint(folder, which)[0].trainer for which in ("latest", "best")]
 

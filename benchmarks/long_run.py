@@ -13,7 +13,14 @@ from common import OUTPUTS, RLRUN, read_rows, summary
 
 if __name__ == "__main__":
     folder, memory = OUTPUTS / "long", {}
-    command = [*RLRUN, "env=pendulum", "steps=100000", "buffer.capacity=50000", *sys.argv[1:], f"hydra.run.dir={folder}"]
+    command = [
+        *RLRUN,
+        "env=pendulum",
+        "steps=100000",
+        "buffer.capacity=50000",
+        *sys.argv[1:],
+        f"hydra.run.dir={folder}",
+    ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
         while run.poll() is None:
             time.sleep(1)

@@ -20,7 +20,9 @@ def numpy_gtd(task: Task, steps: int, alpha: float = 2**-7, lmbda: float = 0.5, 
     features = task.draw_features(np.random.default_rng(0)) if task.draw_features else task.features_sf
     w, v, z = np.zeros((3, len(task.target_ksa), features.shape[1]))
     gamma, errors = np.zeros((len(w), 1)), np.zeros(steps)
-    moves = zip(walks.state_e[path].tolist(), walks.action_e[path].tolist(), walks.next_state_e[path].tolist(), strict=True)
+    moves = zip(
+        walks.state_e[path].tolist(), walks.action_e[path].tolist(), walks.next_state_e[path].tolist(), strict=True
+    )
     began = time.perf_counter()
     for step, (s, a, s_next) in enumerate(moves):
         errors[step] = np.sqrt((task.weighting_ks * (w @ features.T - task.values_ks) ** 2).sum(axis=1)).mean()
@@ -36,7 +38,9 @@ def numpy_gtd(task: Task, steps: int, alpha: float = 2**-7, lmbda: float = 0.5, 
 
 def compare(env: str, steps: int) -> None:
     grid = np.meshgrid(2.0 ** -np.arange(19), LAMBDAS, 2.0 ** np.arange(-6, 9, 2))
-    settings = {f"agent.{name}": axis.ravel().tolist() for name, axis in zip(("alpha", "lmbda", "eta"), grid, strict=True)}
+    settings = {
+        f"agent.{name}": axis.ravel().tolist() for name, axis in zip(("alpha", "lmbda", "eta"), grid, strict=True)
+    }
     groups = {"agent": {"kind": "gtd"}, "env": {"kind": env}, "buffer": {"kind": "none"}}
     trainer = PredictionTrainer(parse_run({**groups, "steps": 20_000, "runs": 50, "threads": 1}), settings)
     trainer.advance(200)

@@ -15,4 +15,7 @@ if __name__ == "__main__":
         print(f"{task}: {run.seconds:.0f} s, {run.gigabytes:.2f} GB; report {report.seconds:.1f} s")
         for row in sorted(read_rows(folder / "rerun.csv"), key=lambda row: row["agent"]):
             if (trace := float(row["agent.lmbda"] or row["agent.zeta"])) in (0, 1):
-                print(f"  {row['agent']} at {trace:g}: {float(row['auc']):.3f} ± {float(row['auc_stderr'] or 'nan'):.3f}", flush=True)
+                print(
+                    f"  {row['agent']} at {trace:g}: {float(row['auc']):.3f} ± {float(row['auc_stderr'] or 'nan'):.3f}",
+                    flush=True,
+                )

@@ -41,7 +41,9 @@ def recurrent_ppo(seed: int):
     }
     envs = VecNormalize(DummyVecEnv([lambda: pendulum(velocity=False)] * 4), gamma=0.9)
     settings = {"n_steps": 1024, "n_epochs": 10, "gamma": 0.9, "gae_lambda": 0.95, "learning_rate": 1e-3}
-    model = RecurrentPPO("MlpLstmPolicy", envs, **settings, use_sde=True, sde_sample_freq=4, policy_kwargs=network, seed=seed)
+    model = RecurrentPPO(
+        "MlpLstmPolicy", envs, **settings, use_sde=True, sde_sample_freq=4, policy_kwargs=network, seed=seed
+    )
     return model, 4096
 
 
@@ -52,7 +54,9 @@ def evaluate(model, eval_seed: int, episodes: int) -> float:
     seen = np.array([env.reset(seed=derive_seed(eval_seed, "evaluation", i))[0] for i, env in enumerate(envs)])
     state, total = None, 0.0
     for _ in range(200):
-        actions, state = model.predict(normalizer.normalize_obs(seen) if normalizer else seen, state, deterministic=True)
+        actions, state = model.predict(
+            normalizer.normalize_obs(seen) if normalizer else seen, state, deterministic=True
+        )
         steps = [env.step(action) for env, action in zip(envs, actions, strict=True)]
         seen, total = np.array([step[0] for step in steps]), total + np.mean([step[1] for step in steps])
     return total

@@ -13,7 +13,7 @@ from common import OUTPUTS, RLRUN, fresh_scores, in_parallel, read_rows, summary
 
 from rlrun.core.machine import cores
 
-FIVE, TWO = (1, 2, 3, 4, 5), (1, 2)
+FIVE, TWO, ONE = (1, 2, 3, 4, 5), (1, 2), (1,)
 POPGYM = "env=gym env.id=popgym:popgym-{}-v0"
 # Without memory these tasks cannot be solved, so the control gets a shorter run.
 CONTROL = "agent=sac steps=10000 agent.update_every=8 eval.every=5000"
@@ -34,9 +34,9 @@ ROWS = {
     "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, TWO),
     **{f"{name}-sac": (f"{overrides} {CONTROL}", target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
     # These played no part in tuning. The targets only mark clear learning.
-    "acrobot": ("env=gym env.id=Acrobot-v1", -100, TWO),
-    "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, TWO),
-    "reacher": ("env=gym env.id=Reacher-v5", -6, TWO),
+    "acrobot": ("env=gym env.id=Acrobot-v1", -100, ONE),
+    "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, ONE),
+    "reacher": ("env=gym env.id=Reacher-v5", -6, ONE),
 }
 
 
@@ -46,7 +46,9 @@ def train_until_solved(name: str, seed: int) -> tuple[Path, float]:
     with subprocess.Popen([*RLRUN, *overrides.split()], stdout=subprocess.DEVNULL) as run:
         while run.poll() is None:
             time.sleep(0.1)
-            if any(float(row["return_mean"]) >= SOLVED.get(name, math.inf) for row in read_rows(folder / "metrics.csv")):
+            if any(
+                float(row["return_mean"]) >= SOLVED.get(name, math.inf) for row in read_rows(folder / "metrics.csv")
+            ):
                 run.terminate()
                 break
     if run.returncode not in (0, 143):

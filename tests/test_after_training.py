@@ -21,7 +21,9 @@ def printed_score(result):
     return float(result.out.splitlines()[1].split()[1])
 
 
-@pytest.mark.parametrize(("name", "column"), [("lstm_sac", "return_mean"), ("pursuit", "return_mean"), ("gtd", "rmsve_mean")])
+@pytest.mark.parametrize(
+    ("name", "column"), [("lstm_sac", "return_mean"), ("pursuit", "return_mean"), ("gtd", "rmsve_mean")]
+)
 def test_any_checkpoint_reproduces_its_logged_score_after_a_move(rlrun_cli, name, column):
     rlrun_cli(f"{TINY[name]} checkpoint.every=50 hydra.run.dir=first")
     shutil.move("first", "moved")
@@ -43,10 +45,16 @@ def test_traces_videos_and_intervals_of_sac(rlrun_cli):
     low, high = stats.ttest_1samp(returns, 0).confidence_interval()
     assert f"(95% interval {low:.4g} to {high:.4g})" in result.out
     policy = rlrun.load("run")
-    np.testing.assert_allclose([policy.act(seen) for seen in trace["observations"][:17]], trace["actions"][:17], atol=1e-5)
+    np.testing.assert_allclose(
+        [policy.act(seen) for seen in trace["observations"][:17]], trace["actions"][:17], atol=1e-5
+    )
     assert imageio_ffmpeg.count_frames_and_secs("out/film.mp4")[0] == 17
     assert printed_score(rlrun_cli("eval run eval.seed=6")) != printed_score(rlrun_cli("eval run"))
-    for override, message in (("agent.lr=1", "agent.lr cannot change"), ("video=a.avi", ".gif or .mp4"), ("env.observe=[0]", "do not fit")):
+    for override, message in (
+        ("agent.lr=1", "agent.lr cannot change"),
+        ("video=a.avi", ".gif or .mp4"),
+        ("env.observe=[0]", "do not fit"),
+    ):
         assert message in rlrun_cli(f"eval run {override}", status=2).err
 
 
@@ -79,7 +87,7 @@ def by_input_name(value, name="observation"):
 def test_onnx_plays_whole_episodes_as_the_loaded_policy_does(rlrun_cli, line, env_id):
     rlrun_cli(f"{line} hydra.run.dir=run")
     rlrun_cli("export run")
-    session, policy, env = onnxruntime.InferenceSession("run/policy.onnx"), rlrun.load("run"), gymnasium.make(env_id)
+    session, policy, env = (onnxruntime.InferenceSession("run/policy.onnx"), rlrun.load("run"), gymnasium.make(env_id))
     ports = {port.name: port for port in session.get_inputs()}
     for episode in range(3):
         (observation, _), reward, done = env.reset(seed=episode), 0.0, False

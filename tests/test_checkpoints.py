@@ -22,9 +22,13 @@ LEAVES = st.one_of(
     st.integers(-(2**130), 2**130),
     st.floats(),
     st.text(),
-    arrays.arrays(st.sampled_from(["f4", "f8", "i8", "u1", "u8", "?"]), arrays.array_shapes(min_dims=0, min_side=0)).map(np.transpose),
+    arrays.arrays(
+        st.sampled_from(["f4", "f8", "i8", "u1", "u8", "?"]), arrays.array_shapes(min_dims=0, min_side=0)
+    ).map(np.transpose),
 )
-TREES = st.recursive(LEAVES, lambda node: st.lists(node, max_size=3) | st.dictionaries(st.text("a/0é"), node, max_size=3))
+TREES = st.recursive(
+    LEAVES, lambda node: st.lists(node, max_size=3) | st.dictionaries(st.text("a/0é"), node, max_size=3)
+)
 
 
 def checkpoint_of(state, step=1):

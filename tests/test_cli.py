@@ -90,7 +90,10 @@ def test_bad_input_is_explained_and_starts_nothing(rlrun_cli, line, message):
 
 def test_numbers_and_aliases_as_people_type_them():
     assert configure("steps=1e5").steps == configure("steps=100_000").steps == 100_000
-    assert configure("task=collision alpha=1e-3 lambda=0.9").agent.model_dump().items() >= {"alpha": 0.001, "lmbda": 0.9}.items()
+    assert (
+        configure("task=collision alpha=1e-3 lambda=0.9").agent.model_dump().items()
+        >= {"alpha": 0.001, "lmbda": 0.9}.items()
+    )
     assert configure("agent=td alpha=.5 lmbda=1").agent.model_dump().items() >= {"alpha": 0.5, "lmbda": 1.0}.items()
     assert configure("agent=td alpha=2^-3").agent.alpha == 0.125
     assert configure("eval.every=${steps} steps=7").eval.every == 7
@@ -159,7 +162,13 @@ def test_users_own_files_extend_built_in_ones(rlrun_cli):
 
 def test_overrides_on_resume_apply_or_are_refused_by_name(rlrun_cli):
     rlrun_cli(f"{TINY['gtd']} hydra.run.dir=run")
-    for override, name in (("alpha=0.5", "agent.alpha"), ("seed=1", "seed"), ("env=rooms", "env"), ("steps=5", "steps=5"), ("x=1", "x")):
+    for override, name in (
+        ("alpha=0.5", "agent.alpha"),
+        ("seed=1", "seed"),
+        ("env=rooms", "env"),
+        ("steps=5", "steps=5"),
+        ("x=1", "x"),
+    ):
         assert name in rlrun_cli(f"resume run {override}", status=2).err
     assert "Nothing is left" in rlrun_cli("resume run").out
     rlrun_cli("resume run steps=400 eval.every=100 checkpoint.keep=1")

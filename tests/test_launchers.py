@@ -88,7 +88,8 @@ def test_optuna_minimises_error_outlives_divergence_and_resumes():
 
 
 def test_optuna_maximises_return():
-    finish(start(f"-m {TINY['lstm_sac']} hydra/sweeper=optuna hydra.sweeper.n_trials=2 'agent.lr=interval(0.001,0.1)' hydra.sweep.dir=s"))
+    search = "hydra/sweeper=optuna hydra.sweeper.n_trials=2 'agent.lr=interval(0.001,0.1)'"
+    finish(start(f"-m {TINY['lstm_sac']} {search} hydra.sweep.dir=s"))
     finals = [float(row["final"]) for row in rows_of("s/results.csv")]
     assert yaml.safe_load(Path("s/optimization_results.yaml").read_text())["best_value"] == max(finals) > min(finals)
 

@@ -22,7 +22,9 @@ EXTENDING = (ROOT / "docs/extending.md").read_text()
 
 
 def commands(text):
-    return re.findall(r"^rlrun (.*?)(?: +#.*)?$", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE)
+    return re.findall(
+        r"^rlrun (.*?)(?: +#.*)?$", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE
+    )
 
 
 def test_the_examples_of_extending_learn(rlrun_cli):
@@ -62,8 +64,12 @@ def test_links_lead_somewhere_and_single_runs_compose(page):
 
 
 def test_the_wheel_runs_from_an_empty_folder():
-    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "outputs", "*.egg-info", "__pycache__", "build"))
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"], check=True, capture_output=True)
+    shutil.copytree(
+        ROOT, "source", ignore=shutil.ignore_patterns(".*", "outputs", "*.egg-info", "__pycache__", "build")
+    )
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"], check=True, capture_output=True
+    )
     (wheel,) = Path("source/dist").iterdir()
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall("installed")

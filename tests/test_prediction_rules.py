@@ -46,12 +46,12 @@ def plain_loop(task, question, steps, rule, alpha=0.0, lmbda=0.0, eta=0.0, beta=
         s, a, s_next = walks.state_e[taken], walks.action_e[taken], walks.next_state_e[taken]
         errors.append(np.sqrt(task.weighting_ks[question] @ (features @ w - task.values_ks[question]) ** 2))
         x, x_next, rate = features[s], features[s_next], alpha * task.active_ks[question, s]
-        reward, gamma_next = task.rewards_ksaz[question, s, a, s_next], task.discount_ksaz[question, s, a, s_next]
+        reward, gamma_next = (task.rewards_ksaz[question, s, a, s_next], task.discount_ksaz[question, s, a, s_next])
         rho, change = task.target_ksa[question, s, a] / task.behavior_sa[s, a], x - gamma_next * x_next
         delta = reward - w @ change
         if rule == "htd":
             z, b = rho * (gamma * lmbda * z + x), gamma * lmbda * b + x
-            w, v = w + rate * (delta * z + (z - b) @ v * change), v + rate * eta * (delta * z - b @ v * change)
+            w, v = (w + rate * (delta * z + (z - b) @ v * change), v + rate * eta * (delta * z - b @ v * change))
         elif rule == "gem_etd":
             w, k, u = (
                 w + rate * (u @ x) * rho * delta * x,

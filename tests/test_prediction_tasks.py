@@ -20,7 +20,9 @@ TWO_STATES = {
 }
 
 
-@pytest.mark.parametrize(("env", "error"), [("collision", 0.68908), ("rooms", 0.72294), ("high_variance_rooms", 0.70927)])
+@pytest.mark.parametrize(
+    ("env", "error"), [("collision", 0.68908), ("rooms", 0.72294), ("high_variance_rooms", 0.70927)]
+)
 def test_the_error_of_zero_weights(env, error):
     assert trainer_for(f"env={env} runs=2").evaluate()["rmsve_mean"] == pytest.approx(error, abs=5e-6)
 
@@ -28,7 +30,9 @@ def test_the_error_of_zero_weights(env, error):
 def test_solved_values_and_weightings_match_closed_forms():
     np.testing.assert_allclose(classic.collision().weighting_s * 35, [2, 4, 6, 8, 8, 4, 2, 1])
     np.testing.assert_allclose(classic.collision().values_ks[0], 0.9 ** np.arange(7, -1, -1))
-    np.testing.assert_allclose(classic.boyan().values_ks[0], classic.boyan().features_sf @ [-24, -16, -8, 0], atol=1e-12)
+    np.testing.assert_allclose(
+        classic.boyan().values_ks[0], classic.boyan().features_sf @ [-24, -16, -8, 0], atol=1e-12
+    )
     reach_right = (1 - (2 / 3) ** np.arange(1, 6)) / (1 - (2 / 3) ** 6)
     for features, rank in (("tabular", 5), ("inverted", 5), ("dependent", 3)):
         walk = classic.random_walk(features)

@@ -40,7 +40,7 @@ def test_the_same_positions_and_moves_give_the_same_results(options):
             ours.begin(np.array([0]), np.array([step]))
             ours.place(0, *([agent.current_position() for agent in crowd] for crowd in (game.pursuers, game.evaders)))
             np.testing.assert_equal(ours.observation_eno[0], [view.ravel() for view in seen.values()])
-        actions, moves = rng.integers(5, size=ours.alive_en.shape), rng.integers(5, size=ours.world.evader_ev.shape)
+        actions, moves = (rng.integers(5, size=ours.alive_en.shape), rng.integers(5, size=ours.world.evader_ev.shape))
         before = ours.tallies()["caught"][0]
         ours.step(actions, None if frozen else moves)
         free = ours.world.evader_ev[0] != CAUGHT
@@ -89,7 +89,7 @@ def test_it_is_a_pettingzoo_parallel_env():
 
 @pytest.mark.parametrize("sides", [(4, 4), (5, 3), (7, 7)])
 def test_the_densest_crowd_is_placed_and_one_more_is_refused(sides):
-    options, most = {"x_size": sides[0], "y_size": sides[1], "center_box_size": (0, 0)}, (np.prod(sides) + 1) // 2
+    options, most = ({"x_size": sides[0], "y_size": sides[1], "center_box_size": (0, 0)}, (np.prod(sides) + 1) // 2)
     env = rlrun.pursuit_env(**options, n_pursuers=1, n_evaders=most)
     for seed in range(10):
         env.reset(seed=seed)

@@ -27,7 +27,7 @@ def filled(config, lengths):
 )
 def test_a_batch_of_everything_holds_each_recent_step_once(lengths, window, burn_in, capacity):
     replay = filled(RnnReplay(capacity=capacity, window=window, burn_in=burn_in, batch_size=999), lengths)
-    batch, every_step = replay.sample(), [1000 * e + t for e, length in enumerate(lengths, 1) for t in range(length)]
+    batch, every_step = (replay.sample(), [1000 * e + t for e, length in enumerate(lengths, 1) for t in range(length)])
     codes, mask = batch.observation_bto[..., 0], batch.mask_bt
     learned = codes[:, :-1][mask]
     assert sorted(learned) == every_step[-len(replay) :]

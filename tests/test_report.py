@@ -33,7 +33,13 @@ def table(name):
 
 def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     line = f"{TINY['lstm_sac']} steps=100"
-    for name, overrides in {"a0": "", "a1": "seed=1", "a2": "seed=2 steps=150", "b": "agent.tau=0.5", "twin": "steps=50"}.items():
+    for name, overrides in {
+        "a0": "",
+        "a1": "seed=1",
+        "a2": "seed=2 steps=150",
+        "b": "agent.tau=0.5",
+        "twin": "steps=50",
+    }.items():
         rlrun_cli(f"{line} {overrides} hydra.run.dir=runs/{name}")
     for name, status in (("=1+1<b>$x^$", "failed"), ("killed", "running")):
         shutil.copytree("runs/b", f"runs/{name}")

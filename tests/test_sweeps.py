@@ -31,7 +31,11 @@ def test_jobs_cover_the_grid_exactly_once(sizes, chunk):
     assert len({job.name for job in jobs}) == case.job_count and max(job.size for job in jobs) <= chunk
 
 
-@given(st.recursive(st.integers() | st.floats(allow_nan=False) | st.booleans() | st.text("a1 ,='é/.e"), st.lists, max_leaves=4))
+@given(
+    st.recursive(
+        st.integers() | st.floats(allow_nan=False) | st.booleans() | st.text("a1 ,='é/.e"), st.lists, max_leaves=4
+    )
+)
 def test_a_printed_value_parses_back(value):
     assert read_assignment(f"key={value_text(value)}").parsed.value() == value
 

@@ -34,7 +34,11 @@ class HillClimber(rlrun.Trainer):
         return {"weights": self.weights, "score": self.score, "rng": self.rng.bit_generator.state}
 
     def restore(self, state):
-        self.weights, self.score, self.rng.bit_generator.state = state["weights"], state["score"], state["rng"]
+        self.weights, self.score, self.rng.bit_generator.state = (
+            state["weights"],
+            state["score"],
+            state["rng"],
+        )
 
     def close(self):
         self.env.close()

@@ -35,7 +35,10 @@ def run(arguments: list[str]) -> int:
         users: dict[str, list[str]] = {}
         for agent in agents[name]:
             users.setdefault(composer.buffer_of(agent), []).append(agent)
-        _line("buffer=", [f"{buffer} ({', '.join(names)})" if len(users) > 1 else buffer for buffer, names in users.items()])
+        _line(
+            "buffer=",
+            [f"{buffer} ({', '.join(names)})" if len(users) > 1 else buffer for buffer, names in users.items()],
+        )
         print()
     if "custom" in agents:
         print("Your own trainers")

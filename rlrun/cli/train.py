@@ -82,5 +82,7 @@ def _train(composer: Composer, assignments: list[Assignment], began: float) -> i
     path, unique = output_folder(composed.config, "run")
     overrides = [str(item) for item in assignments if not item.is_hydra]
     with StopRequest() as stop, Progress(config.steps, "steps") as progress:
-        folder, summary = Training(stop, progress.update, began).start(config, path, unique, overrides, composed.choices)
+        folder, summary = Training(stop, progress.update, began).start(
+            config, path, unique, overrides, composed.choices
+        )
     return announce(folder, summary, stop)

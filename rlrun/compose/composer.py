@@ -86,7 +86,10 @@ class Composer:
         if families.get("agent", family) not in (family, "custom"):
             valid = ", ".join(self.members("env", families["agent"]))
             raise InputError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.")
-        if families.get("agent") != "custom" and self.schema("buffer", buffer) is not KINDS["buffer"][self.buffer_of(agent)]:
+        if (
+            families.get("agent") != "custom"
+            and self.schema("buffer", buffer) is not KINDS["buffer"][self.buffer_of(agent)]
+        ):
             raise InputError(
                 f"agent={agent} and buffer={buffer} do not go together. Valid: buffer={self.buffer_of(agent)}."
             )

@@ -38,9 +38,7 @@ def suggest(word: str, choices: Collection[str]) -> str:
 
 
 def missing_extra(purpose: str, extra: str) -> InputError:
-    return InputError(
-        f'{purpose} needs the "{extra}" extra. In your clone of rlrun, run: pip install ".[{extra}]"'
-    )
+    return InputError(f'{purpose} needs the "{extra}" extra. In your clone of rlrun, run: pip install ".[{extra}]"')
 
 
 def import_extra(module: str, purpose: str, extra: str) -> ModuleType:

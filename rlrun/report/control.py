@@ -127,8 +127,15 @@ def control_section(title: str, runs: list[Run]) -> Section:
     section.parts.append(Table("scores", caption, rows))
     duels = []
     for first, second in combinations(scored, 2):
-        result = statistics.with_interval(statistics.probability_of_improvement, sign * first.scores, sign * second.scores)
-        duels.append({"setting": first.label, "beats": second.label} | dict(zip(("probability", "low", "high"), result, strict=True)))
+        result = statistics.with_interval(
+            statistics.probability_of_improvement, sign * first.scores, sign * second.scores
+        )
+        duels.append(
+            {"setting": first.label, "beats": second.label}
+            | dict(zip(("probability", "low", "high"), result, strict=True))
+        )
     if duels:
-        section.parts.append(Table("improvement", "The probability that a run of one setting beats a run of another.", duels))
+        section.parts.append(
+            Table("improvement", "The probability that a run of one setting beats a run of another.", duels)
+        )
     return section

@@ -41,7 +41,10 @@ def _sections(runs: list[Run]) -> list[Section]:
         }
         for run in sorted(runs, key=lambda run: run.status == "finished")
     ]
-    return [*sections, Section("All runs", [Table("runs", "Every run that was found; any that did not finish come first.", rows)])]
+    return [
+        *sections,
+        Section("All runs", [Table("runs", "Every run that was found; any that did not finish come first.", rows)]),
+    ]
 
 
 def _cell(value: Any) -> str:

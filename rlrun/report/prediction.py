@@ -13,7 +13,11 @@ def with_step_sizes(learners: list[Learner]) -> list[Learner]:
 
 
 def _row(learner: Learner, setting: Setting) -> dict[str, Any]:
-    row = {"learner": learner.label, "status": "diverged" if setting.diverged else "finished", "seeds": len(setting.by_seed)}
+    row = {
+        "learner": learner.label,
+        "status": "diverged" if setting.diverged else "finished",
+        "seeds": len(setting.by_seed),
+    }
     scored = {"": setting, "rerun ": learner.rerun_of(setting)}
     for prefix, source in scored.items():
         for name in ("auc", "final") if source else ():
@@ -35,7 +39,11 @@ def prediction_section(title: str, runs: list[Run]) -> Section:
         return section
     add, ranked = section.parts.append, sorted(learners, key=lambda learner: learner.best.auc)
     fresh = " Where it was rerun on fresh trajectories, that is the unbiased figure." if learners[0].reruns else ""
-    add(Table("best", "Each learner's best setting by auc." + fresh, [_row(learner, learner.best) for learner in ranked]))
+    add(
+        Table(
+            "best", "Each learner's best setting by auc." + fresh, [_row(learner, learner.best) for learner in ranked]
+        )
+    )
     caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
     add(Picture("best-curves", caption, figures.best_curves(learners)))
     if stepped := with_step_sizes(learners):

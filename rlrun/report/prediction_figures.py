@@ -150,7 +150,12 @@ def values_by_state(learners: list[Learner]) -> Figure:
     for index, learner in enumerate(learners):
         arrays = _best_file(learner)
         if not learner.best.diverged and np.array_equal(arrays["active"], active):
-            axes.plot(places, arrays["learned_values"][active], label=textwrap.fill(learner.label, 45), **plotting.line_style(index))
+            axes.plot(
+                places,
+                arrays["learned_values"][active],
+                label=textwrap.fill(learner.label, 45),
+                **plotting.line_style(index),
+            )
     axes.set(xlabel="State" if len(active) == 1 else "Active states, question by question", ylabel="Value")
     axes.locator_params(axis="x", integer=True)
     plotting.legend(figure, axes)

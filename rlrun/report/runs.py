@@ -70,7 +70,7 @@ def _walk(path: Path, name: str) -> Iterator[Run]:
     elif (path / SWEEP_PLAN).is_file():
         for job in (f"jobs/{number}" for number in range(read_json(path / SWEEP_PLAN).get("jobs", 0))):
             folder = RunFolder(path / job)
-            yield _load(folder.path, f"{name}/{job}") if folder.exists() else Run(folder, f"{name}/{job}", "pending")
+            yield (_load(folder.path, f"{name}/{job}") if folder.exists() else Run(folder, f"{name}/{job}", "pending"))
         yield from _walk(path / "reruns", f"{name}/reruns")
     elif path.is_dir():
         for child in sorted(path.iterdir()):

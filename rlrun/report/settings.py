@@ -75,7 +75,11 @@ class Learner:
             pair = setting.trace, setting.parameters["alpha"]
             best[pair] = min(best.get(pair, math.inf), setting.auc)
         traces, alphas = (sorted(set(values)) for values in zip(*best, strict=True))
-        return traces, alphas, np.array([[best.get((trace, alpha), math.nan) for alpha in alphas] for trace in traces])
+        return (
+            traces,
+            alphas,
+            np.array([[best.get((trace, alpha), math.nan) for alpha in alphas] for trace in traces]),
+        )
 
 
 def _learner(label: str, runs: list[Run]) -> Learner:

@@ -135,9 +135,9 @@ class Checkpoints:
 
         With `set_aside`, damaged ones are renamed, so that they cannot outlast good ones.
         """
-        candidates = [*self.folder.glob(self.best.name), *self.periodic()]
+        candidates = [*self.periodic(), *self.folder.glob(self.best.name)]
         damaged: list[Path] = []
-        for path in reversed(sorted(candidates, key=_step_of)):
+        for path in sorted(candidates, key=_step_of, reverse=True):
             try:
                 checkpoint = read_checkpoint(path)
             except DamagedCheckpointError as error:

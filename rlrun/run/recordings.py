@@ -30,7 +30,9 @@ def write_video(path: Path, recording: Recording) -> None:
             # Browsers slow down frames of under 20 ms.
             duration = max(20, round(1000 / recording.frames_per_second))
             rest = (Image.fromarray(frame) for frame in frames[1:])
-            Image.fromarray(frames[0]).save(partial, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+            Image.fromarray(frames[0]).save(
+                partial, "GIF", save_all=True, append_images=rest, duration=duration, loop=0
+            )
             return
         writer = import_extra("imageio_ffmpeg", "Writing MP4", "video").write_frames(
             str(partial),
@@ -55,4 +57,6 @@ def write_trace(path: Path, recording: Recording) -> None:
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, durable=False) as partial, partial.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **{name: np.array([row[name] for row in rows]) for name in rows[0]})
+        np.savez_compressed(
+            file, allow_pickle=False, **{name: np.array([row[name] for row in rows]) for name in rows[0]}
+        )

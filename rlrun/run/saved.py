@@ -18,7 +18,9 @@ def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunF
     if which not in ("latest", "best"):
         raise InputError(f"Unknown checkpoint={which}. {suggest(which, ['latest', 'best'])}")
     if path.is_file():
-        return read_checkpoint(path), RunFolder(path.parent.parent if path.parent.name == "checkpoints" else path.parent)
+        return read_checkpoint(path), RunFolder(
+            path.parent.parent if path.parent.name == "checkpoints" else path.parent
+        )
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if (path / SWEEP_PLAN).exists():

@@ -32,7 +32,9 @@ def master_config(composer: Composer, assignments: list[Assignment]) -> DictConf
 
 def _with_params(config: DictConfig, typed: list[Assignment]) -> list[Assignment]:
     params = unresolved(config.hydra.sweeper).get("params") or {}
-    lines = [f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}" for key, value in params.items()]
+    lines = [
+        f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}" for key, value in params.items()
+    ]
     return read_assignments(lines + [str(item) for item in typed if not item.is_hydra])
 
 
@@ -54,7 +56,9 @@ def start_sweep(context: HydraContext, config: DictConfig, typed: list[Assignmen
         plan.keys = [item.key for item in assignments if item.key in swept]
         plan.rerun_best = [ALIASES.get(key, key) for key in options.get("rerun_best", [])]
     else:
-        raise InputError(f"hydra/sweeper={config.hydra.runtime.choices['hydra/sweeper']} is not supported. Valid: fusing, optuna.")
+        raise InputError(
+            f"hydra/sweeper={config.hydra.runtime.choices['hydra/sweeper']} is not supported. Valid: fusing, optuna."
+        )
     path, unique = output_folder(config, "sweep")
     if not unique:
         refuse_overwrite(path)

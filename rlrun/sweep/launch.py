@@ -104,7 +104,9 @@ def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: 
         list(pool.map(run, jobs))
 
 
-def _run_through(launcher: HydraLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest) -> None:
+def _run_through(
+    launcher: HydraLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest
+) -> None:
     for job in jobs:
         monitor.watch(job, prepare(sweep, job, plan).steps)
     with read_write(launcher.config):

@@ -47,7 +47,9 @@ class Monitor:
         if (summary := folder.summary()).get("status") == "failed":
             self._failed += job.size
             labels = " ".join(f"{key}={value_text(value)}" for key, value in (job.case.labels | job.point).items())
-            print(f"failed: {labels or job.name}: {summary['error']} See {pasteable(folder.traceback)}", file=sys.stderr)
+            print(
+                f"failed: {labels or job.name}: {summary['error']} See {pasteable(folder.traceback)}", file=sys.stderr
+            )
 
     @contextmanager
     def showing(self) -> Iterator[None]:

@@ -108,7 +108,9 @@ class Plan:
         return (job for group in self.seed_groups() for job in group)
 
     def write(self, sweep: Path) -> None:
-        write_json(sweep / SWEEP_PLAN, {"format": FORMAT, "jobs": sum(case.job_count for case in self.cases), **asdict(self)})
+        write_json(
+            sweep / SWEEP_PLAN, {"format": FORMAT, "jobs": sum(case.job_count for case in self.cases), **asdict(self)}
+        )
 
     @classmethod
     def read(cls, sweep: Path) -> Self:

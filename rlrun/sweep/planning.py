@@ -63,7 +63,9 @@ def _has_key(values: dict[str, Any], key: str) -> bool:
     return group not in KINDS or not rest or rest.partition(".")[0] in values[group]
 
 
-def _cases(composer: Composer, assignments: list[Assignment], only: dict[str, list[str]]) -> Iterator[tuple[Case, list[Assignment]]]:
+def _cases(
+    composer: Composer, assignments: list[Assignment], only: dict[str, list[str]]
+) -> Iterator[tuple[Case, list[Assignment]]]:
     """Each combination of groups, and the value overrides that apply to it."""
     groups = [item for item in assignments if item.is_group]
     swept = {item.key: axis_values(item, composer) for item in groups if item.parsed.is_sweep_override()}
@@ -80,7 +82,9 @@ def _cases(composer: Composer, assignments: list[Assignment], only: dict[str, li
         yield Case(labels, composed.choices, values, [str(item) for item in chosen], axes={}), applying
 
 
-def plan_cases(composer: Composer, assignments: list[Assignment], only: dict[str, list[str]], optional: set[str]) -> list[Case]:
+def plan_cases(
+    composer: Composer, assignments: list[Assignment], only: dict[str, list[str]], optional: set[str]
+) -> list[Case]:
     """A key applies to the cases that have it. Unless it is `optional`, at least one must."""
     lengths = {item.key: _axis_length(item, composer) for item in assignments if item.parsed.is_sweep_override()}
     drafts, points = [], 0

@@ -130,7 +130,8 @@ def print_leaders(plan: Plan, tables: dict[str, list[Standing]], note: str = "")
             [
                 *(_cell(standing.labels[key]) if key in standing.labels else "-" for key in keys),
                 plus_minus(standing.mean, standing.stderr),
-                f"{standing.seeds}" + (f" of {standing.planned_seeds}" if standing.seeds < standing.planned_seeds else ""),
+                f"{standing.seeds}"
+                + (f" of {standing.planned_seeds}" if standing.seeds < standing.planned_seeds else ""),
             ]
             for standing in table
         ]

@@ -55,7 +55,9 @@ class Search:
         extremes = {axis.key: _extremes(axis, self._composer) for axis in self.axes}
         corner = {key: values[0] for key, values in extremes.items()}
         for key, values in extremes.items():
-            listed = Assignment(key, ",".join(map(value_text, values if len(values) <= 20 else values[:: len(values) - 1])))
+            listed = Assignment(
+                key, ",".join(map(value_text, values if len(values) <= 20 else values[:: len(values) - 1]))
+            )
             cases = self._cases({name: value for name, value in corner.items() if name != key}, listed)
         sample = next(Plan([], cases, [], None, "", True).jobs()).config()
         self._settle_options(sample)

@@ -61,7 +61,9 @@ def _emit_step(name: str, size: int, memory: Stored, parameters: Stored, event: 
         places[scalar][0] = getattr(state, scalar)
 
 
-def _type_step(context: Any, name: Any, size: Any, memory: Any, parameters: Any, events: Any, error: Any, offset: Any) -> Any:
+def _type_step(
+    context: Any, name: Any, size: Any, memory: Any, parameters: Any, events: Any, error: Any, offset: Any
+) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
         memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
@@ -91,7 +93,9 @@ _USUAL_MODE = 0x1F80
 
 
 @compiled
-def _list_events(path_t: Array, start: int, since: int, table_ec: Array, moves_e3: Array, features_sf: Array, events: Array) -> tuple[int, int]:
+def _list_events(
+    path_t: Array, start: int, since: int, table_ec: Array, moves_e3: Array, features_sf: Array, events: Array
+) -> tuple[int, int]:
     """Write a row of `events` for each step that matters. Gives their count, and the step after the last."""
     count, size = 0, features_sf.shape[1]
     for time in range(1, len(path_t)):

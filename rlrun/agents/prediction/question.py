@@ -48,7 +48,9 @@ def _tables(task: Task, question: int, walks: Walks) -> tuple[Array, Array]:
 
 
 class Question:
-    def __init__(self, rule: str, parameters_pn: Array, task: Task, question: int, walks: Walks, features_rso: Array) -> None:
+    def __init__(
+        self, rule: str, parameters_pn: Array, task: Task, question: int, walks: Walks, features_rso: Array
+    ) -> None:
         self._table_ec, self._moves_e3 = _tables(task, question, walks)
         seen_s = np.unique(self._moves_e3[self._moves_e3[:, 2] > 0, :2])
         basis = find_basis(features_rso, seen_s, task.weighting_ks[question], task.values_ks[question])
@@ -104,7 +106,10 @@ class Question:
         weights_rnf = self._read(self._rows["w"])
         if not self._least_squares:
             return weights_rnf
-        a_rnff, b_rnf = self._read(self._rows["A"]).reshape(*weights_rnf.shape, -1), self._read(self._rows["b"])
+        a_rnff, b_rnf = (
+            self._read(self._rows["A"]).reshape(*weights_rnf.shape, -1),
+            self._read(self._rows["b"]),
+        )
         # While A is singular, the solution of least norm. Before any data, the initial weights.
         finite_rn = np.isfinite(a_rnff).all(axis=(2, 3))
         inverse_rnff = np.linalg.pinv(np.where(finite_rn[..., None, None], a_rnff, 0), rtol=1e-10)

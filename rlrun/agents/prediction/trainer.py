@@ -98,13 +98,17 @@ class PredictionTrainer(Trainer):
         results = self._curves.results()
         best = int(np.where(results["diverged"], np.inf, results[self._config.ranked_by]).argmin())
         weights_rkf = self.weights(best)
-        arrays = results | self._parameters | {
-            "best": np.array(best),
-            "learned_values": (weights_rkf @ self._features_rsf.mT).mean(axis=0),
-            "true_values": self.task.values_ks,
-            "active": self.task.active_ks,
-            "map_shape": np.array(self.task.map_shape or (), np.int64),
-        }
+        arrays = (
+            results
+            | self._parameters
+            | {
+                "best": np.array(best),
+                "learned_values": (weights_rkf @ self._features_rsf.mT).mean(axis=0),
+                "true_values": self.task.values_ks,
+                "active": self.task.active_ks,
+                "map_shape": np.array(self.task.map_shape or (), np.int64),
+            }
+        )
         if self._agent.rmspbe:
             finals = [rmspbe(self.task, self._features_rsf, self.weights(n)).mean() for n in range(len(results["auc"]))]
             arrays["last_rmspbe"] = np.array(finals)
@@ -134,7 +138,9 @@ class PredictionTrainer(Trainer):
         if weights_rkf is None:
             raise InputError("That checkpoint holds many settings of a sweep. Run the one that you want alone.")
         if weights_rkf.shape != shape:
-            raise InputError(f"The checkpoint's weights are (runs, questions, features) = {weights_rkf.shape}, not {shape}.")
+            raise InputError(
+                f"The checkpoint's weights are (runs, questions, features) = {weights_rkf.shape}, not {shape}."
+            )
         self._adopted_rkf = weights_rkf
         for place, question in enumerate(self._questions):
             question.adopt(weights_rkf[:, place])

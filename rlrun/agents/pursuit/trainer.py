@@ -53,7 +53,10 @@ class TeamTrainer(Trainer):
         """A new stage of the curriculum starts new episodes."""
         if stage != self._stage:
             self.env.close()
-            self.env, self._stage = make_team_env(self._stages[stage], self._copies, self._seed, "training"), stage
+            self.env, self._stage = (
+                make_team_env(self._stages[stage], self._copies, self._seed, "training"),
+                stage,
+            )
 
     def _interact(self) -> None:
         env, rollout, now = self.env, self.rollout, self.rollout.filled

@@ -44,14 +44,21 @@ class Trpo:
         self.adam = Adam(self._baseline.size, config.max_grad_norm)
         self._measure, self._gradient, self._curvature, self._baseline_gradient = (
             Sharded(function, config.shards, summed=True)
-            for function in (self._terms, self._gradient_of_gain, self._curvature_along, self._gradient_of_error)
+            for function in (
+                self._terms,
+                self._gradient_of_gain,
+                self._curvature_along,
+                self._gradient_of_error,
+            )
         )
 
     def _terms(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The surrogate gain, the exact KL from the old policy, and the entropy, each summed."""
         networks, batch = self._model.networks, Experience(*rows)
         old = FactoredCategorical(batch.old_logit_bna, batch.alive_bn)
-        new = FactoredCategorical(networks.logits(weights, networks.inputs(scaling, batch.observation_bno)), batch.alive_bn)
+        new = FactoredCategorical(
+            networks.logits(weights, networks.inputs(scaling, batch.observation_bno)), batch.alive_bn
+        )
         ratio_bn = ratios(new, old, batch.action_bn, joint=self._config.control == "central")
         entropy = tf.reduce_sum(new.entropies())
         gain = tf.reduce_sum(ratio_bn * batch.advantage_bn) + self._config.entropy * entropy

@@ -40,7 +40,9 @@ class Graph:
 
     def output(self, name: str, value: str, shape: tuple[int, ...], dtype: Any = np.float32) -> None:
         shaped = self("Reshape", self("Cast", value, to=self.code(dtype)), [-1, *shape])
-        self._nodes.append(self.onnx.helper.make_node("Identity", [shaped], [self._port("outputs", name, shape, dtype)]))
+        self._nodes.append(
+            self.onnx.helper.make_node("Identity", [shaped], [self._port("outputs", name, shape, dtype)])
+        )
 
     def _named(self, value: Any) -> str:
         if isinstance(value, str):

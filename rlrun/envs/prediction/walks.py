@@ -14,7 +14,9 @@ from rlrun.envs.prediction.task import Task
 
 
 @compiled
-def _walk(first_s: Array, cumulative_e: Array, next_state_e: Array, state_r: Array, streams_r: Array, path_rt: Array) -> None:
+def _walk(
+    first_s: Array, cumulative_e: Array, next_state_e: Array, state_r: Array, streams_r: Array, path_rt: Array
+) -> None:
     for run in range(len(path_rt)):
         for time in range(1, path_rt.shape[1]):
             draw, taken = uniform(streams_r, run), first_s[state_r[run]]
@@ -33,7 +35,9 @@ class Walks:
         self._cumulative_e = np.concatenate([np.cumsum(chances[chances > 0]) for chances in chance_saz])
         self._recorded_t = None
         if recorded:
-            taken = np.ravel_multi_index((recorded.states[:-1], recorded.actions, recorded.states[1:]), chance_saz.shape)
+            taken = np.ravel_multi_index(
+                (recorded.states[:-1], recorded.actions, recorded.states[1:]), chance_saz.shape
+            )
             self._recorded_t = np.searchsorted(np.flatnonzero(chance_saz), taken)
         starts = [stream(seed, "start", run).choice(len(chance_saz), p=task.start_s) for run in range(runs)]
         self._state_r = np.array(starts, np.int64)
@@ -56,4 +60,8 @@ class Walks:
         return {"states": self._state_r, "streams": self._streams_r, "last": self._last_r}
 
     def restore(self, state: State) -> None:
-        self._state_r[:], self._streams_r[:], self._last_r[:] = state["states"], state["streams"], state["last"]
+        self._state_r[:], self._streams_r[:], self._last_r[:] = (
+            state["states"],
+            state["streams"],
+            state["last"],
+        )

@@ -35,7 +35,9 @@ def make_map(config: PursuitEnv) -> Array:
         return np.asarray((across > 0.3) & (across < 0.7) & (down > 0.2) & (down < 0.8))
     width, height = config.center_box_size
     if width > config.x_size or height > config.y_size:
-        raise InputError(f"env.center_box_size={[width, height]} is larger than the {config.x_size} by {config.y_size} map.")
+        raise InputError(
+            f"env.center_box_size={[width, height]} is larger than the {config.x_size} by {config.y_size} map."
+        )
     left, top = (config.x_size - width) // 2, (config.y_size - height) // 2
     return np.asarray((x >= left) & (x < left + width) & (y >= top) & (y < top + height))
 
