@@ -56,7 +56,7 @@ def score(policy, config: PursuitEnv, episodes: int = 200) -> str:
     while env.alive_en.any():
         env.step(policy(env.observation_eno))
         returns += env.reward_en.mean(axis=1)
-    return ", ".join(f"{name} {value:.2f}" for name, value in summarize(returns=returns, **env.tallies()).items())
+    return ", ".join(f"{name} {value:.2f}" for name, value in summarize({"return": returns, **env.tallies()}).items())
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def play_in_pettingzoo(folder: Path, episodes: int = 50) -> dict[str, float]:
         returns.append(sum(rewards))
         lengths.append(len(rewards))
         caught.append(env.unwrapped.env.evaders_gone.sum())
-    return summarize(returns=returns, caught=caught, length=lengths)
+    return summarize({"return": returns, "caught": caught, "length": lengths})
 
 
 def train_and_score(name: str, overrides: str) -> None:

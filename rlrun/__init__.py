@@ -8,8 +8,8 @@ from typing import Any
 
 from rlrun.core.errors import InputError, import_extra
 from rlrun.core.trainer import Policy, Trainer
+from rlrun.core.version import __version__
 
-__version__ = "0.1.0"
 __all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "pursuit_env"]
 
 

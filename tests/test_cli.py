@@ -122,7 +122,7 @@ def test_hydras_flags(rlrun_cli, monkeypatch):
     assert yaml.safe_load(rlrun_cli("agent=gtd eta=4 --cfg job --resolve").out)["agent"]["eta"] == 4
     assert "zeta: 0.5" in rlrun_cli("agent=abtd --help").out
     assert "--shell-completion" in rlrun_cli("--hydra-help").out
-    assert "agent/lstm_sac" in rlrun_cli("--info defaults").out
+    assert "agent/lstm_sac" in finish(start("--info defaults")).out
     assert "steps=N" in rlrun_cli("resume --help").out
     monkeypatch.setenv("COMP_LINE", "rlrun agent=gtd agent.e")
     assert rlrun_cli("-sc query=bash").out.split() == ["agent.eta="]

@@ -77,7 +77,7 @@ def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
 
 
 def test_optuna_minimises_error_outlives_divergence_and_resumes():
-    line = "experiment=tune_gtd runs=2 steps=300 'alpha=choice(0.0001,0.02,50)' 'eta=1' 'lmbda=interval(0.4,0.5)'"
+    line = "experiment=tune_gtd runs=2 steps=300 'alpha=choice(0.02,50)' 'eta=1' 'lmbda=interval(0.4,0.5)'"
     finish(start(f"{line} hydra.sweeper.n_trials=4 hydra.sweep.dir=s"))
     first = rows_of("s/results.csv")
     finish(start("resume s hydra.sweeper.n_trials=6"))

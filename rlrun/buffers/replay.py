@@ -125,7 +125,7 @@ class EpisodeReplay:
         mask_bt = (row_bt[:, :-1] >= learned_b1) & ~padding_bt[:, 1:]
 
         def padded(name: str) -> Array:
-            values = self._rows[name].take(slot_bt, axis=0)
+            values: Array = self._rows[name].take(slot_bt, axis=0)
             values[padding_bt] = 0
             return values
 

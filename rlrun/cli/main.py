@@ -5,9 +5,9 @@ import pkgutil
 import sys
 from typing import NoReturn
 
-from rlrun import __version__
 from rlrun.cli.usage import COMMANDS, usage
 from rlrun.core.errors import InputError, RunError, explain, suggest
+from rlrun.core.version import __version__
 
 _HELP = {"-h", "--help"}
 

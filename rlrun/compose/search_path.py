@@ -1,6 +1,7 @@
 """Setting Hydra up. Only this file and `source` use its private modules."""
 
 from argparse import ArgumentParser
+from importlib import resources
 from pathlib import Path
 
 from hydra import version
@@ -15,13 +16,12 @@ from hydra.core.config_store import ConfigStore
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-import rlrun.conf
 from rlrun.compose.source import TolerantConfigSource
 from rlrun.config.kinds import KINDS
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
 
-BUILT_IN = Path(rlrun.conf.__file__).parent
+BUILT_IN = Path(str(resources.files("rlrun.conf")))
 USER_SCHEME = f"{TolerantConfigSource.scheme()}://"
 
 

@@ -1,6 +1,6 @@
 """Schemas of the prediction family. A learner has only the parameters that its rule uses."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from rlrun.config.groups import AgentConfig, EnvConfig
 from rlrun.config.schema import Count, FilePath, Fraction, NonNegative, Positive
@@ -85,7 +85,7 @@ LEARNERS: dict[str, type[Learner]] = {
 
 class TaskConfig(EnvConfig):
     family = "prediction"
-    file_keys = ("trajectory",)
+    file_keys: ClassVar[tuple[str, ...]] = ("trajectory",)
     trajectory: FilePath | None = None
     """A recorded trajectory to learn from, in place of sampling."""
 

@@ -1,6 +1,7 @@
 """Means, standard errors and running moments."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +20,9 @@ def mean_and_stderr(samples: ArrayLike) -> tuple[Array, Array]:
         return mean, values.std(axis=-1, ddof=1) / math.sqrt(count)
 
 
-def summarize(**samples: ArrayLike) -> Metrics:
+def summarize(samples: Mapping[str, ArrayLike]) -> Metrics:
     """`<name>_mean` and `<name>_stderr` of each list of samples."""
-    metrics = {}
+    metrics: Metrics = {}
     for name, values in samples.items():
         mean, stderr = mean_and_stderr(values)
         metrics |= {f"{name}_mean": float(mean), f"{name}_stderr": float(stderr)}

@@ -29,7 +29,7 @@ class _Dumper(yaml.SafeDumper):
     pass
 
 
-yaml.add_implicit_resolver(*_EXPONENT, Loader=_Loader, Dumper=_Dumper)  # type: ignore[arg-type]
+yaml.add_implicit_resolver(*_EXPONENT, Loader=_Loader, Dumper=_Dumper)
 
 
 def read_tidy_text(path: Path) -> str:

@@ -110,5 +110,5 @@ class ActionCodec:
 
     def random(self, rng: np.random.Generator) -> Array:
         if self.discrete:
-            return (np.arange(self.size) == rng.integers(self.size)).astype(np.float32)
+            return np.asarray(np.arange(self.size) == rng.integers(self.size), np.float32)
         return rng.uniform(-1, 1, self.size).astype(np.float32)

@@ -111,7 +111,7 @@ def _score_picture(rows: list[dict[str, Any]], metric: str) -> Picture:
 
 def control_section(title: str, runs: list[Run]) -> Section:
     known = next((run.summary for run in runs if "metric" in run.summary), {"metric": "return", "maximize": True})
-    metric, sign = known["metric"], 1 if known["maximize"] else -1
+    metric, sign = str(known["metric"]), 1 if known["maximize"] else -1
     settings = [_setting(label, group, metric) for label, group in group_seeds(runs, ["steps"]).items()]
     settings.sort(key=lambda setting: -sign * setting.scores.mean() if setting.counted else math.inf)
     shown, rows = settings[:MOST_SHOWN], [_score_row(setting) for setting in settings]

@@ -10,9 +10,9 @@ from typing import Any
 
 import jinja2
 
-from rlrun import __version__
 from rlrun.core import plotting
 from rlrun.core.files import write_csv, write_text
+from rlrun.core.version import __version__
 from rlrun.report.control import control_section
 from rlrun.report.parts import Picture, Section, Table
 from rlrun.report.prediction import prediction_section

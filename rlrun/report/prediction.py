@@ -13,16 +13,15 @@ def with_step_sizes(learners: list[Learner]) -> list[Learner]:
 
 
 def _row(learner: Learner, setting: Setting) -> dict[str, Any]:
-    row = {
+    row: dict[str, Any] = {
         "learner": learner.label,
         "status": "diverged" if setting.diverged else "finished",
         "seeds": len(setting.by_seed),
     }
-    scored = {"": setting, "rerun ": learner.rerun_of(setting)}
-    for prefix, source in scored.items():
-        for name in ("auc", "final") if source else ():
-            assert source
-            row[prefix + name], row[f"{prefix}{name} stderr"] = source.score(name)
+    for prefix, source in (("", setting), ("rerun ", learner.rerun_of(setting))):
+        if source:
+            for name in ("auc", "final"):
+                row[prefix + name], row[f"{prefix}{name} stderr"] = source.score(name)
     return row | setting.parameters
 
 

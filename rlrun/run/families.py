@@ -1,6 +1,7 @@
 """Where each family keeps its parts. They are named, not imported, so that only the one in use loads."""
 
 import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 from rlrun.config.groups import CustomAgent
@@ -73,7 +74,7 @@ def build_trainer(config: RunConfig, settings: dict[str, list[float]] | None = N
     if not isinstance(config.agent, CustomAgent):
         trainer: Trainer = part(config, "trainer")(config, *([settings] if settings else []))
         return trainer
-    target: Any = _custom_class(config.agent)
+    target: Callable[..., Trainer] = _custom_class(config.agent)
     try:
         trainer = target(config, **config.agent.arguments)
     except (TypeError, ValueError) as error:

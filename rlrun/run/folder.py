@@ -10,12 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rlrun import __version__
 from rlrun.config.run import RunConfig, parse_run
 from rlrun.config.tree import updated
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
 from rlrun.core.terminal import pasteable
+from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_yaml, write_yaml
 from rlrun.run.checkpoints import Checkpoints
 

@@ -1,5 +1,6 @@
 """Getting a sweep's unfinished jobs run: on this machine's cores, or through one of Hydra's launchers."""
 
+import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig, read_write
+from omegaconf import DictConfig, open_dict
 
 from rlrun.compose.overrides import quoted, value_text
 from rlrun.config.run import RunConfig
@@ -109,8 +110,12 @@ def _run_through(
 ) -> None:
     for job in jobs:
         monitor.watch(job, prepare(sweep, job, plan).steps)
-    with read_write(launcher.config):
+    with open_dict(launcher.config):
         launcher.config.hydra.sweep.dir = str(sweep)
+        ray = launcher.config.hydra.launcher.get("ray")
+        if ray and (ray.init.get("address") or os.environ.get("RAY_ADDRESS")):
+            # The plugin would fill in a size, which Ray refuses when it joins a running cluster.
+            ray.init.object_store_memory = None
     shared = [f"hydra.sweep.dir={quoted(str(sweep))}", f"++sweep_cores={value_text(cores_per_job(launcher.config))}"]
     overrides = [[f"++sweep_job={quoted(str(sweep / job.name))}", *shared] for job in jobs]
     try:

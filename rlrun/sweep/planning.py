@@ -31,7 +31,7 @@ def _axis_length(axis: Assignment, composer: Composer) -> int:
     sweep = axis.parsed.value()
     if not isinstance(sweep, RangeSweep):
         return len(axis_values(axis, composer))
-    span = (sweep.stop - sweep.start) / sweep.step if sweep.step else 0
+    span = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step if sweep.step else 0
     if not 0 < span < math.inf:
         raise InputError(f"{axis} holds no values, or never ends.")
     return math.ceil(span)

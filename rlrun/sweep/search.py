@@ -4,6 +4,7 @@ A search is resumed by replaying it: its seeded sampler asks for the same trials
 have finished answer from their folders.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -83,15 +84,13 @@ class Search:
 
     def run(self, sweep: Path, plan: Plan, stop: StopRequest) -> int:
         """Gives the exit status. The caller holds the folder's lock."""
-        import optuna
-
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._sweep, self._plan, self._stop = sweep, plan, stop
         self._config.hydra.sweep.dir = str(sweep)
         sweeper: Any = Plugins.instance().instantiate_sweeper(
             hydra_context=self._context, task_function=run_launched_job, config=self._config
         )
         sweeper.sweeper.launcher = self
+        logging.getLogger("optuna").setLevel(logging.WARNING)
         with suppress(_StoppedError):
             sweeper.sweep([str(axis) for axis in self.axes])
         return conclude(sweep, plan, [], stop)

@@ -42,7 +42,7 @@ class Scalar:
 
     def _apply(self, operation: str, other: Number, flipped: bool = False) -> Scalar:
         if not isinstance(other, Scalar | int | float):
-            return NotImplemented  # type: ignore[no-any-return]
+            return NotImplemented
         operands = self._paired(other)[:: -1 if flipped else 1]
         return Scalar(self.builder, getattr(self.builder, operation)(*operands, flags=_FLAGS))
 

@@ -15,7 +15,7 @@ CHUNK_SETTINGS = 2048
 def _bytes_per_setting(config: RunConfig, task: Task) -> int:
     """An upper bound: four vectors, or a matrix too, for each run and question."""
     assert isinstance(config.agent, Learner) and config.runs
-    features = task.features_sf.shape[1]
+    features: int = task.features_sf.shape[1]
     rows = 4 * features + 3 + (0 if isinstance(config.agent, Stepped) else 4 * features**2)
     return 8 * (config.runs * len(task.target_ksa) * rows + config.agent.bins)
 

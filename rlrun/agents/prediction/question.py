@@ -111,10 +111,10 @@ class Question:
             self._read(self._rows["b"]),
         )
         # While A is singular, the solution of least norm. Before any data, the initial weights.
-        finite_rn = np.isfinite(a_rnff).all(axis=(2, 3))
-        inverse_rnff = np.linalg.pinv(np.where(finite_rn[..., None, None], a_rnff, 0), rtol=1e-10)
-        solved_rnf = np.where(finite_rn[..., None], (inverse_rnff * b_rnf[:, :, None]).sum(axis=-1), np.nan)
-        return np.where(a_rnff.any(axis=(2, 3))[..., None], solved_rnf, weights_rnf)
+        finite_rn1 = np.asarray(np.isfinite(a_rnff).all(axis=(2, 3)))[..., None]
+        inverse_rnff = np.linalg.pinv(np.where(finite_rn1[..., None], a_rnff, 0), rtol=1e-10)
+        solved_rnf = np.where(finite_rn1, (inverse_rnff * b_rnf[:, :, None]).sum(axis=-1), np.nan)
+        return np.where(np.asarray(a_rnff.any(axis=(2, 3)))[..., None], solved_rnf, weights_rnf)
 
     def errors(self) -> Array:
         """The RMSVE now, shaped (r, n)."""

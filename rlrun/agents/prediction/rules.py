@@ -10,7 +10,8 @@ from typing import Any
 
 from rlrun.agents.prediction.algebra import Scalar, Vector
 
-Memory = Parameters = Any
+Memory = Any
+Parameters = Any
 
 
 @dataclass
@@ -82,7 +83,8 @@ def cut_trace_update(m: Memory, t: Transition, p: Parameters, cut: Scalar) -> No
 
 def correction(t: Transition, p: Parameters) -> Vector:
     """c = γ′(1−λ)x′"""
-    return t.x_next * (t.gamma_next * (1 - p.lmbda))
+    weight: Scalar = t.gamma_next * (1 - p.lmbda)
+    return t.x_next * weight
 
 
 @rule("z")

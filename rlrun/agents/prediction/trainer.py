@@ -91,7 +91,7 @@ class PredictionTrainer(Trainer):
         errors = {"rmsve": self._errors()[:, 0]}
         if self._agent.rmspbe:
             errors["rmspbe"] = rmspbe(self.task, self._features_rsf, self.weights())
-        return summarize(**{name: np.where(np.isnan(error_r), np.inf, error_r) for name, error_r in errors.items()})
+        return summarize({name: np.where(np.isnan(error_r), np.inf, error_r) for name, error_r in errors.items()})
 
     @np.errstate(all="ignore")
     def conclude(self, folder: Path) -> dict[str, Any]:

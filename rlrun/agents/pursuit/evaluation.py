@@ -41,7 +41,7 @@ class Evaluator:
             env.begin(episodes - first, episodes)
             for name, value_e in self._finish(env, first, recording).items():
                 samples.setdefault(name, []).extend(value_e[: len(episodes)])
-        return summarize(**samples)
+        return summarize(samples)
 
     def _finish(self, env: TeamEnv, first: int, recording: Recording | None) -> dict[str, Array]:
         rng = stream(self._config.eval_seed, "evaluation actions", first)
@@ -71,7 +71,7 @@ class Evaluator:
             }
             if not env.alive_en.any():
                 finished.append(
-                    summarize(**{"return": [episode["return"]], **env.tallies(), "length": [episode["length"]]})
+                    summarize({"return": [episode["return"]], **env.tallies(), "length": [episode["length"]]})
                 )
         return finished
 

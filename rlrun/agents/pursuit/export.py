@@ -23,13 +23,14 @@ def export(config: RunConfig, state: State, path: Path) -> None:
     shapes = {space.shape if isinstance(space, spaces.Box) else None for space in team.observation_spaces}
     shape = (shapes.pop() if len(shapes) == 1 else None) or (team.observation_size,)
     module = tf.Module()
-    module.weights = tf.Variable(policy.model.weights[: networks.policy.size], trainable=False)
+    # A constant: a variable would be freed, with the loaded model, in `load(path).act(...)`.
+    weights = policy.model.weights[: networks.policy.size]
     module.agents = tf.Variable([str(name) for name in team.names], trainable=False)
-    start_n = tf.constant([space.start for space in team.action_spaces], tf.int64)
+    start_n = [int(space.start) for space in team.action_spaces]
 
     def act(observations: Tensor) -> dict[str, Tensor]:
         observation_bno = tf.reshape(observations, (-1, len(team.names), team.observation_size))
-        logit_bna = networks.logits(module.weights, networks.inputs(policy.model.scaling_2o, observation_bno))
+        logit_bna = networks.logits(weights, networks.inputs(policy.model.scaling_2o, observation_bno))
         sampled = tf.random.categorical(tf.reshape(logit_bna, (-1, networks.actions)), 1)
         return {
             "probabilities": tf.nn.softmax(logit_bna),

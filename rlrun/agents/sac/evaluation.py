@@ -38,7 +38,7 @@ class Evaluator:
             self._finish(envs, recording)
             returns += [env.total_reward for env in envs]
             lengths += [env.length for env in envs]
-        return summarize(**{"return": returns, "length": lengths})
+        return summarize({"return": returns, "length": lengths})
 
     def _finish(self, envs: list[Episodes], recording: Recording | None) -> None:
         player, state_ns = self._player, self._player.blank_state(len(envs))
@@ -80,7 +80,7 @@ class Evaluator:
             action_na, self._stream_state = player.act(player.input_of([env]), self._stream_state, noise_na)
             env.step(action_na[0])
             if not env.running:
-                finished.append(summarize(**{"return": [env.total_reward], "length": [env.length]}))
+                finished.append(summarize({"return": [env.total_reward], "length": [env.length]}))
         return finished
 
     def state(self) -> State:

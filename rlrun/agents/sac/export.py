@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlrun import __version__
 from rlrun.agents.sac.player import LOG_STD_RANGE, Player
 from rlrun.agents.sac.policy import SacPolicy
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import import_extra
 from rlrun.core.files import replacing
 from rlrun.core.types import State
+from rlrun.core.version import __version__
 from rlrun.envs.spaces import ActionCodec, Space
 
 NAME = "policy.onnx"

@@ -36,7 +36,10 @@ class Learner:
         self._networks = {"actor": self.actor, "critics": self.critics, "targets": self.targets}
         for network in self._networks.values():
             network.to(device)
-        self._tracked = list(self.targets.parameters()), list(self.critics.parameters())
+        self._tracked: tuple[list[Tensor], list[Tensor]] = (
+            list(self.targets.parameters()),
+            list(self.critics.parameters()),
+        )
         self._clipped = list(self.actor.parameters()), list(self.critics.parameters())
         first = torch.tensor(config.temperature, device=device)
         self.log_alpha = first.log().requires_grad_(config.learn_temperature)

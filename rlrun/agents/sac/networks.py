@@ -6,6 +6,7 @@ Axes: b sequence, t time, n flattened positions, k copy, i input, f feature, s s
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from torch.nn import functional
 from rlrun.agents.sac.player import LOG_STD_RANGE
 from rlrun.config.sac import RecurrentSac, RnnSac, Sac
 
-_CELLS = {
+_CELLS: dict[str, tuple[Any, Any]] = {
     "lstm": (nn.LSTM, torch.lstm_cell),
     "gru": (nn.GRU, torch.gru_cell),
     "rnn": (nn.RNN, torch.rnn_tanh_cell),
@@ -128,8 +129,9 @@ class Actor(nn.Module):
     def __init__(self, config: Sac, sizes: Sizes) -> None:
         super().__init__()
         self.discrete = sizes.discrete
-        recurrent = isinstance(config, RecurrentSac)
-        self.encoder = RecurrentEncoder(config, sizes) if recurrent else Encoder(sizes.observation)
+        self.encoder = (
+            RecurrentEncoder(config, sizes) if isinstance(config, RecurrentSac) else Encoder(sizes.observation)
+        )
         outputs = sizes.action * (1 if sizes.discrete else 2)
         self.head = Heads(1, [self.encoder.feature_size, *config.layers, outputs], layer_norm=False)
 

@@ -68,7 +68,7 @@ def build_task(given: Mapping[str, Any], **extras: Any) -> Task:
     ranks = {"target": 3, "rewards": 4, "discount": 4}
     k = max(1, next((len(tables[name]) for name, rank in ranks.items() if tables[name].ndim == rank), 1))
     f = max(1, tables["features"].shape[-1]) if tables["features"].ndim else 1
-    shapes = {
+    shapes: dict[str, list[tuple[int, ...]]] = {
         "behavior": [saz[:2]],
         "start": [saz[:1]],
         "features": [(saz[0], f)],

@@ -1,0 +1,31 @@
+agent:
+  kind: gtd
+  rmspbe: false
+  bins: 7
+  alpha: 0.0078125
+  lmbda: 0.5
+  eta: 1.0
+env:
+  kind: collision
+  trajectory: null
+buffer:
+  kind: none
+seed: 0
+steps: 200
+runs: 3
+eval:
+  mode: episodes
+  every: 50
+  episodes: 10
+  deterministic: true
+  seed: null
+  pace: 2.0
+checkpoint:
+  every: 60
+  keep: 1
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path: []

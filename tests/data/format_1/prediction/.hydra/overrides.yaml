@@ -1,0 +1,10 @@
+- agent=gtd
+- env=collision
+- agent.lmbda=0.5
+- runs=3
+- steps=200
+- eval.every=50
+- checkpoint.every=60
+- agent.bins=7
+- checkpoint.keep=1
+- log_every=0

@@ -1,0 +1,14 @@
+- agent=pursuit
+- agent.normalize_observations=true
+- agent.layers=[8]
+- buffer.envs=3
+- buffer.length=7
+- agent.minibatches=2
+- eval.episodes=2
+- env=pursuit_small
+- env.max_cycles=12
+- steps=200
+- eval.every=50
+- checkpoint.every=60
+- checkpoint.keep=1
+- log_every=0

@@ -1,0 +1,16 @@
+- agent=lstm_sac
+- agent.hidden=8
+- buffer.window=4
+- buffer.burn_in=2
+- agent.layers=[8]
+- agent.warmup_steps=20
+- agent.update_every=4
+- eval.episodes=2
+- buffer.capacity=150
+- env=pendulum
+- env.kwargs.max_episode_steps=17
+- steps=200
+- eval.every=50
+- checkpoint.every=60
+- checkpoint.keep=1
+- log_every=0

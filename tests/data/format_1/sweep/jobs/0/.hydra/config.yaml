@@ -1,0 +1,30 @@
+agent:
+  kind: td
+  rmspbe: false
+  bins: 7
+  alpha: 0.0078125
+  lmbda: 0.0
+env:
+  kind: collision
+  trajectory: null
+buffer:
+  kind: none
+seed: 0
+steps: 200
+runs: 2
+eval:
+  mode: 'off'
+  every: 200
+  episodes: 10
+  deterministic: true
+  seed: null
+  pace: 2.0
+checkpoint:
+  every: 10000
+  keep: 3
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path: []

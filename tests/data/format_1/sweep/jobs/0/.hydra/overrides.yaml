@@ -1,0 +1,5 @@
+- agent=td
+- env=collision
+- runs=2
+- steps=200
+- agent.bins=7
