@@ -17,12 +17,12 @@ if __name__ == "__main__":
 
     from ray.cluster_utils import Cluster
 
-    users_folder, home = Path.cwd(), os.environ["HOME"]
-    os.chdir(home)
+    users_folder = Path.cwd()
+    os.chdir(os.environ["HOME"])
     cluster, small = Cluster(), {"object_store_memory": 100_000_000, "include_dashboard": False}
     try:
         # The head has no cores to give, so every job must go to the second node.
-        cluster.add_node(num_cpus=0, temp_dir=home, **small)
+        cluster.add_node(num_cpus=0, **small)
         cluster.add_node(num_cpus=2, **small)
         launcher = ["hydra/launcher=ray", f"hydra.launcher.ray.init.address={cluster.address}"]
         command = [sys.executable, "-m", "rlrun", *sys.argv[1:], *launcher]

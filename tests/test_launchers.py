@@ -54,7 +54,12 @@ def test_a_ray_cluster_of_two_nodes_gives_the_local_results(grid):
     with tempfile.TemporaryDirectory(prefix="r") as home:
         # Without this file, a Ray head asks cloud metadata services where it is.
         Path(home, "ray_bootstrap_config.yaml").write_text("cluster_name: test\n")
-        settings = {"HOME": home, "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        settings = {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
         script = [sys.executable, ROOT / "tests/ray_cluster.py", *shlex.split(line), f"hydra.sweep.dir={Path.cwd()}/s"]
         subprocess.run([*isolate, *script], env=os.environ | settings, check=True, timeout=400)
     assert rows_of("s/results.csv") == expected
