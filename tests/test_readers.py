@@ -28,7 +28,11 @@ SAMPLES = {
     "task.json": (json.dumps(TWO_STATES, indent=1), lambda path: read_task(path).values_ks, [[2, 2]]),
     "task.yaml": (yaml.dump(TWO_STATES), lambda path: read_task(path).values_ks, [[2, 2]]),
     "walk.yaml": (yaml.dump(WALK), lambda path: read_trajectory(path).states, [0, 1, 2]),
-    "config.yaml": ("# @package _global_\nsteps: 1e5\neval:\n  every: 5\n", read_config, ("_global_", True)),
+    "config.yaml": (
+        "---\n# Café\n# @package _global_\nsteps: 1e5\neval:\n  every: 5\n",
+        read_config,
+        ("_global_", True),
+    ),
 }
 
 

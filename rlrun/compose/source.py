@@ -1,5 +1,6 @@
 """A config folder whose files read the same with a byte-order mark, CRLF or trailing tabs."""
 
+import re
 from pathlib import Path
 
 from hydra._internal.core_plugins import file_config_source
@@ -7,7 +8,8 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
 from rlrun.core.errors import InputError
-from rlrun.core.yaml_files import read_tidy_text, read_yaml
+from rlrun.core.files import read_text
+from rlrun.core.yaml_files import read_yaml
 
 
 class TolerantConfigSource(file_config_source.FileConfigSource):
@@ -20,5 +22,6 @@ class TolerantConfigSource(file_config_source.FileConfigSource):
         values = read_yaml(path)
         if not isinstance(values, dict | None):
             raise InputError(f"{path} should hold keys and values.")
-        header = self._get_header_dict(read_tidy_text(path))
+        # Hydra would miss a directive that follows a comment or a `---`.
+        header = self._get_header_dict("\n".join(re.findall(r"^# *@package.*", read_text(path), re.MULTILINE)))
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(values or {}), header)

@@ -32,14 +32,10 @@ class _Dumper(yaml.SafeDumper):
 yaml.add_implicit_resolver(*_EXPONENT, Loader=_Loader, Dumper=_Dumper)
 
 
-def read_tidy_text(path: Path) -> str:
-    """The file without trailing spaces and tabs, on which YAML's scanner trips."""
-    return re.sub(r"[ \t]+$", "", read_text(path), flags=re.MULTILINE)
-
-
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(read_tidy_text(path), _Loader)
+        # YAML's scanner trips on trailing tabs.
+        return yaml.load(re.sub(r"[ \t]+$", "", read_text(path), flags=re.MULTILINE), _Loader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
