@@ -125,7 +125,7 @@ def test_hydras_flags(rlrun_cli, monkeypatch):
     assert "agent/lstm_sac" in finish(start("--info defaults")).out
     assert "steps=N" in rlrun_cli("resume --help").out
     monkeypatch.setenv("COMP_LINE", "rlrun agent=gtd agent.e")
-    assert rlrun_cli("-sc query=bash").out.split() == ["agent.eta="]
+    assert finish(start("-sc query=bash")).out.split() == ["agent.eta="]
 
 
 @pytest.mark.parametrize(
