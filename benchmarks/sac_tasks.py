@@ -32,7 +32,7 @@ ROWS = {
     "pendulum_nopos_reward": ("experiment=pendulum_nopos_reward", -200, FIVE),
     "pendulum-sac": ("agent=sac env=pendulum", -200, FIVE),
     "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, TWO),
-    **{f"{name}-sac": (f"{overrides} {CONTROL}", target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
+    **{f"{name}-sac": (f"{overrides} {CONTROL}", target, TWO) for name, (overrides, target) in MEMORY_TASKS.items()},
     # These played no part in tuning. The targets only mark clear learning.
     "acrobot": ("env=gym env.id=Acrobot-v1", -100, ONE),
     "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, ONE),

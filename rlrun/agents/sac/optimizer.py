@@ -1,6 +1,6 @@
 """Fused Adam, through PyTorch's functional interface.
 
-`torch.optim.Adam` imports the compiler stack, which takes seconds: a large share of a short run.
+`torch.optim.Adam` imports the compiler stack, which takes a large share of a short run.
 """
 
 import torch
