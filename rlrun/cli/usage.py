@@ -61,7 +61,7 @@ def usage() -> str:
 {commands}
 
 Examples:
-  rlrun agent=lstm_sac env=gym env.id=Acrobot-v1 steps=1e5 seed=1
+  rlrun agent=lstm_sac env=gym env.id=CartPole-v1 steps=1e5 seed=1
   rlrun agent=pursuit env=pursuit
   rlrun -m agent=td,gtd env=collision alpha=2^-10..2^0 lmbda=0,0.5,0.9
   rlrun experiment=collision_study
