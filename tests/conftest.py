@@ -1,11 +1,13 @@
 import os
 import shlex
+import sys
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 import torch  # noqa: F401 - A CUDA build of PyTorch must load before TensorFlow does.
+from absl import logging as tensorflow_logging
 from hypothesis import settings
 from support import Result
 
@@ -13,6 +15,9 @@ from rlrun.cli.main import command
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+
+# Hydra closes every log handler when it sets logging up, and this one would take pytest's capture file with it.
+tensorflow_logging.get_absl_handler().python_handler.setStream(sys.__stderr__)
 
 
 @pytest.fixture(autouse=True)
