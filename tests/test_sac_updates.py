@@ -72,6 +72,15 @@ def test_rnn_sac_takes_its_next_action_from_the_stored_state():
     assert changed["critic_loss"] != plain["critic_loss"] and changed["actor_loss"] == plain["actor_loss"]
 
 
+@pytest.mark.parametrize(("env", "value"), [("pendulum", 1), ("cartpole", 2)])
+def test_a_continuous_actor_gets_the_lower_twin_and_a_discrete_one_their_mean(env, value):
+    critics = trainer_for(f"agent=sac env={env} agent.layers=[4]").learner.critics
+    critics.head.weight1.data[:] = 0
+    critics.head.bias1.data[0], critics.head.bias1.data[1] = 1, 3
+    proposal = torch.tensor([[0.25, 0.75]] if critics.discrete else [[0.5]])
+    assert critics.judge(torch.ones(1, critics.encoder.feature_size), proposal).item() == value
+
+
 def test_each_loss_reaches_only_its_own_parameters():
     trainer = trained(TINY["lstm_sac"])
     learner = trainer.learner

@@ -31,7 +31,7 @@ class Sac(AgentConfig):
     temperature: NonNegative = 0.1
     """The weight of entropy: its first value if learned, else its fixed value."""
     learn_temperature: bool = True
-    min_temperature: NonNegative = 0.05
+    min_temperature: NonNegative = 0.005
     """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions
     look alike, and leaves the policy to collapse on noise."""
     temperature_lr: Positive = 3e-3
@@ -40,7 +40,9 @@ class Sac(AgentConfig):
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     warmup_steps: Natural = 1000
-    """Steps of random actions before learning starts."""
+    """Steps of random actions before learning starts. They go on until a reward differs or an episode terminates."""
+    noise_hold: Count = 16
+    """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step."""
     update_every: Count = 2
     """Env steps between rounds of updates."""
     updates: Count = 1
@@ -70,7 +72,7 @@ class RecurrentSac(Sac):
     """The slowest gated units start out remembering for this many steps; 1 keeps PyTorch's start."""
     encoder_lr: Positive = 3e-3
     """Adam's step size for the encoders."""
-    lmbda: Fraction = 0.0
+    lmbda: Fraction = 0.3
     """Targets look along the sequence, as in Peng's Q(λ); 0 gives one-step targets."""
     reward_input: bool = False
     """Feed the previous reward to the encoders. Mind that a reward can leak hidden state."""

@@ -33,6 +33,9 @@ def draw_without_screen() -> None:
 
 def make_env(config: GymEnv, render: bool = False) -> Env:
     kwargs = dict(config.kwargs)
+    # 1e3 is a float, and Gymnasium insists on an int.
+    if isinstance(limit := kwargs.get("max_episode_steps"), float) and limit.is_integer():
+        kwargs["max_episode_steps"] = int(limit)
     if render:
         draw_without_screen()
         import_extra("pygame", "Drawing a Gymnasium env", "video")
@@ -69,18 +72,18 @@ class Episodes:
             raise
         self.index = -1
         self.running = False
-        self.total_reward = 0.0
-        self._history: list[Array] = []
-        self._digest = 0
+        self._forget()
 
-    @property
-    def length(self) -> int:
-        return len(self._history)
+    def _forget(self) -> None:
+        self.total_reward, self.length, self._digest = 0.0, 0, 0
+        self.previous_action = np.zeros(self.actions.size, np.float32)
+        # Packed, since an env without a time limit keeps adding to it.
+        self._history = bytearray()
 
     def begin(self, index: int | None = None) -> None:
         """Start episode `index`; by default the next."""
         self.index = self.index + 1 if index is None else index
-        self.total_reward, self._history, self._digest = 0.0, [], 0
+        self._forget()
         observation, _ = self.env.reset(seed=derive_seed(self._seed, self._purpose, self.index))
         self._observe(observation, 0.0)
         self.running = True
@@ -88,7 +91,8 @@ class Episodes:
     def step(self, action: Array) -> bool:
         """True if the episode has terminated, which a time limit is not."""
         observation, reward, terminated, truncated, _ = self.env.step(self.actions.decode(action))
-        self._history.append(action)
+        self._history += action.astype(np.float32, copy=False).tobytes()
+        self.previous_action, self.length = action, self.length + 1
         self._observe(observation, float(np.asarray(reward).item()))
         self.total_reward += self.reward
         self.running = not (terminated or truncated)
@@ -102,12 +106,10 @@ class Episodes:
             raise RunError(f"The {self._purpose} env returned a non-finite observation: {observation!r}.")
         self._digest = zlib.crc32(self.observation.tobytes() + reward.hex().encode(), self._digest)
 
-    @property
-    def previous_action(self) -> Array:
-        return self._history[-1] if self._history else np.zeros(self.actions.size, np.float32)
-
     def state(self) -> State:
-        actions = np.array(self._history if self.running else [], np.float32)
+        actions = np.frombuffer(bytes(self._history if self.running else b""), np.float32).reshape(
+            -1, self.actions.size
+        )
         return {"index": self.index, "running": self.running, "actions": actions, "digest": self._digest}
 
     def restore(self, state: State) -> None:

@@ -13,4 +13,5 @@ agent:
   encoder_lr: 5e-3
   lr_decay_updates: 1500
   warmup_steps: 600
+  noise_hold: 1
   update_every: 2

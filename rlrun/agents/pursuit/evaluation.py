@@ -65,10 +65,7 @@ class Evaluator:
                 episode |= {"episode": episode["episode"] + 1, "return": 0.0, "length": 0}
                 env.begin(np.array([0]), np.array([episode["episode"]]))
             env.step(self._actions(env, self._stream_rng))
-            episode |= {
-                "return": episode["return"] + float(env.reward_en.mean()),
-                "length": episode["length"] + 1,
-            }
+            episode |= {"return": episode["return"] + float(env.reward_en.mean()), "length": episode["length"] + 1}
             if not env.alive_en.any():
                 finished.append(
                     summarize({"return": [episode["return"]], **env.tallies(), "length": [episode["length"]]})
@@ -78,11 +75,7 @@ class Evaluator:
     def state(self) -> State:
         if self._config.eval_mode != "interleaved":
             return {}
-        return {
-            "env": self._open(1).state(),
-            "episode": self._stream,
-            "rng": self._stream_rng.bit_generator.state,
-        }
+        return {"env": self._open(1).state(), "episode": self._stream, "rng": self._stream_rng.bit_generator.state}
 
     def restore(self, state: State) -> None:
         if state and self._config.eval_mode == "interleaved":
@@ -102,11 +95,6 @@ def _step_and_record(env: TeamEnv, action_en: Array, first: int, recording: Reco
             recording.add_frame(first + copy, env.render(copy))
     observation_eno, alive_en = env.observation_eno.copy(), env.alive_en.copy()
     env.step(action_en)
-    values = {
-        "observations": observation_eno,
-        "actions": action_en,
-        "rewards": env.reward_en.copy(),
-        "alive": alive_en,
-    }
+    values = {"observations": observation_eno, "actions": action_en, "rewards": env.reward_en.copy(), "alive": alive_en}
     for copy in playing:
         recording.add_step(first + copy, **{name: value[copy] for name, value in values.items()})

@@ -24,11 +24,7 @@ class TeamMlp:
         self._config, self._agents, self._outputs = config, len(team.names), outputs
         together = self._agents if config.control == "central" else 1
         copies = (self._agents,) if config.control == "concurrent" else ()
-        widths = [
-            team.observation_size * together + config.agent_id * self._agents,
-            *layers,
-            outputs * together,
-        ]
+        widths = [team.observation_size * together + config.agent_id * self._agents, *layers, outputs * together]
         self._shapes = [
             shape
             for fan_in, fan_out in pairwise(widths)

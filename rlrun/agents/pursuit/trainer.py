@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rlrun.agents.episodic import EpisodicTrainer
 from rlrun.agents.pursuit.advantages import Experience, estimate_advantages, standardized, team_mean
 from rlrun.agents.pursuit.distribution import choose
 from rlrun.agents.pursuit.evaluation import Evaluator
@@ -15,12 +16,11 @@ from rlrun.config.pursuit import Rollout, TeamAgent
 from rlrun.config.run import RunConfig
 from rlrun.core.machine import keep_freed_memory, thread_count
 from rlrun.core.seeding import stream
-from rlrun.core.trainer import Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.envs.team.catalogue import make_team_env, stages
 
 
-class TeamTrainer(Trainer):
+class TeamTrainer(EpisodicTrainer):
     """All copies of the env step at once, each time `step` passes a multiple of their number."""
 
     def __init__(self, config: RunConfig) -> None:
@@ -53,10 +53,7 @@ class TeamTrainer(Trainer):
         """A new stage of the curriculum starts new episodes."""
         if stage != self._stage:
             self.env.close()
-            self.env, self._stage = (
-                make_team_env(self._stages[stage], self._copies, self._seed, "training"),
-                stage,
-            )
+            self.env, self._stage = (make_team_env(self._stages[stage], self._copies, self._seed, "training"), stage)
 
     def _interact(self) -> None:
         env, rollout, now = self.env, self.rollout, self.rollout.filled
@@ -110,15 +107,6 @@ class TeamTrainer(Trainer):
             model.observations.add(seen_bo.mean(axis=0, dtype=np.float64), seen_bo.var(axis=0), len(seen_bo))
             model.refresh()
         rollout.filled = 0
-
-    def evaluate(self) -> Metrics:
-        return self._evaluator.play()
-
-    def evaluate_steps(self, count: int) -> list[Metrics]:
-        return self._evaluator.play_steps(count)
-
-    def record(self, recording: Recording) -> Metrics:
-        return self._evaluator.play(recording)
 
     def diagnostics(self) -> Metrics:
         return self._figures

@@ -44,12 +44,7 @@ class Trpo:
         self.adam = Adam(self._baseline.size, config.max_grad_norm)
         self._measure, self._gradient, self._curvature, self._baseline_gradient = (
             Sharded(function, config.shards, summed=True)
-            for function in (
-                self._terms,
-                self._gradient_of_gain,
-                self._curvature_along,
-                self._gradient_of_error,
-            )
+            for function in (self._terms, self._gradient_of_gain, self._curvature_along, self._gradient_of_error)
         )
 
     def _terms(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:

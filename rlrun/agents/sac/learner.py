@@ -6,6 +6,7 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from rlrun.agents.sac import losses
 from rlrun.agents.sac.inputs import Inputs
@@ -61,13 +62,15 @@ class Learner:
         terms = self.losses(batch)
         # Each loss reaches only its own parameters, so one backward pass serves all.
         total = torch.stack(list(terms.values())).sum()
-        if not math.isfinite(total.item()):
-            name = next((name for name, term in terms.items() if not term.isfinite()), "total loss")
-            raise RunError(f"The {name.replace('_', ' ')} is not finite. Try a lower agent.lr.")
         total.backward()
+        norms = [get_total_norm([p.grad for p in group if p.grad is not None], foreach=True) for group in self._clipped]
+        # A finite loss can still have a gradient that would fill the weights, and the next checkpoint, with NaN.
+        if not math.isfinite(sum(norms, total.detach()).item()):
+            name = next((name for name, term in terms.items() if not term.isfinite()), "loss's gradient")
+            raise RunError(f"The {name.replace('_', ' ')} is not finite. Try a lower agent.lr.")
         if self._config.max_grad_norm is not None:
-            for parameters in self._clipped:
-                torch.nn.utils.clip_grad_norm_(parameters, self._config.max_grad_norm, foreach=True)
+            for group, norm in zip(self._clipped, norms, strict=True):
+                clip_grads_with_norm_(group, self._config.max_grad_norm, norm, foreach=True)
         decay = self._config.lr_decay_updates
         lr_share = max(_LEAST_LR_SHARE, decay / (decay + self._updates)) if decay else 1.0
         self._optimizers["heads"].step(lr_share)

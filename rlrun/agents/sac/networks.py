@@ -174,8 +174,12 @@ class Critics(nn.Module):
         return self.head.forward(torch.cat([feature_nf, action_na], dim=-1)).squeeze(-1)
 
     def judge(self, feature_nf: Tensor, proposal_na: Tensor) -> Tensor:
-        """The lower twin's value of the actor's proposal. Gradients reach only the proposal."""
+        """The value of the actor's proposal. Gradients reach only the proposal.
+
+        A continuous actor would exploit the higher twin's errors, so it gets the lower. A discrete one gets
+        their mean (Zhou et al. 2022): the lower makes it shun the unfamiliar states where they disagree.
+        """
         if self.discrete:
-            return (self.head.forward(feature_nf.detach(), frozen=True).amin(dim=0) * proposal_na).sum(dim=-1)
+            return (self.head.forward(feature_nf.detach(), frozen=True).mean(dim=0) * proposal_na).sum(dim=-1)
         input_nf = torch.cat([feature_nf.detach(), proposal_na], dim=-1)
         return self.head.forward(input_nf, frozen=True).squeeze(-1).amin(dim=0)

@@ -2,7 +2,9 @@
 
 import torch
 
+from rlrun.agents.episodic import EpisodicTrainer
 from rlrun.agents.sac.evaluation import Evaluator
+from rlrun.agents.sac.exploration import Explorer
 from rlrun.agents.sac.inputs import Inputs
 from rlrun.agents.sac.learner import Learner
 from rlrun.agents.sac.limits import check_sizes, work_per_update
@@ -15,7 +17,6 @@ from rlrun.config.sac import GymEnv, Sac, TransitionReplay
 from rlrun.core.errors import InputError
 from rlrun.core.machine import keep_freed_memory
 from rlrun.core.seeding import stream
-from rlrun.core.trainer import Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.envs.gym import Episodes
 
@@ -33,7 +34,7 @@ def choose_device(name: str, work: float) -> torch.device:
     return device
 
 
-class SacTrainer(Trainer):
+class SacTrainer(EpisodicTrainer):
     def __init__(self, config: RunConfig) -> None:
         agent, buffer = config.agent, config.buffer
         assert isinstance(agent, Sac) and isinstance(config.env, GymEnv) and isinstance(buffer, TransitionReplay)
@@ -54,12 +55,11 @@ class SacTrainer(Trainer):
         self.learner = Learner(agent, sizes, self._inputs, config.seed, device)
         self._player = Player(agent, sizes.discrete, self._inputs, save_weights(self.learner.actor))
         self._on_cpu = device.type == "cpu"
-        self._memory = self._player.blank_state()
+        self._explorer = Explorer(agent, self._player, env, stream(config.seed, "actions"))
         self.replay = EpisodeReplay(
-            buffer, sizes.observation, sizes.action, self._memory.size, stream(config.seed, "replay")
+            buffer, sizes.observation, sizes.action, self._explorer.memory.size, stream(config.seed, "replay")
         )
         self._evaluator = Evaluator(config, self._player)
-        self._rng = stream(config.seed, "actions")
 
     def advance(self, to_step: int) -> None:
         agent = self._agent
@@ -77,27 +77,13 @@ class SacTrainer(Trainer):
             self._player.weights = save_weights(self.learner.actor)
 
     def _interact(self) -> None:
-        env, player = self._env, self._player
+        env, explorer = self._env, self._explorer
         if not env.running:
-            env.begin()
-            self._memory = player.blank_state()
+            explorer.begin_episode()
             self.replay.begin(env.observation)
-        # The actor runs in warm-up too, so that replay has its state.
-        noise = player.noise(self._rng, env.actions.size)
-        actions, self._memory = player.act(player.input_of([env]), self._memory, noise)
-        action = env.actions.random(self._rng) if self.step < self._agent.warmup_steps else actions[0]
-        terminated = env.step(action)
-        self.replay.add(action, env.reward, env.observation, terminated, self._memory[0])
+        action, terminated = explorer.take_step(self.step)
+        self.replay.add(action, env.reward, env.observation, terminated, explorer.memory[0])
         self._inputs.update(env.observation, env.reward)
-
-    def evaluate(self) -> Metrics:
-        return self._evaluator.play()
-
-    def evaluate_steps(self, count: int) -> list[Metrics]:
-        return self._evaluator.play_steps(count)
-
-    def record(self, recording: Recording) -> Metrics:
-        return self._evaluator.play(recording)
 
     def diagnostics(self) -> Metrics:
         return self.learner.diagnostics()
@@ -110,9 +96,8 @@ class SacTrainer(Trainer):
             "inputs": self._inputs.state(),
             "replay": self.replay.state(),
             "env": self._env.state(),
-            "memory": self._memory,
+            "explorer": self._explorer.state(),
             "evaluator": self._evaluator.state(),
-            "rng": self._rng.bit_generator.state,
         }
 
     def adopt(self, state: State) -> None:
@@ -125,9 +110,8 @@ class SacTrainer(Trainer):
         self.learner.restore_optimizers(state["learner"])
         self.replay.restore(state["replay"])
         self._env.restore(state["env"])
-        self._memory = state["memory"]
+        self._explorer.restore(state["explorer"])
         self._evaluator.restore(state["evaluator"])
-        self._rng.bit_generator.state = state["rng"]
 
     def close(self) -> None:
         try:

@@ -10,11 +10,12 @@ agent:
   max_grad_norm: 1.0
   temperature: 0.1
   learn_temperature: true
-  min_temperature: 0.05
+  min_temperature: 0.005
   temperature_lr: 0.003
   entropy_per_dimension: -1.0
   entropy_fraction: 0.3
   warmup_steps: 20
+  noise_hold: 1
   update_every: 4
   updates: 1
   normalize_observations: true

@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [lstm_sac-cartpole_novel]

@@ -1,0 +1,46 @@
+"""How training chooses its actions."""
+
+from itertools import groupby
+
+import numpy as np
+import pytest
+from support import trainer_for
+
+IDLE = "agent=sac env=gym agent.warmup_steps=1e9"
+
+
+def actions_of(line, steps):
+    trainer = trainer_for(line)
+    trainer.advance(steps)
+    return trainer.state()["env"]["actions"][:, 0]
+
+
+def test_draws_are_held_for_zeta_distributed_spans():
+    actions = actions_of(
+        f"{IDLE} env.id=toy_envs:Constant-v0 env.kwargs.max_episode_steps=1e5 agent.noise_hold=5", 9000
+    )
+    spans = np.array([len(list(span)) for _, span in groupby(actions)])
+    chances = [6 / (np.pi * span) ** 2 for span in (1, 2, 3, 4)]
+    assert np.bincount(spans)[1:] / len(spans) == pytest.approx([*chances, 1 - sum(chances)], abs=0.02)
+
+
+def test_held_actions_swing_acrobot_up_where_fresh_ones_hardly_do():
+    def successes(hold):
+        trainer = trainer_for(f"{IDLE} env.id=Acrobot-v1 agent.noise_hold={hold}")
+        trainer.advance(12_000)
+        return trainer.replay.state()["rows"]["terminated"].sum()
+
+    assert successes(1) <= 1 and successes(16) >= 4
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "random"), [("{max_episode_steps:40}", True), ("{length:40,max_episode_steps:50}", False)]
+)
+def test_actions_stay_random_until_there_is_something_to_learn(kwargs, random):
+    line = f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs} agent.warmup_steps=0 agent.noise_hold=1"
+    trainer = trainer_for(f"{line} agent.update_every=1e9")
+    # A policy that always pushes fully to the right.
+    trainer.learner.actor.head.bias2.data[0, 0] = trainer.learner.log_alpha.new_tensor([20, -20])
+    trainer.advance(79)
+    second_episode = trainer.state()["env"]["actions"]
+    assert len(second_episode) == 39 and (second_episode.min() < 0) == random
