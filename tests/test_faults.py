@@ -6,15 +6,16 @@ import shlex
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import toy_envs
-from support import ROOT, TINY, assert_same_run, finish, rows_of, start, summary_of, wait_for
+from support import ROOT, TINY, assert_same_run, finish, rows_of, start, summary_of, trainer_for, wait_for
 
+from rlrun.core.errors import RunError
 from rlrun.run.checkpoints import Checkpoints
-from rlrun.run.folder import new_folder
+from rlrun.run.folder import RunFolder
 
 FAULTY = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended hydra.run.dir=run"
 SLOW = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=400 checkpoint.keep=1"
@@ -64,6 +65,31 @@ def test_a_fault_stops_the_run_and_spares_its_checkpoint(rlrun_cli, fault, cause
     assert summary_of("run")["steps"] == 200 and not Path("run/error.txt").exists()
 
 
+@pytest.mark.parametrize("clip", ["1", "null"])
+def test_a_finite_loss_whose_gradient_is_not_leaves_the_weights_alone(clip):
+    trainer = trainer_for(f"{TINY['lstm_sac']} agent.max_grad_norm={clip}")
+    trainer.advance(40)
+    weight = trainer.learner.actor.head.weight0
+    before = weight.detach().numpy().copy()
+    weight.register_hook(lambda gradient: gradient / 0)
+    with pytest.raises(RunError, match="gradient is not finite"):
+        trainer.advance(44)
+    np.testing.assert_equal(weight.detach().numpy(), before)
+
+
+def test_damaged_curves_are_named_and_can_be_made_again(rlrun_cli):
+    rlrun_cli("-m agent=td,gtd env=collision runs=2 steps=200 lmbda=0,0.9 hydra.sweep.dir=s")
+    before, curves = rows_of("s/results.csv"), Path("s/jobs/1/curves.npz")
+    curves.write_bytes(curves.read_bytes()[:500])
+    rlrun_cli("report s")
+    assert "curves.npz is damaged" in Path("s/report.html").read_text()
+    assert "jobs/1/summary.json" in rlrun_cli("resume s", status=2).err
+    assert rows_of("s/results.csv") == before
+    Path("s/jobs/1/summary.json").unlink()
+    rlrun_cli("resume s")
+    assert rows_of("s/results.csv") == before
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", ["pursuit", "pursuit_central"])
 def test_a_team_whose_loss_overflows_stops(rlrun_cli, name):
@@ -94,12 +120,13 @@ def test_an_unwritable_folder_is_refused(rlrun_cli):
     assert "Cannot make the folder file" in rlrun_cli("-m agent=td alpha=0.1,0.2 hydra.sweep.dir=file", status=2).err
 
 
-def test_runs_that_start_together_get_their_own_folders(rlrun_cli):
-    with ThreadPoolExecutor(8) as pool:
-        assert len(set(pool.map(lambda _: new_folder(Path("same/second"), unique=True), range(8)))) == 8
-    for _ in range(2):
-        rlrun_cli(f"{TINY['gtd']} hydra.run.dir=${{now:%Y}}")
-    assert len(list(Path().glob("2*/summary.json"))) == 2
+def test_eight_runs_that_start_together_get_eight_folders():
+    # A name by the year makes sure that they all ask for the same one.
+    for process in [start(f"{TINY['gtd']} seed={seed} hydra.run.dir=${{now:%Y}}") for seed in range(8)]:
+        finish(process)
+    folders = list(Path().glob("2*"))
+    assert [summary_of(folder)["status"] for folder in folders] == ["finished"] * 8
+    assert sorted(RunFolder(folder).stored_config()["seed"] for folder in folders) == list(range(8))
 
 
 def test_a_new_run_over_an_old_one_is_refused(rlrun_cli):

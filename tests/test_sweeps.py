@@ -91,6 +91,11 @@ def test_a_study_reruns_its_best_settings_on_fresh_trajectories(rlrun_cli):
     assert summary_of("best")["auc"] == float(again[0]["auc"])
 
 
+def test_scores_on_different_gym_envs_are_not_ranked_together(rlrun_cli):
+    out = rlrun_cli("-m agent=sac env=gym env.id=CartPole-v1,Pendulum-v1 steps=5 eval.episodes=1").out
+    assert "Best settings on CartPole-v1:" in out and "Best settings on Pendulum-v1:" in out
+
+
 def test_all_three_families_share_a_sweep(rlrun_cli):
     out = rlrun_cli("-m agent=pursuit,lstm_sac,gtd steps=64 eval.episodes=2 env.max_cycles=5 hydra.sweep.dir=s").out
     assert [row["status"] for row in rows_of("s/results.csv")] == ["finished"] * 3

@@ -91,11 +91,7 @@ class EpisodeReplay:
                 f"An episode is longer than buffer.capacity={self.capacity}. Raise it, or set buffer.window."
             )
         self._write(
-            observation=observation,
-            previous_action=action,
-            previous_reward=reward,
-            terminated=terminated,
-            state=state,
+            observation=observation, previous_action=action, previous_reward=reward, terminated=terminated, state=state
         )
         if position % (self.window or self.capacity) == 0:
             self._sequences[self._next_sequence % self.capacity, :2] = row - min(self.burn_in, position), row

@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
+from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import clock, pasteable, plus_minus
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import StopRequest
-from rlrun.run.training import COMPLETE
 
 
 def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> int:

@@ -4,10 +4,11 @@ from rlrun.cli.arguments import path_and_overrides
 from rlrun.cli.outcome import announce
 from rlrun.compose.overrides import as_changes
 from rlrun.core.errors import InputError
+from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import Progress
 from rlrun.run.folder import CONFIG, SWEEP_PLAN, RunFolder, sole_writer
 from rlrun.run.signals import StopRequest
-from rlrun.run.training import COMPLETE, Training
+from rlrun.run.training import Training
 
 
 def run(arguments: list[str]) -> int:

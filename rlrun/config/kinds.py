@@ -39,12 +39,7 @@ KINDS: dict[str, Mapping[str, type[Schema]]] = {
         **prediction.LEARNERS,
         "custom": CustomAgent,
     },
-    "env": {
-        "gym": sac.GymEnv,
-        "pursuit": pursuit.PursuitEnv,
-        "pettingzoo": pursuit.PettingZooEnv,
-        **prediction.TASKS,
-    },
+    "env": {"gym": sac.GymEnv, "pursuit": pursuit.PursuitEnv, "pettingzoo": pursuit.PettingZooEnv, **prediction.TASKS},
     "buffer": {
         "transition_replay": sac.TransitionReplay,
         "lstm_replay": sac.LstmReplay,

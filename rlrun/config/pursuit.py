@@ -73,14 +73,7 @@ class PursuitEnv(EnvConfig):
 
     family = "pursuit"
     file_keys = ("map",)
-    training_keys = (
-        "tag_reward",
-        "catch_reward",
-        "company_reward",
-        "urgency_reward",
-        "shared_reward",
-        "curriculum",
-    )
+    training_keys = ("tag_reward", "catch_reward", "company_reward", "urgency_reward", "shared_reward", "curriculum")
     kind: Literal["pursuit"] = "pursuit"
     x_size: _Side = 16
     y_size: _Side = 16

@@ -10,6 +10,7 @@ from typing import Any
 from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
+from rlrun.core.results import COMPLETE, task_name
 from rlrun.core.types import Metrics
 from rlrun.run.folder import SWEEP_PLAN, RunFolder
 from rlrun.run.logs import read_metrics
@@ -35,7 +36,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        return self.status in ("finished", "diverged")
+        return self.status in COMPLETE
 
     @property
     def is_prediction(self) -> bool:
@@ -47,9 +48,7 @@ class Run:
 
     @property
     def task(self) -> str:
-        """Scores are compared only within a task."""
-        detail = self.config.get("env.id") if self.config["env"] in ("gym", "pettingzoo") else None
-        return str(detail or Path(self.config.get("env.path") or "").name or self.config["env"])
+        return task_name(self.config["env"], self.config)
 
 
 def _load(path: Path, name: str) -> Run:

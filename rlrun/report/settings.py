@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.prediction import LEARNERS
+from rlrun.core.errors import InputError
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.report.runs import Run, group_seeds
@@ -82,12 +83,20 @@ class Learner:
         )
 
 
+def _curves_of(run: Run) -> dict[str, Array]:
+    try:
+        return run.folder.curves() if run.complete else {}
+    except InputError as error:
+        run.status, run.note = "unreadable", str(error)
+        return {}
+
+
 def _learner(label: str, runs: list[Run]) -> Learner:
     tables: dict[bool, dict[tuple[Any, ...], Setting]] = {False: {}, True: {}}
     files = []
     for run in runs:
-        with np.load(run.folder.path / "curves.npz") as file:
-            arrays = dict(file)
+        if not (arrays := _curves_of(run)):
+            continue
         files += [] if run.is_rerun else [arrays]
         names = [name for name in SYMBOLS | dict.fromkeys(PARAMETERS) if name in arrays]
         for row, values in enumerate(zip(*(arrays[name].tolist() for name in names), strict=True)):
@@ -100,8 +109,5 @@ def _learner(label: str, runs: list[Run]) -> Learner:
 
 def gather_learners(runs: list[Run]) -> list[Learner]:
     ignored = [f"agent.{name}" for name in (*PARAMETERS, "rmspbe")] + ["eval.*"]
-    learners = [
-        _learner(label, [run for run in group if run.complete and (run.folder.path / "curves.npz").is_file()])
-        for label, group in group_seeds(runs, ignored).items()
-    ]
+    learners = [_learner(label, group) for label, group in group_seeds(runs, ignored).items()]
     return sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)

@@ -3,6 +3,7 @@
 import platform
 import shutil
 import time
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
@@ -10,11 +11,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlrun.config.run import RunConfig, parse_run
 from rlrun.config.tree import updated
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
+from rlrun.core.results import CURVES
 from rlrun.core.terminal import pasteable
+from rlrun.core.types import Array
 from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_yaml, write_yaml
 from rlrun.run.checkpoints import Checkpoints
@@ -147,6 +152,17 @@ class RunFolder:
         """The points of a sweep that this run advances together, by parameter, if it is fused."""
         path = self.path / "settings.json"
         return dict(read_json(path)) if path.is_file() else None
+
+    def curves(self, names: Sequence[str] | None = None) -> dict[str, Array]:
+        """What a prediction run found for each setting; empty for other runs."""
+        path = self.path / CURVES
+        if not path.is_file():
+            return {}
+        try:
+            with np.load(path) as file:
+                return {name: file[name] for name in names or file}
+        except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is damaged. Delete {self._summary}, and `rlrun resume` makes both.") from error
 
     def summary(self) -> dict[str, Any]:
         if not self._summary.is_file():

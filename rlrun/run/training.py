@@ -21,8 +21,6 @@ from rlrun.run.loop import Loop, Report
 from rlrun.run.saved import starting_point
 from rlrun.run.signals import StopRequest
 
-COMPLETE = ("finished", "diverged")
-
 
 @dataclass
 class Training:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import pasteable
 from rlrun.run.signals import StopRequest
-from rlrun.run.training import COMPLETE
 from rlrun.sweep.plan import Job, Plan
 from rlrun.sweep.rerun import rerun_standings
 from rlrun.sweep.results import all_standings, leaders, print_leaders, write_results

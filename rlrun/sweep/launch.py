@@ -14,8 +14,8 @@ from rlrun.compose.overrides import quoted, value_text
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
+from rlrun.core.results import COMPLETE
 from rlrun.run.signals import StopRequest
-from rlrun.run.training import COMPLETE
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.supervisor import STOP, supervise

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from rlrun.compose.overrides import value_text
+from rlrun.config.tree import flatten
 from rlrun.core.files import write_csv
+from rlrun.core.results import COMPLETE, SCORES, task_name
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.terminal import pasteable, plus_minus, print_table
 from rlrun.core.types import Array
-from rlrun.run.scores import SCORES, read_scores
+from rlrun.run.scores import read_scores
 from rlrun.sweep.plan import Job, Plan, folder_of
 
 TABLE_ROWS = 20
@@ -49,7 +51,8 @@ class Standing:
 
     job: Job
     index: int
-    metric: str
+    title: str
+    """The task and the score: only standings with the same title can be compared."""
     merit: float
     """Higher is better."""
     mean: float
@@ -67,7 +70,7 @@ def standings(sweep: Path, group: list[Job], objective: str) -> list[Standing]:
     """The settings of jobs that differ only in seed. One that diverged on any seed is not ranked."""
     folders = [folder_of(sweep, job) for job in group]
     scores = [read_scores(folder, group[0].size) for folder in folders]
-    done = [i for i, score in enumerate(scores) if np.isin(score["status"], ("finished", "diverged")).all()]
+    done = [i for i, score in enumerate(scores) if np.isin(score["status"], COMPLETE).all()]
     if not done:
         return []
 
@@ -78,10 +81,12 @@ def standings(sweep: Path, group: list[Job], objective: str) -> list[Standing]:
     means, stderrs = mean_and_stderr(stacked(objective))
     if len(group) == 1:
         stderrs = stacked(f"{objective}_stderr")[:, 0]
-    metric, sign = f"{objective} of {summary['metric']}", 1 if summary["maximize"] else -1
+    case = group[0].case
+    task = task_name(case.choices["env"], flatten(case.values) | group[0].point)
+    title, sign = f"{task}: {objective} of {summary['metric']}", 1 if summary["maximize"] else -1
     ranked = (stacked("status") == "finished").all(axis=-1) & np.isfinite(means)
     return [
-        Standing(group[done[0]], i, metric, sign * means[i], means[i], stderrs[i], len(done), len(group))
+        Standing(group[done[0]], i, title, sign * means[i], means[i], stderrs[i], len(done), len(group))
         for i in np.flatnonzero(ranked).tolist()
     ]
 
@@ -95,14 +100,13 @@ def all_standings(sweep: Path, groups: Iterable[list[Job]]) -> Iterator[Standing
 
 
 def leaders(ranked: Iterable[Standing]) -> dict[str, list[Standing]]:
-    """The best few for each env and metric, which alone can be compared. A fused learner gives only its best."""
+    """The best few under each title. A fused learner gives only its best."""
     tables: dict[str, list[Standing]] = {}
     best_fused: dict[tuple[str, int], Standing] = {}
     for standing in ranked:
-        title = f"{standing.job.case.choices['env']}: {standing.metric}"
-        table = tables.setdefault(title, [])
+        table = tables.setdefault(standing.title, [])
         if standing.job.settings:
-            key = title, id(standing.job.case)
+            key = standing.title, id(standing.job.case)
             if standing.merit > (best_fused[key].merit if key in best_fused else -math.inf):
                 best_fused[key] = standing
         else:

@@ -69,8 +69,7 @@ class Scalar:
     def _pick(self, comparison: str, other: Number) -> Scalar:
         mine, theirs = self._paired(other)
         return Scalar(
-            self.builder,
-            self.builder.select(self.builder.fcmp_ordered(comparison, mine, theirs), mine, theirs),
+            self.builder, self.builder.select(self.builder.fcmp_ordered(comparison, mine, theirs), mine, theirs)
         )
 
     def at_most(self, other: Number) -> Scalar:

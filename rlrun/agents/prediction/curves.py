@@ -48,12 +48,7 @@ class Curves:
         return results
 
     def state(self) -> State:
-        return {
-            "sums": self._sums,
-            "curves": self._curves,
-            "diverged": self.diverged_n,
-            "first": self._first_error,
-        }
+        return {"sums": self._sums, "curves": self._curves, "diverged": self.diverged_n, "first": self._first_error}
 
     def restore(self, state: State) -> None:
         self._sums, self._curves = state["sums"], state["curves"]

@@ -25,7 +25,7 @@ from rlrun.core.jit import compiled
 from rlrun.core.types import Array
 
 _WIDTH = len(COLUMNS)
-_FLUSH_SUBNORMALS = 0x8040
+_USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
 
 
 def _emit_step(name: str, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored) -> None:
@@ -89,7 +89,6 @@ def _type_swap_float_mode(context: Any, mode: Any) -> Any:
 
 _step = intrinsic(prefer_literal=True)(_type_step)
 _swap_float_mode = intrinsic(_type_swap_float_mode)
-_USUAL_MODE = 0x1F80
 
 
 @compiled

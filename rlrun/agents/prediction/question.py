@@ -106,10 +106,7 @@ class Question:
         weights_rnf = self._read(self._rows["w"])
         if not self._least_squares:
             return weights_rnf
-        a_rnff, b_rnf = (
-            self._read(self._rows["A"]).reshape(*weights_rnf.shape, -1),
-            self._read(self._rows["b"]),
-        )
+        a_rnff, b_rnf = (self._read(self._rows["A"]).reshape(*weights_rnf.shape, -1), self._read(self._rows["b"]))
         # While A is singular, the solution of least norm. Before any data, the initial weights.
         finite_rn1 = np.asarray(np.isfinite(a_rnff).all(axis=(2, 3)))[..., None]
         inverse_rnff = np.linalg.pinv(np.where(finite_rn1[..., None], a_rnff, 0), rtol=1e-10)

@@ -19,6 +19,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.files import replacing
 from rlrun.core.machine import thread_count
+from rlrun.core.results import CURVES, SCORES
 from rlrun.core.seeding import stream
 from rlrun.core.stats import summarize
 from rlrun.core.trainer import Trainer
@@ -112,13 +113,13 @@ class PredictionTrainer(Trainer):
         if self._agent.rmspbe:
             finals = [rmspbe(self.task, self._features_rsf, self.weights(n)).mean() for n in range(len(results["auc"]))]
             arrays["last_rmspbe"] = np.array(finals)
-        with replacing(folder / "curves.npz") as partial, partial.open("wb") as file:
+        with replacing(folder / CURVES) as partial, partial.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
         if self._fused:
             return {}
         with replacing(folder / "weights.npy") as partial, partial.open("wb") as file:
             np.save(file, weights_rkf)
-        scores = {name: float(results[name][0]) for name in ("auc", "auc_stderr", "final", "final_stderr")}
+        scores = {name: float(results[name][0]) for name in SCORES}
         return {"status": "diverged" if results["diverged"][0] else "finished", **scores}
 
     def state(self) -> State:

@@ -77,11 +77,7 @@ def random_walk(kind: str) -> Task:
     rewards, discount = np.zeros((5, 2, 5)), np.ones((5, 2, 5))
     for state, action, reward in ((0, 0, -1), (4, 1, 1)):
         transitions[state, action, 2], rewards[state, action], discount[state, action] = 1, reward, 0
-    features = {
-        "tabular": np.eye(5),
-        "inverted": 1 - np.eye(5),
-        "dependent": np.tri(5, 3) - np.tri(5, 3, -3),
-    }[kind]
+    features = {"tabular": np.eye(5), "inverted": 1 - np.eye(5), "dependent": np.tri(5, 3) - np.tri(5, 3, -3)}[kind]
     return build_task(
         {
             "transitions": transitions,

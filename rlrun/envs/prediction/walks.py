@@ -60,8 +60,4 @@ class Walks:
         return {"states": self._state_r, "streams": self._streams_r, "last": self._last_r}
 
     def restore(self, state: State) -> None:
-        self._state_r[:], self._streams_r[:], self._last_r[:] = (
-            state["states"],
-            state["streams"],
-            state["last"],
-        )
+        self._state_r[:], self._streams_r[:], self._last_r[:] = (state["states"], state["streams"], state["last"])

@@ -17,11 +17,7 @@ ByAgent = dict[str, Any]
 
 
 class ParallelPursuit(ParallelEnv):  # type: ignore[misc]
-    metadata: ClassVar[dict[str, Any]] = {
-        "name": "rlrun_pursuit",
-        "render_modes": ["rgb_array"],
-        "render_fps": 8,
-    }
+    metadata: ClassVar[dict[str, Any]] = {"name": "rlrun_pursuit", "render_modes": ["rgb_array"], "render_fps": 8}
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         if render_mode not in (None, "rgb_array"):

@@ -116,13 +116,7 @@ def draw_evader_moves(world: World, alive_en: Array, move_ev: Array) -> None:
 
 @compiled
 def step(
-    rules: Rules,
-    world: World,
-    action_en: Array,
-    move_ev: Array,
-    reward_en: Array,
-    alive_en: Array,
-    truncated_en: Array,
+    rules: Rules, world: World, action_en: Array, move_ev: Array, reward_en: Array, alive_en: Array, truncated_en: Array
 ) -> None:
     board_e, pursuer_en, evader_ev = world.board_e, world.pursuer_en, world.evader_ev
     moves, on_map_c, sides_c = rules.moves, rules.on_map_c, rules.sides_c

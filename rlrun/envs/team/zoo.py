@@ -44,7 +44,7 @@ def _team_of(env: Any, name: str) -> Team:
         if not isinstance(space, spaces.Discrete):
             raise InputError(f"In env.id={name}, {agent} acts in {space}; the pursuit agents need Discrete actions.")
     team = Team(list(env.possible_agents), [env.observation_space(agent) for agent in env.possible_agents], actions)
-    team.describe()
+    team.describe()  # Refuses a space that a checkpoint cannot hold.
     return team
 
 
