@@ -10,7 +10,6 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium.wrappers import TransformObservation
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from rlrun.core.seeding import derive_seed
 
@@ -31,6 +30,7 @@ def sac(seed: int):
 def recurrent_ppo(seed: int):
     """RL Baselines3 Zoo's settings for PendulumNoVel-v1."""
     from sb3_contrib import RecurrentPPO
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
     network = {
         "ortho_init": False,
@@ -64,6 +64,8 @@ def evaluate(model, eval_seed: int, episodes: int) -> float:
 
 if __name__ == "__main__":
     seed, eval_seed, episodes, target = map(int, sys.argv[2:])
+    # Their logger would spend seconds importing TensorFlow, only because rlrun has installed it.
+    sys.modules["tensorflow"] = None
     torch.set_num_threads(1)
     deadline = time.perf_counter() + MOST_SECONDS
     model, every = {"sac": sac, "recurrent_ppo": recurrent_ppo}[sys.argv[1]](seed)

@@ -13,10 +13,9 @@ from common import OUTPUTS, RLRUN, fresh_scores, in_parallel, read_rows, summary
 
 from rlrun.core.machine import cores
 
-FIVE, TWO, ONE = (1, 2, 3, 4, 5), (1, 2), (1,)
+FIVE, THREE = (1, 2, 3, 4, 5), (1, 2, 3)
 POPGYM = "env=gym env.id=popgym:popgym-{}-v0"
-# Without memory these tasks cannot be solved, so the control gets a shorter run.
-CONTROL = "agent=sac steps=10000 agent.update_every=8 eval.every=5000"
+CONTROL = "agent=sac steps=20000 eval.every=5000"
 MEMORY_TASKS = {
     "pendulum_novel": ("env=pendulum_novel", -200),
     "pendulum_nopos": ("env=pendulum_nopos", -250),
@@ -31,12 +30,14 @@ ROWS = {
     **{name: (overrides, target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
     "pendulum_nopos_reward": ("experiment=pendulum_nopos_reward", -200, FIVE),
     "pendulum-sac": ("agent=sac env=pendulum", -200, FIVE),
-    "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, TWO),
-    **{f"{name}-sac": (f"{overrides} {CONTROL}", target, TWO) for name, (overrides, target) in MEMORY_TASKS.items()},
+    "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, FIVE),
+    **{f"{name}-sac": (f"{overrides} {CONTROL}", target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
+    "acrobot": ("env=gym env.id=Acrobot-v1", -100, FIVE),
     # These played no part in tuning. The targets only mark clear learning.
-    "acrobot": ("env=gym env.id=Acrobot-v1", -100, ONE),
-    "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, ONE),
-    "reacher": ("env=gym env.id=Reacher-v5", -6, ONE),
+    "reacher": ("env=gym env.id=Reacher-v5", -6, THREE),
+    "double_pendulum": ("env=gym env.id=InvertedDoublePendulum-v5", 9100, THREE),
+    "lunar_lander": ("env=gym env.id=LunarLander-v3", 200, THREE),
+    "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, THREE),
 }
 
 
@@ -64,7 +65,7 @@ def learn(name: str, seed: int) -> None:
     reached = f"at {int(first['step']):,} ({float(first['seconds']):.0f} s)" if first else "never"
     print(
         f"{name}, seed {seed}: {target} {reached}; untrained {scores[0]:.3g}; "
-        f"worst of the last half {min(scores[len(scores) // 2 :]):.4g}; "
+        f"best {max(scores):.4g}; worst of the last half {min(scores[len(scores) // 2 :]):.4g}; "
         f"fresh {fresh_scores(folder)['return']:.4g} at {summary(folder)['steps']:,} ({seconds:.0f} s)",
         flush=True,
     )

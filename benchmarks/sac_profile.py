@@ -1,0 +1,90 @@
+"""Where SAC's time goes, and what vector envs and torch.compile would save of it. Needs a C++ compiler."""
+
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+
+import torch
+
+from rlrun.agents.sac.trainer import SacTrainer
+from rlrun.compose.composer import Composer
+from rlrun.compose.overrides import read_assignments
+from rlrun.compose.resolve import resolve
+from rlrun.compose.search_path import open_hydra
+from rlrun.config.run import RunConfig
+from rlrun.envs.gym import Episodes
+
+SETUPS = ("env=pendulum", "env=gym env.id=Pendulum-v1")
+ENVS = 8
+
+
+def configure(overrides: str) -> RunConfig:
+    return resolve(Composer(open_hydra(None).config_loader).compose(read_assignments(overrides.split())).values)
+
+
+def milliseconds(*functions: Callable[[], object], calls: int) -> list[float]:
+    """The median cost of each, taken in turns so that all meet the same machine."""
+    samples: list[list[float]] = [[] for _ in functions]
+    for _ in range(calls):
+        for function, taken in zip(functions, samples, strict=True):
+            began = time.perf_counter()
+            function()
+            taken.append(1000 * (time.perf_counter() - began))
+    return [statistics.median(taken) for taken in samples]
+
+
+def acting(config: RunConfig, trainer: SacTrainer, count: int) -> Callable[[], None]:
+    player, envs = trainer._player, [Episodes(config.env, seed, "profile") for seed in range(count)]
+
+    def step() -> None:
+        for env in envs:
+            if not env.running:
+                env.begin()
+        actions, _ = player.act(player.input_of(envs), player.blank_state(count), None)
+        for env, action in zip(envs, actions, strict=True):
+            env.step(action)
+
+    return step
+
+
+def updating(trainer: SacTrainer) -> Callable[[], None]:
+    return lambda: trainer.learner.update(trainer.replay.sample())
+
+
+def compile_heads(trainer: SacTrainer) -> float:
+    """Gives the seconds that it took. The compiler does not take PyTorch's recurrent layers."""
+    learner, began = trainer.learner, time.perf_counter()
+    for network, method in (("actor", "propose"), ("critics", "q"), ("critics", "judge"), ("targets", "judge")):
+        owner = getattr(learner, network)
+        setattr(owner, method, torch.compile(getattr(owner, method), dynamic=True))
+    for _ in range(20):
+        updating(trainer)()
+    return time.perf_counter() - began
+
+
+def profile(overrides: str) -> None:
+    config = configure(overrides)
+    plain, compiled = SacTrainer(config), SacTrainer(config)
+    for trainer in (plain, compiled):
+        trainer.advance(2000)
+    alone, together = milliseconds(acting(config, plain, 1), acting(config, plain, ENVS), calls=2000)
+    start_up = compile_heads(compiled)
+    update, compiled_update = milliseconds(updating(plain), updating(compiled), calls=300)
+    every = config.agent.update_every
+    step = alone + update / every
+    print(
+        f"{overrides}: a step takes {step:.2f} ms, {update / every / step:.0%} of it in updates of {update:.1f} ms; "
+        f"{ENVS} envs at once save {(alone - together / ENVS) / step:.1%}; "
+        f"compiling takes {start_up:.0f} s and saves {(update - compiled_update) / every / step:.1%}",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    for setup in SETUPS:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+            torch.compiler.reset()
+            profile(setup)
