@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from support import DATA, TINY, assert_same_run, rows_of, summary_of
 
 import rlrun
+from rlrun.run import best
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, read_checkpoint, write_checkpoint
 
 LEAVES = st.one_of(
@@ -72,6 +73,20 @@ def test_the_old_checkpoint_stays_until_the_new_one_is_on_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda file: (sync(file), seen.append([p.stem[-1] for p in store.periodic()])))
     store.save(checkpoint_of({}, 2), keep=1)
     assert seen == [["1"], ["1", "2"]] and len(store.periodic()) == 1
+
+
+def test_quick_improvements_are_written_together_and_leave_the_same_best(rlrun_cli, monkeypatch):
+    line, writes = "agent=gtd env=collision runs=2 steps=3000 eval.every=20 alpha=0.05 lmbda=0.9", []
+    monkeypatch.setattr(best, "write_checkpoint", lambda *arguments: writes.append(write_checkpoint(*arguments)))
+    counts = []
+    for seconds in (0, 1e9):
+        monkeypatch.setattr(best, "SECONDS_BETWEEN_WRITES", seconds)
+        rlrun_cli(f"{line} hydra.run.dir={seconds:.0f}")
+        counts.append(len(writes) - sum(counts))
+    assert counts[0] > 5 and counts[1] == 2
+    assert_same_run("0", "1000000000")
+    kept = read_checkpoint(Path("1000000000/checkpoints/best.safetensors"))
+    assert kept.rows[-1]["step"] == kept.step < 3000
 
 
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(rlrun_cli):

@@ -24,7 +24,13 @@ def _steps_of(trajectory: str | None, otherwise: int) -> int:
     return len(read_trajectory(Path(trajectory).expanduser()).actions)
 
 
+def _fifth_of(steps: Any, least: int, most: int) -> int:
+    """A bad `steps` is left for the schema to refuse."""
+    return int(min(max(least, steps // 5), most)) if isinstance(steps, int | float) else least
+
+
 OmegaConf.register_new_resolver("rlrun.steps_of", _steps_of, replace=True)
+OmegaConf.register_new_resolver("rlrun.fifth_of", _fifth_of, replace=True)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from rlrun.core.errors import RunError
 from rlrun.core.terminal import plus_minus
 from rlrun.core.trainer import Trainer
 from rlrun.core.types import Metrics
-from rlrun.run.checkpoints import Checkpoint, write_checkpoint
+from rlrun.run.best import SECONDS_BETWEEN_WRITES, BestCheckpoint
+from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import MetricsFile, TensorBoardLog
 from rlrun.run.signals import StopRequest
@@ -40,7 +41,8 @@ class Loop:
         self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
         self._best = max(map(self._merit, self.rows), default=-math.inf)
-        self._saved_step = -1
+        self._best_checkpoint = BestCheckpoint(folder.checkpoints.best)
+        self._saved_step, self._summarized_at = -1, -math.inf
         self._slice = 1
 
     @property
@@ -59,6 +61,8 @@ class Loop:
             before = trainer.step
             self._advance()
             self._do_what_is_due(before)
+            with self._timing("save_seconds"):
+                self._best_checkpoint.write_if_due()
         self._save()
 
     def _advance(self) -> None:
@@ -113,9 +117,10 @@ class Loop:
             self._best = max(self._best, self._merit(values))
         if self._best > best_before:
             with self._timing("save_seconds"):
-                write_checkpoint(self._folder.checkpoints.best, self._checkpoint())
-        if evaluations:
+                self._best_checkpoint.replace_with(self._checkpoint())
+        if evaluations and time.monotonic() - self._summarized_at >= SECONDS_BETWEEN_WRITES:
             self._folder.write_summary(self.summary("running"))
+            self._summarized_at = time.monotonic()
 
     def _merit(self, row: Metrics) -> float:
         score = row[self._mean] if self._trainer.maximize else -row[self._mean]
@@ -135,6 +140,7 @@ class Loop:
     def _save(self) -> None:
         if self._saved_step != self._trainer.step:
             with self._timing("save_seconds"):
+                self._best_checkpoint.write()
                 self._folder.checkpoints.save(self._checkpoint(), self._config.checkpoint.keep)
             self._saved_step = self._trainer.step
 
@@ -169,4 +175,6 @@ class Loop:
         return scores
 
     def close(self) -> None:
-        self._board.close()
+        """After a failure, the best so far may still be waiting."""
+        with closing(self._board):
+            self._best_checkpoint.write()
