@@ -18,7 +18,7 @@ from common import RLRUN, in_parallel, read_rows
 from rlrun.run.saved import open_checkpoint
 
 JOBS = {
-    "sac": "agent=lstm_sac steps=1500 agent.warmup_steps=100 agent.update_every=8 checkpoint.every=30 eval.every=250",
+    "sac": "env=gym env.id=Pendulum-v1 steps=1500 agent.warmup_steps=100 checkpoint.every=30 eval.every=250",
     "pursuit": "agent=pursuit env=pursuit_small steps=100000 checkpoint.every=1500 eval.every=50000 env.max_cycles=90",
     "prediction": "agent=gtd env=collision lmbda=0.5 steps=30000 checkpoint.every=700 eval.every=2000",
     "sweep": "-m agent=td,gtd env=collision lmbda=0,0.3,0.6,0.9 steps=40000 checkpoint.every=900",
