@@ -107,9 +107,8 @@ class Episodes:
         self._digest = zlib.crc32(self.observation.tobytes() + reward.hex().encode(), self._digest)
 
     def state(self) -> State:
-        actions = np.frombuffer(bytes(self._history if self.running else b""), np.float32).reshape(
-            -1, self.actions.size
-        )
+        packed = bytes(self._history) if self.running else b""
+        actions = np.frombuffer(packed, np.float32).reshape(-1, self.actions.size)
         return {"index": self.index, "running": self.running, "actions": actions, "digest": self._digest}
 
     def restore(self, state: State) -> None:

@@ -1,6 +1,6 @@
 """How training explores.
 
-Fresh noise at every step cancels itself out, and never swings a pendulum up by chance. So each draw is held
+Fresh noise at every step cancels itself out, and rarely swings a pendulum up by chance. So each draw is held
 for a number of steps from a zeta distribution (Dabney, Ostrovski and Barreto 2021), which gives every
 timescale a like share of the steps.
 """

@@ -28,8 +28,10 @@ def choose_device(name: str, work: float) -> torch.device:
     if name == "auto":
         return torch.device("cuda" if work >= GPU_WORK and torch.cuda.is_available() else "cpu")
     device = torch.device(name)
-    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available()}
-    if (device.index or 0) >= present[device.type]:
+    if device.type == "cpu":
+        return device
+    present = torch.cuda.device_count() if device.type == "cuda" else int(torch.backends.mps.is_available())
+    if (device.index or 0) >= present:
         raise InputError(f"device={name}: PyTorch finds no such device here. Try device=cpu or device=auto.")
     return device
 
