@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from support import ROOT, TINY, assert_same_run, finish, rows_of, start, summary
 
 from rlrun.core.errors import RunError
 from rlrun.run.checkpoints import Checkpoints
-from rlrun.run.folder import RunFolder
+from rlrun.run.folder import RunFolder, new_folder
 
 FAULTY = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended hydra.run.dir=run"
 SLOW = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=400 checkpoint.keep=1"
@@ -118,6 +119,11 @@ def test_an_unwritable_folder_is_refused(rlrun_cli):
     Path("file").touch()
     assert "Cannot make the folder file/run" in rlrun_cli(f"{TINY['gtd']} hydra.run.dir=file/run", status=2).err
     assert "Cannot make the folder file" in rlrun_cli("-m agent=td alpha=0.1,0.2 hydra.sweep.dir=file", status=2).err
+
+
+def test_a_folder_goes_to_one_of_many_that_claim_it_at_once():
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(lambda _: new_folder(Path("same/second"), unique=True), range(8)))) == 8
 
 
 def test_eight_runs_that_start_together_get_eight_folders():
