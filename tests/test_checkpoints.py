@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from support import DATA, TINY, assert_same_run, rows_of, summary_of
+from support import TINY, assert_same_run, summary_of
 
 import rlrun
 from rlrun.run import best
@@ -126,27 +125,3 @@ def test_loading_imports_nothing_that_the_checkpoint_names(rlrun_cli):
     with pytest.raises(rlrun.InputError, match="no policy for custom"):
         rlrun.load("edited")
     assert not Path("tripped").exists()
-
-
-STORED = sorted(DATA.glob("format_*/*"))
-
-
-def test_a_run_of_each_family_and_a_sweep_are_kept():
-    assert {path.name for path in STORED} == {"sac", "pursuit", "prediction", "sweep"}
-
-
-@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_what_earlier_releases_stored_opens_and_resumes(rlrun_cli, stored):
-    shutil.copytree(stored, "old")
-    if stored.name == "sweep":
-        rlrun_cli("resume old")
-        assert rows_of("old/results.csv") == rows_of(stored / "results.csv")
-        rlrun_cli("resume old steps=300")
-        assert summary_of("old/jobs/0")["steps"] == 300
-        return
-    before = summary_of("old")
-    score = float(rlrun_cli("eval old").out.splitlines()[1].split()[1])
-    assert score == pytest.approx(before["metrics"][f"{before['metric']}_mean"], rel=1e-3)
-    rlrun_cli("resume old steps=300")
-    assert rows_of("old/metrics.csv")[:5] == rows_of(stored / "metrics.csv")
-    assert (summary_of("old")["status"], summary_of("old")["steps"]) == ("finished", 300)

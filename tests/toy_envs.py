@@ -85,6 +85,40 @@ class Mixed(Constant):
         return self.observation_space.sample(), float(action.sum()), False, False, {}
 
 
+class Beacon(Constant):
+    """A picture with one bright patch; naming the half that it is in pays 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, side=8, channels=3, channels_first=False, in_dict=False, dtype="uint8"):
+        super().__init__()
+        self.side, self.channels, self.channels_first, self.in_dict = side, channels, channels_first, in_dict
+        self.dtype, self.bright = np.dtype(dtype), 255 if dtype == "uint8" else 1
+        self.observation_space = spaces.Box(0, self.bright, self._draw(0, 0).shape, self.dtype)
+        if in_dict:
+            self.observation_space = spaces.Dict(picture=self.observation_space, time=spaces.Box(0, 9, (1,)))
+
+    def _draw(self, row, column):
+        picture, patch = np.zeros((self.side, self.side, self.channels), self.dtype), max(1, self.side // 8)
+        picture[row : row + patch, column : column + patch] = self.bright
+        return picture.transpose(2, 0, 1) if self.channels_first else picture
+
+    def _show(self):
+        self.right = int(self.np_random.integers(2))
+        row, column = self.np_random.integers(self.side // 3, size=2)
+        picture = self._draw(3 * row, column + self.right * (self.side - self.side // 3))
+        return {"picture": picture, "time": ZERO + self.time} if self.in_dict else picture
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._show(), {}
+
+    def step(self, action):
+        self.time += 1
+        reward = float(action == self.right)
+        return self._show(), reward, False, False, {}
+
+
 class Forgetful(Constant):
     """Ignores its seed."""
 
@@ -125,7 +159,7 @@ class Slow(Constant):
         return ZERO + self.np_random.random(dtype=np.float32), float(action[0]), False, False, {}
 
 
-for _env in (Constant, Target, DelayedCue, Mixed, Forgetful, Faulty, Slow):
+for _env in (Constant, Target, DelayedCue, Mixed, Beacon, Forgetful, Faulty, Slow):
     gymnasium.register(f"{_env.__name__}-v0", _env, max_episode_steps=7 if _env is not Constant else 5)
 
 

@@ -1,0 +1,90 @@
+"""What earlier releases stored opens whole. `stored.py` wrote it, with what each release itself made of it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import stored
+import yaml
+from support import DATA, rows_of, summary_of
+
+from rlrun.config.tree import flatten
+
+FOLDERS = sorted(path for path in DATA.glob("format_*/*") if path.is_dir())
+SWEEPS = [path for path in FOLDERS if (path / "sweep.json").exists()]
+RUNS = [path for path in FOLDERS if path not in SWEEPS]
+
+
+def each(folders):
+    return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}-{path.name}")
+
+
+def expected_of(folder):
+    path = folder.with_suffix(".json")
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def assert_same_table(rows, expected):
+    """To rounding: another CPU, or another order of the same sums, moves the last digits."""
+    assert len(rows) == len(expected)
+    for row, wanted in zip(rows, expected, strict=True):
+        for key, cell in wanted.items():
+            assert row[key] == cell or float(row[key]) == pytest.approx(float(cell), rel=2e-3, abs=1e-4), key
+
+
+def test_each_format_keeps_every_kind_of_run_and_sweep():
+    for folder in DATA.glob("format_*"):
+        assert {path.name for path in folder.iterdir()} >= {*stored.RUNS, *stored.SWEEPS}
+    assert {"sac", "pursuit", "prediction", "sweep"} <= {path.name for path in FOLDERS}
+
+
+@each([folder for folder in RUNS if "actions" in expected_of(folder)])
+def test_a_stored_policy_acts_as_it_did(folder):
+    expected = expected_of(folder)
+    np.testing.assert_allclose(stored.actions_of(folder, expected["observations"]), expected["actions"], atol=1e-5)
+
+
+@each([folder for folder in RUNS if "ports" in expected_of(folder)])
+def test_a_stored_policy_exports_with_the_ports_that_it_had(rlrun_cli, folder):
+    rlrun_cli(f"export {folder} out=policy.onnx")
+    assert stored.ports_of("policy.onnx") == expected_of(folder)["ports"]
+
+
+@each(RUNS)
+def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cli, folder):
+    shutil.copytree(folder, "old")
+    before, config = summary_of("old"), flatten(yaml.safe_load(Path("old/.hydra/config.yaml").read_text()))
+    score = float(rlrun_cli("eval old").out.splitlines()[1].split()[1])
+    if config["eval.mode"] == "episodes":
+        assert score == pytest.approx(before["metrics"][f"{before['metric']}_mean"], rel=1e-3)
+    warnings = [line for line in rlrun_cli("resume old steps=300").err.splitlines() if "warning" in line]
+    rows, earlier = rows_of("old/metrics.csv"), rows_of(folder / "metrics.csv")
+    assert rows[: len(earlier)] == earlier
+    # Another CPU may round Pendulum's sines otherwise, and conjugate gradients magnify rounding.
+    assert all("env cannot be restored" in line and "toy_envs" not in config["env.id"] for line in warnings)
+    if "resumed" in expected_of(folder) and not warnings and config.get("agent.algorithm") != "trpo":
+        assert_same_table(rows, expected_of(folder)["resumed"])
+    assert (summary_of("old")["status"], summary_of("old")["steps"]) == ("finished", 300)
+    now = flatten(yaml.safe_load(Path("old/.hydra/config.yaml").read_text()))
+    assert {key for key in config if now[key] != config[key]} <= {"steps", "env.path"}
+
+
+@each(SWEEPS)
+def test_a_stored_sweep_finishes_as_it_would_have(rlrun_cli, folder):
+    shutil.copytree(folder, "old")
+    rlrun_cli("resume old")
+    assert_same_table(rows_of("old/results.csv"), expected_of(folder).get("resumed") or rows_of(folder / "results.csv"))
+    if folder.name == "sweep":
+        rlrun_cli("resume old steps=300")
+        assert summary_of("old/jobs/0")["steps"] == 300
+
+
+def test_everything_stored_is_reported(rlrun_cli):
+    shutil.copytree(DATA / "format_1", "old", ignore=shutil.ignore_patterns("sweep", "prediction", "*fused*"))
+    rlrun_cli("report old")
+    (table,) = Path("old/report").glob("*-all-runs-runs.csv")
+    statuses = {row["run"].removeprefix("old/"): row["status"] for row in rows_of(table)}
+    assert {statuses[name] for name in stored.RUNS} == {"finished"}
+    assert [statuses[f"stopped_sweep/jobs/{job}"] for job in range(3)] == ["finished", "interrupted", "pending"]
