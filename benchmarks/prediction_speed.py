@@ -5,10 +5,10 @@ import time
 import numpy as np
 from common import sweep
 
-from rlrun.agents.prediction.trainer import PredictionTrainer
-from rlrun.config.run import parse_run
-from rlrun.envs.prediction.task import Task
-from rlrun.envs.prediction.walks import Walks
+from rlrun.families.prediction.tasks.task import Task
+from rlrun.families.prediction.tasks.walks import Walks
+from rlrun.families.prediction.trainer import PredictionTrainer
+from rlrun.families.registry import parse_run
 
 LAMBDAS = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 0.875, 0.9, 0.9375, 0.96875, 0.984375, 1)
 
@@ -21,7 +21,7 @@ def numpy_gtd(task: Task, steps: int, alpha: float = 2**-7, lmbda: float = 0.5, 
     w, v, z = np.zeros((3, len(task.target_ksa), features.shape[1]))
     gamma, errors = np.zeros((len(w), 1)), np.zeros(steps)
     moves = zip(
-        walks.state_e[path].tolist(), walks.action_e[path].tolist(), walks.next_state_e[path].tolist(), strict=True
+        walks.state_x[path].tolist(), walks.action_x[path].tolist(), walks.next_state_x[path].tolist(), strict=True
     )
     began = time.perf_counter()
     for step, (s, a, s_next) in enumerate(moves):

@@ -5,9 +5,9 @@ import time
 import numpy as np
 import pettingzoo
 
-from rlrun.config.pursuit import PursuitEnv
 from rlrun.core.stats import summarize
-from rlrun.envs.team.pursuit import Pursuit
+from rlrun.families.pursuit.config import PursuitEnv
+from rlrun.families.pursuit.envs.pursuit import Pursuit
 
 RNG = np.random.default_rng(0)
 

@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import torch
 
-from rlrun.agents.sac.trainer import SacTrainer
 from rlrun.compose.composer import Composer
 from rlrun.compose.overrides import read_assignments
 from rlrun.compose.resolve import resolve
 from rlrun.compose.search_path import open_hydra
 from rlrun.config.run import RunConfig
-from rlrun.envs.gym import Episodes
+from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.trainer import SacTrainer
 
 SETUPS = ("env=pendulum", "env=gym env.id=Pendulum-v1")
 ENVS = 8

@@ -13,16 +13,19 @@ from rlrun.core.version import __version__
 __all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "pursuit_env"]
 
 
-def load(path: str | os.PathLike[str], checkpoint: str = "latest") -> Policy:
-    """The policy in one checkpoint file, or in a run folder's "latest" or "best" checkpoint."""
+def load(path: str | os.PathLike[str], checkpoint: str = "latest", trust_code: bool = False) -> Policy:
+    """The policy in one checkpoint file, or in a run folder's "latest" or "best" checkpoint.
+
+    One that needs a user's class is refused unless `trust_code` is true, since importing a class runs code.
+    """
     from rlrun.run.saved import load_policy
 
-    return load_policy(path, checkpoint)
+    return load_policy(path, checkpoint, trust_code)
 
 
 def pursuit_env(**options: Any) -> Any:
     """The compiled pursuit env as a PettingZoo ParallelEnv. It takes `env=pursuit`'s keys, and `render_mode`."""
     import_extra("pettingzoo", "rlrun.pursuit_env", "pettingzoo")
-    from rlrun.envs.team.parallel import ParallelPursuit
+    from rlrun.families.pursuit.envs.parallel import ParallelPursuit
 
     return ParallelPursuit(**options)

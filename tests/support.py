@@ -15,7 +15,8 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.overrides import read_assignments
 from rlrun.compose.resolve import resolve
 from rlrun.compose.search_path import open_hydra
-from rlrun.run.families import build_trainer
+from rlrun.core.ring import Ring
+from rlrun.families.registry import build_trainer
 from rlrun.run.saved import open_checkpoint
 
 ROOT = Path(__file__).parent.parent
@@ -83,9 +84,24 @@ def summary_of(folder):
     return json.loads((Path(folder) / "summary.json").read_text())
 
 
+def comparable(state):
+    """With a replay's rows as bytes, oldest first."""
+    if isinstance(state, Ring):
+        return {
+            "count": state.count,
+            "rows": b"".join(view.tobytes() for view in state.views(state.oldest, state.count)),
+        }
+    return {key: comparable(value) for key, value in state.items()} if isinstance(state, dict) else state
+
+
+def stored_state(path, which="latest"):
+    checkpoint, folder = open_checkpoint(Path(path), which)
+    state = folder.checkpoints.journal.read(checkpoint.trainer)[0] if which == "latest" else checkpoint.trainer
+    # The best may be older than any replay that is kept.
+    return {"step": checkpoint.step} | comparable(state | ({"replay": None} if which == "best" else {}))
+
+
 def assert_same_run(first, second):
     assert rows_of(f"{first}/metrics.csv") == rows_of(f"{second}/metrics.csv")
     for which in ("latest", "best"):
-        ours, theirs = (open_checkpoint(Path(folder), which)[0] for folder in (first, second))
-        assert ours.step == theirs.step
-        np.testing.assert_equal(ours.trainer, theirs.trainer)
+        np.testing.assert_equal(stored_state(first, which), stored_state(second, which))

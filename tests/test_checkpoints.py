@@ -76,7 +76,8 @@ def test_the_old_checkpoint_stays_until_the_new_one_is_on_disk(monkeypatch):
 
 def test_quick_improvements_are_written_together_and_leave_the_same_best(rlrun_cli, monkeypatch):
     line, writes = "agent=gtd env=collision runs=2 steps=3000 eval.every=20 alpha=0.05 lmbda=0.9", []
-    monkeypatch.setattr(best, "write_checkpoint", lambda *arguments: writes.append(write_checkpoint(*arguments)))
+    save = Checkpoints.save_best
+    monkeypatch.setattr(Checkpoints, "save_best", lambda *arguments: writes.append(save(*arguments)))
     counts = []
     for seconds in (0, 1e9):
         monkeypatch.setattr(best, "SECONDS_BETWEEN_WRITES", seconds)
@@ -122,6 +123,6 @@ def test_loading_imports_nothing_that_the_checkpoint_names(rlrun_cli):
     assert rlrun.load("edited").act(np.zeros(4)) in (0, 1)
     checkpoint.config["agent"] = {"_target_": "tripwire.Any"}
     write_checkpoint(Path("edited"), checkpoint)
-    with pytest.raises(rlrun.InputError, match="no policy for custom"):
+    with pytest.raises(rlrun.InputError, match=r"agent._target_=tripwire.Any.*trust_code=True"):
         rlrun.load("edited")
     assert not Path("tripped").exists()

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import TINY, assert_same_run, rows_of, summary_of, trainer_for
+from support import TINY, assert_same_run, comparable, rows_of, stored_state, summary_of, trainer_for
 
-from rlrun.run.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from rlrun.run.checkpoints import Checkpoint, Checkpoints
 
 every_agent = pytest.mark.parametrize("line", TINY.values(), ids=TINY)
 
@@ -19,7 +19,7 @@ def state_after(line, stops, between=lambda trainer: None):
         for stop in stops:
             trainer.advance(stop)
             between(trainer)
-        return trainer.state()
+        return comparable(trainer.state())
 
 
 @every_agent
@@ -33,12 +33,16 @@ def test_splitting_evaluating_and_saving_change_nothing(line):
 
 @every_agent
 def test_restoring_in_mid_episode_is_exact(line):
-    write_checkpoint(Path("saved"), Checkpoint(173, {}, [], {}, state_after(line, [173])))
+    store = Checkpoints(Path("checkpoints"))
+    store.folder.mkdir()
+    with closing(trainer_for(line)) as trainer:
+        trainer.advance(173)
+        store.save(Checkpoint(173, {}, [], {}, store.journal.write(trainer.state())), keep=1)
     with closing(trainer_for(line)) as trainer:
         trainer.step = 173
-        trainer.restore(read_checkpoint(Path("saved")).trainer)
+        trainer.restore(Checkpoints(store.folder).to_resume().trainer)
         trainer.advance(200)
-        np.testing.assert_equal(trainer.state(), state_after(line, [200]))
+        np.testing.assert_equal(comparable(trainer.state()), state_after(line, [200]))
 
 
 @every_agent
@@ -74,8 +78,7 @@ def test_a_run_leaves_its_files_and_can_be_extended(rlrun_cli, name):
     rlrun_cli("resume extended steps=200")
     assert rows_of("whole/metrics.csv") == rows_of("extended/metrics.csv")
     assert summary_of("extended")["auc"] == summary["auc"]
-    latest = [read_checkpoint(Path(run, "checkpoints/step_000000200.safetensors")) for run in ("whole", "extended")]
-    np.testing.assert_equal(latest[0].trainer, latest[1].trainer)
+    np.testing.assert_equal(stored_state("whole"), stored_state("extended"))
 
 
 @pytest.mark.parametrize(("name", "pace", "length"), [("lstm_sac", 2, 17), ("pursuit", 0.5, 12)])
@@ -91,7 +94,7 @@ def test_interleaved_evaluation_logs_each_episode_and_resumes(rlrun_cli, name, p
 
 
 def test_diagnostics_reach_tensorboard(rlrun_cli):
-    from rlrun.agents.pursuit.framework import tf
+    from rlrun.families.pursuit.framework import tf
 
     rlrun_cli(f"{TINY['pursuit']} log_every=50 hydra.run.dir=run")
     (events,) = Path("run/tensorboard").iterdir()

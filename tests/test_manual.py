@@ -14,8 +14,9 @@ import pytest
 from support import ROOT, assert_same_run, configure, summary_of
 from test_prediction_rules import learn
 
-from rlrun.agents.prediction import rules
-from rlrun.config.prediction import LEARNERS
+from rlrun.families.prediction import rules
+from rlrun.families.prediction.config import LEARNERS
+from rlrun.families.registry import KINDS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXTENDING = (ROOT / "docs/extending.md").read_text()
@@ -43,7 +44,7 @@ def test_the_examples_of_extending_learn(rlrun_cli):
 def test_the_example_rule_compiles_and_is_td_where_nothing_is_clipped(monkeypatch):
     monkeypatch.setitem(rules.RULES, "clipped_td", None)
     monkeypatch.setitem(LEARNERS, "clipped_td", LEARNERS["td"])
-    monkeypatch.setattr("rlrun.config.kinds.KINDS", {**sys.modules["rlrun.config.kinds"].KINDS, "agent": LEARNERS})
+    monkeypatch.setitem(KINDS["agent"], "clipped_td", LEARNERS["td"])
     exec(re.search(r"```python\n(.*?)```", EXTENDING, re.DOTALL)[1], dict(vars(rules)))
     for env, same in (("collision", True), ("baird", False)):
         assert np.allclose(*(learn(rule, env, 300, lmbda=0.5).weights() for rule in ("clipped_td", "td"))) == same

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from support import DATA, summary_of
 
-from rlrun.agents.prediction.rules import RULES
-from rlrun.agents.prediction.trainer import PredictionTrainer
-from rlrun.config.prediction import LEARNERS
-from rlrun.config.run import parse_run
-from rlrun.envs.prediction.walks import Walks
+from rlrun.families.prediction.config import LEARNERS
+from rlrun.families.prediction.rules import RULES
+from rlrun.families.prediction.tasks.walks import Walks
+from rlrun.families.prediction.trainer import PredictionTrainer
+from rlrun.families.registry import parse_run
 
 REFERENCES = {path: json.loads(path.read_text()) for path in sorted((DATA / "reference").glob("*.json"))}
 CASES = [(path, case) for path, reference in REFERENCES.items() for case in reference["cases"]]
@@ -43,7 +43,7 @@ def plain_loop(task, question, steps, rule, alpha=0.0, lmbda=0.0, eta=0.0, beta=
     w, v, z, b, k, u, target = np.zeros((7, features.shape[1]))
     matrix, gamma, rho_last, follow_on, errors = np.zeros((len(w), len(w))), 0.0, 0.0, 0.0, []
     for taken in walks.take(0, steps)[0, 1:]:
-        s, a, s_next = walks.state_e[taken], walks.action_e[taken], walks.next_state_e[taken]
+        s, a, s_next = walks.state_x[taken], walks.action_x[taken], walks.next_state_x[taken]
         errors.append(np.sqrt(task.weighting_ks[question] @ (features @ w - task.values_ks[question]) ** 2))
         x, x_next, rate = features[s], features[s_next], alpha * task.active_ks[question, s]
         reward, gamma_next = (task.rewards_ksaz[question, s, a, s_next], task.discount_ksaz[question, s, a, s_next])

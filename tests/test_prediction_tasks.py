@@ -6,8 +6,8 @@ import pytest
 import yaml
 from support import configure, summary_of, trainer_for
 
-from rlrun.envs.prediction import classic
-from rlrun.envs.prediction.walks import Walks
+from rlrun.families.prediction.tasks import classic
+from rlrun.families.prediction.tasks.walks import Walks
 
 TWO_STATES = {
     "transitions": [[[1, 0], [0, 1]], [[1, 0], [0, 1]]],
@@ -46,8 +46,8 @@ def test_sampled_walks_visit_states_as_often_as_the_weighting_says():
     task = classic.collision()
     walks = Walks(task, None, 0, 20)
     path = walks.take(0, 10_000)[:, 1:]
-    np.testing.assert_equal(walks.next_state_e[path[:, :-1]], walks.state_e[path[:, 1:]])
-    np.testing.assert_allclose(np.bincount(walks.state_e[path].ravel()) / path.size, task.weighting_s, atol=0.003)
+    np.testing.assert_equal(walks.next_state_x[path[:, :-1]], walks.state_x[path[:, 1:]])
+    np.testing.assert_allclose(np.bincount(walks.state_x[path].ravel()) / path.size, task.weighting_s, atol=0.003)
 
 
 @pytest.mark.parametrize("suffix", ["json", "yaml", "npz"])

@@ -6,10 +6,10 @@ from scipy import special, stats
 from support import TINY, assert_same_run, finish, start, trainer_for
 
 import rlrun
-from rlrun.agents.pursuit.advantages import Experience, estimate_advantages
-from rlrun.agents.pursuit.distribution import FactoredCategorical, choose
-from rlrun.agents.pursuit.trpo import conjugate_gradient
-from rlrun.buffers.rollout import RolloutBuffer
+from rlrun.families.pursuit.advantages import Experience, estimate_advantages
+from rlrun.families.pursuit.distribution import FactoredCategorical, choose
+from rlrun.families.pursuit.rollout import RolloutBuffer
+from rlrun.families.pursuit.trpo import conjugate_gradient
 
 CONTROLS = ("central", "shared", "concurrent")
 

@@ -13,8 +13,8 @@ from test_prediction_tasks import TWO_STATES
 
 from rlrun import InputError
 from rlrun.compose.source import TolerantConfigSource
-from rlrun.envs.prediction.files import read_task, read_trajectory
-from rlrun.envs.team.maps import read_map
+from rlrun.families.prediction.tasks.files import read_task, read_trajectory
+from rlrun.families.pursuit.envs.maps import read_map
 
 
 def read_config(path):

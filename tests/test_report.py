@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from support import TINY, rows_of, summary_of
 
-from rlrun.report import statistics
+from rlrun.analysis import statistics
 
 
 @pytest.mark.parametrize("seeds", [1, 3, 8, 30])

@@ -28,7 +28,7 @@ def test_held_actions_swing_acrobot_up_where_fresh_ones_hardly_do():
     def successes(hold):
         trainer = trainer_for(f"{IDLE} env.id=Acrobot-v1 agent.noise_hold={hold}")
         trainer.advance(12_000)
-        return trainer.replay.state()["rows"]["terminated"].sum()
+        return trainer.replay.state()["rows"].slots["terminated"].sum()
 
     assert successes(1) <= 1 and successes(16) >= 4
 

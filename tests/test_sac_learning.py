@@ -78,7 +78,7 @@ def test_memory_matters_within_an_episode_and_ends_with_it(rlrun_cli):
 def test_training_starts_each_episode_from_a_blank_state():
     trainer = trainer_for(f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Constant-v0 buffer.window=null")
     trainer.advance(19)
-    after_first_step = trainer.replay.sample().next_state_bs
+    after_first_step = trainer.replay.sample().state_btm[:, 1]
     assert len(after_first_step) == 2 and after_first_step.any()
     np.testing.assert_equal(*after_first_step)
 

@@ -8,9 +8,10 @@ import torch
 from support import TINY, trainer_for
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
-from rlrun.agents.sac import losses
-from rlrun.agents.sac.optimizer import Adam
-from rlrun.agents.sac.trainer import GPU_WORK, choose_device
+from rlrun.families.sac import losses
+from rlrun.families.sac.config import CELLS
+from rlrun.families.sac.optimizer import Adam
+from rlrun.families.sac.trainer import GPU_WORK, choose_device
 
 
 def trained(line):
@@ -27,7 +28,9 @@ def losses_of(learner, batch):
     return {name: term.item() for name, term in terms.items()} | {"q": learner._latest["q"].detach().numpy()}
 
 
-@pytest.mark.parametrize("line", [TINY["lstm_sac"], TINY["rnn_sac"], TINY["lstm_sac"] + " env=cartpole"])
+@pytest.mark.parametrize(
+    "line", [TINY["lstm_sac"], TINY["rnn_sac"], TINY["lstm_sac"] + " env=gym env.id=toy_envs:Beacon-v0"]
+)
 def test_padding_changes_no_loss(line):
     trainer = trained(line)
     batch = trainer.replay.sample()
@@ -35,8 +38,9 @@ def test_padding_changes_no_loss(line):
     def longer(array, filler):
         return np.concatenate([array, np.full_like(array[:, :1], filler).repeat(5, axis=1)], axis=1)
 
-    timed = ("observation_bto", "previous_action_bta", "previous_reward_bt", "terminated_bt")
+    timed = ("previous_action_bta", "previous_reward_bt", "terminated_bt", "state_btm")
     padded = replace(batch, mask_bt=longer(batch.mask_bt, False), **{n: longer(getattr(batch, n), 77) for n in timed})
+    padded = replace(padded, observation=[longer(part, 77) for part in batch.observation])
     plain, with_padding = losses_of(trainer.learner, batch), losses_of(trainer.learner, padded)
     assert "temperature_loss" in plain
     for name, value in plain.items():
@@ -47,7 +51,7 @@ def test_the_stored_state_moves_the_actor_but_never_the_critics():
     trainer = trained(TINY["lstm_sac"])
     batch = trainer.replay.sample()
     plain = losses_of(trainer.learner, batch)
-    shifted = losses_of(trainer.learner, replace(batch, state_bs=batch.state_bs + 1))
+    shifted = losses_of(trainer.learner, replace(batch, state_btm=batch.state_btm + 1))
     np.testing.assert_equal(shifted["q"], plain["q"])
     assert shifted["actor_loss"] != plain["actor_loss"]
 
@@ -67,8 +71,8 @@ def test_the_current_action_reaches_q_through_the_head_alone():
 def test_rnn_sac_takes_its_next_action_from_the_stored_state():
     trainer = trained(TINY["rnn_sac"])
     batch = trainer.replay.sample()
-    moved = replace(batch.transitions, next_state_ns=batch.transitions.next_state_ns + 1)
-    plain, changed = (losses_of(trainer.learner, b) for b in (batch, replace(batch, transitions=moved)))
+    moved = batch.state_btm + np.sign(np.arange(batch.mask_bt.shape[1], dtype=np.float32))[:, None]
+    plain, changed = (losses_of(trainer.learner, b) for b in (batch, replace(batch, state_btm=moved)))
     assert changed["critic_loss"] != plain["critic_loss"] and changed["actor_loss"] == plain["actor_loss"]
 
 
@@ -78,15 +82,15 @@ def test_a_continuous_actor_gets_the_lower_twin_and_a_discrete_one_their_mean(en
     critics.head.weight1.data[:] = 0
     critics.head.bias1.data[0], critics.head.bias1.data[1] = 1, 3
     proposal = torch.tensor([[0.25, 0.75]] if critics.discrete else [[0.5]])
-    assert critics.judge(torch.ones(1, critics.encoder.feature_size), proposal).item() == value
+    assert critics.judge(torch.ones(1, critics.encoder.output_size), proposal).item() == value
 
 
 def test_each_loss_reaches_only_its_own_parameters():
-    trainer = trained(TINY["lstm_sac"])
+    trainer = trained(TINY["lstm_sac"] + " env=gym env.id=toy_envs:Beacon-v0")
     learner = trainer.learner
     owned = {
-        "critic_loss": list(learner.critics.parameters()),
-        "actor_loss": list(learner.actor.parameters()),
+        "critic_loss": [*learner.critics.parameters(), *learner.actor.features.parameters()],
+        "actor_loss": [*learner.actor.encoder.parameters(), *learner.actor.head.parameters()],
         "temperature_loss": [learner.log_alpha],
     }
     for name, term in learner.losses(trainer.replay.sample()).items():
@@ -95,17 +99,17 @@ def test_each_loss_reaches_only_its_own_parameters():
             assert all((gradient is not None) == (owner == name) for gradient in gradients)
 
 
-@pytest.mark.parametrize("cell", ["lstm", "gru", "rnn"])
-def test_acting_in_numpy_equals_the_unrolled_actor(cell):
-    trainer = trained(f"{TINY['lstm_sac']} agent.cell={cell} agent.reward_input=true")
-    actor, player, rng = trainer.learner.actor, trainer._player, np.random.default_rng(0)
-    inputs, noise = rng.standard_normal((9, 5), np.float32), rng.standard_normal((9, 1), np.float32)
-    state = rng.standard_normal(player.blank_state().shape, np.float32)
-    features = actor.encoder.unroll(torch.tensor(inputs[None]), torch.tensor(state))[0]
-    expected, entropy = actor.propose(features, torch.tensor(noise))
-    for time in range(9):
-        action, state = player.act(inputs[time, None], state, noise[time, None])
-        assert action[0] == pytest.approx(expected[time].detach().numpy(), abs=1e-5)
+@pytest.mark.parametrize("cell", CELLS)
+def test_acting_step_by_step_equals_the_unrolled_actor(cell):
+    actor = trained(f"{TINY['lstm_sac']} agent.cell={cell} agent.timescale=9 agent.reward_input=true").learner.actor
+    generator = torch.Generator().manual_seed(0)
+    shapes = (9, 3), (9, 1), (9,), (9, 1), (1, actor.encoder.state_size)
+    seen, previous, reward, noise, state = (torch.randn(shape, generator=generator) for shape in shapes)
+    features = actor.encoder.unroll(actor.join(actor.perceive([seen]), previous, reward)[None], state)[0]
+    expected, entropy = actor.propose(features, noise)
+    for now in (slice(time, time + 1) for time in range(9)):
+        action, state = actor([seen[now]], previous[now], reward[now], state, noise[now])
+        torch.testing.assert_close(action, expected[now])
     mean, log_std = actor.head(features)[0].chunk(2, -1)
     reference = TransformedDistribution(Normal(mean, log_std.exp()), TanhTransform())
     torch.testing.assert_close(entropy, -reference.log_prob(expected).sum(-1), atol=2e-3, rtol=1e-3)
@@ -132,11 +136,11 @@ def test_lambda_targets_follow_their_recursion():
 
 
 def test_the_jacobian_penalty_estimates_the_closed_form():
-    encoder, generator = trained(TINY["rnn_sac"]).learner.actor.encoder, torch.Generator().manual_seed(0)
+    cell, generator = trained(TINY["rnn_sac"]).learner.actor.encoder.cell, torch.Generator().manual_seed(0)
     inputs, state = torch.ones(20_000, 4), torch.full((20_000, 8), 0.3)
-    slope = 1 - encoder.step(inputs, state)[1][0] ** 2
-    exact = (slope[:, None] * encoder.rnn.weight_hh_l0).square().sum()
-    estimate = losses.jacobian_penalty(encoder, inputs, state, torch.randn(state.shape, generator=generator))
+    slope = 1 - cell(inputs, state)[1][0] ** 2
+    exact = (slope[:, None] * cell.rnn.weight_hh_l0).square().sum()
+    estimate = losses.jacobian_penalty(cell, inputs, state, torch.randn(state.shape, generator=generator))
     assert estimate.item() == pytest.approx(exact.item(), rel=0.03)
 
 
@@ -150,15 +154,28 @@ def test_each_penalty_shrinks_what_it_measures(penalty):
     assert sizes[1] < 0.7 * sizes[0]
 
 
-def test_adam_equals_pytorchs():
-    ours, theirs = (torch.arange(3.0, requires_grad=True) for _ in range(2))
-    optimizers = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
-    for _ in range(5):
+def test_adam_equals_pytorchs_with_frozen_idle_and_complex_parameters():
+    def parameters():
+        return [
+            torch.ones(3),
+            *(torch.arange(3.0).to(kind).requires_grad_() for kind in (torch.float, torch.cfloat) * 2),
+        ]
+
+    ours, theirs = parameters(), parameters()
+    optimizers = Adam(ours, 0.1), torch.optim.Adam(theirs, 0.1)
+    for step in range(6):
         optimizers[1].zero_grad()
         for weights, optimizer in zip((ours, theirs), optimizers, strict=True):
-            weights.sin().sum().backward()
+            sum((weight + 1j).sin().abs().sum() for weight in weights[2 + step % 2 :]).backward()
             optimizer.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_loss_refuses_shapes_that_would_broadcast():
+    with pytest.raises(AssertionError, match=r"target_j has shape \(4, 1\)"):
+        losses.critic_loss(torch.ones(2, 4), torch.ones(4, 1))
+    with pytest.raises(AssertionError, match="entropy_j"):
+        losses.actor_loss(torch.ones(4), torch.ones(1), torch.ones(()))
 
 
 def test_small_networks_stay_on_the_cpu():

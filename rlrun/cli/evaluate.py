@@ -1,7 +1,6 @@
 """`rlrun eval`."""
 
 import math
-from contextlib import closing
 from pathlib import Path
 
 from rlrun.cli.arguments import path_and_overrides
@@ -11,8 +10,8 @@ from rlrun.core.errors import InputError, RunError, explain
 from rlrun.core.terminal import pasteable, plus_minus
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Metrics
+from rlrun.families.registry import running
 from rlrun.run.changes import ON_EVAL, refuse_changes
-from rlrun.run.families import build_trainer
 from rlrun.run.recordings import check_targets, write_trace, write_video
 from rlrun.run.saved import open_checkpoint
 
@@ -43,14 +42,12 @@ def run(arguments: list[str]) -> int:
     # The device that trained the run may not be on this machine.
     config = config.model_copy(update={"device": changes.get("device", "cpu"), "init_from": None})
     recording = Recording(options.video_episodes if video else 0, keep_steps=trace is not None)
-    with closing(build_trainer(config)) as trainer:
-        trainer.adopt(checkpoint.trainer)
-        try:
-            metrics = trainer.record(recording) if video or trace else trainer.evaluate()
-        except InputError:
-            raise
-        except Exception as error:
-            raise RunError(f"The evaluation failed. {explain(error)}") from error
+    try:
+        metrics = running(config).evaluate(config, checkpoint.trainer, recording if video or trace else None)
+    except InputError:
+        raise
+    except Exception as error:
+        raise RunError(f"The evaluation failed. {explain(error)}") from error
     samples = config.runs or config.eval.episodes
     print(f"Step {checkpoint.step:,}, over {samples:,} {'runs' if config.runs else 'episodes'}:")
     _print_intervals(metrics, samples)

@@ -6,13 +6,14 @@ from rlrun.cli.arguments import path_and_overrides
 from rlrun.compose.overrides import as_changes
 from rlrun.config.schema import FilePath, Schema, parse
 from rlrun.core.terminal import pasteable
-from rlrun.run import families
+from rlrun.families.registry import trusting
 from rlrun.run.saved import open_checkpoint
 
 
 class Options(Schema):
     checkpoint: str = "latest"
     out: FilePath | None = None
+    trust_code: bool = False
 
 
 def run(arguments: list[str]) -> int:
@@ -20,9 +21,9 @@ def run(arguments: list[str]) -> int:
     options = parse(Options, as_changes(assignments, "export"))
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
     config = folder.config_from(checkpoint.config)
-    export = families.part(config, "export")
-    target = Path(options.out or folder.path / families.part(config, "export name"))
+    family = trusting(config, options.trust_code, "trust_code=true")
+    target = Path(options.out or folder.path / family.export_name)
     target.parent.mkdir(parents=True, exist_ok=True)
-    export(config, checkpoint.trainer, target)
+    family.export(config, checkpoint.trainer, target)
     print(f"Exported step {checkpoint.step:,}: {pasteable(target)}")
     return 0

@@ -5,8 +5,8 @@ from argparse import ArgumentParser
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.search_path import open_hydra
-from rlrun.config.kinds import FAMILIES
 from rlrun.core.errors import InputError, warn
+from rlrun.families.registry import BUILT_IN_FAMILIES
 
 
 def _line(label: str, names: list[str]) -> None:
@@ -28,7 +28,7 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("--config-dir", "-cd")
     composer = Composer(open_hydra(parser.parse_args(arguments).config_dir).config_loader)
     agents, envs = _by_family(composer, "agent"), _by_family(composer, "env")
-    for name, family in FAMILIES.items():
+    for name, family in BUILT_IN_FAMILIES.items():
         print(f"{family.title}: any of these agents goes with any of these envs")
         _line("agent=", agents[name])
         _line("env=", envs[name])

@@ -46,7 +46,8 @@ COMMANDS = {
         "Write the policy as ONNX (SAC) or a SavedModel (pursuit).",
         """
   checkpoint=latest|best   which of a run's checkpoints
-  out=PATH                 where; by default in the run's folder""",
+  out=PATH                 where; by default in the run's folder
+  trust_code=true          import the cell or features module that the run names""",
     ),
     "list": Command("listing", "rlrun list", "Show the agents, envs, buffers and experiments."),
 }

@@ -12,9 +12,9 @@ from omegaconf import DictConfig
 from rlrun.compose.overrides import Assignment
 from rlrun.compose.resolve import plain_errors, unresolved
 from rlrun.compose.search_path import BUILT_IN, USER_SCHEME, shadowed_files
-from rlrun.config.kinds import FAMILIES, KINDS, schema_of
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.yaml_files import read_yaml
+from rlrun.families.registry import BUILT_IN_FAMILIES, KINDS, schema_of
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,9 @@ class Composer:
     def _partners(self, named: dict[str, str]) -> tuple[dict[str, str], str]:
         """All three choices, and the family whose defaults apply."""
         families = {group: self.schema(group, named[group]).family for group in ("env", "agent") if group in named}
-        family = next((name for name in families.values() if name in FAMILIES), "sac")
-        agent, env = named.get("agent", FAMILIES[family].agent), named.get("env", FAMILIES[family].env)
+        family = next((name for name in families.values() if name in BUILT_IN_FAMILIES), "sac")
+        defaults = BUILT_IN_FAMILIES[family]
+        agent, env = named.get("agent", defaults.default_agent), named.get("env", defaults.default_env)
         buffer = named.get("buffer", self.buffer_of(agent))
         if families.get("agent", family) not in (family, "custom"):
             valid = ", ".join(self.members("env", families["agent"]))

@@ -2,35 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlrun.config.run import RunConfig, parse_run
+from rlrun.config.run import RunConfig
 from rlrun.config.tree import flatten, updated
 from rlrun.core.errors import InputError, missing_extra, suggest
+from rlrun.families.registry import FAMILIES, parse_run
 
 _EXTRAS = {"joblib": "joblib", "ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm", "optuna": "optuna"}
 
-
-def _steps_of(trajectory: str | None, otherwise: int) -> int:
-    if trajectory is None:
-        return otherwise
-    from rlrun.envs.prediction.files import read_trajectory
-
-    return len(read_trajectory(Path(trajectory).expanduser()).actions)
-
-
-def _fifth_of(steps: Any, least: int, most: int) -> int:
-    """A bad `steps` is left for the schema to refuse."""
-    return int(min(max(least, steps // 5), most)) if isinstance(steps, int | float) else least
-
-
-OmegaConf.register_new_resolver("rlrun.steps_of", _steps_of, replace=True)
-OmegaConf.register_new_resolver("rlrun.fifth_of", _fifth_of, replace=True)
+for _family in FAMILIES.values():
+    for _name, _resolver in _family.resolvers.items():
+        OmegaConf.register_new_resolver(f"rlrun.{_name}", _resolver, replace=True)
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from rlrun.compose.source import TolerantConfigSource
-from rlrun.config.kinds import KINDS
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
+from rlrun.families.registry import KINDS
 
 BUILT_IN = Path(str(resources.files("rlrun.conf")))
 USER_SCHEME = f"{TolerantConfigSource.scheme()}://"

@@ -1,1 +1,1 @@
-"""Typed schemas and compatibility checks. Imports neither Hydra nor a framework."""
+"""The schema of a run, and the bases of the families' schemas. Imports neither Hydra nor a framework."""

@@ -10,6 +10,7 @@ from rlrun.config.schema import Schema
 class AgentConfig(Schema):
     family: ClassVar[str]
     buffer_kind: ClassVar[str] = "none"
+    usual_objective: ClassVar[str] = "final"
     kind: str
 
 

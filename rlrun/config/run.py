@@ -1,14 +1,11 @@
 """The whole config of one run."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator
 
-from rlrun.config.groups import AgentConfig, BufferConfig, CustomAgent, EnvConfig
-from rlrun.config.kinds import FAMILIES, KINDS, schema_of
-from rlrun.config.schema import Count, FilePath, Natural, Positive, Schema, parse
-from rlrun.core.errors import InputError, nearest
+from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
+from rlrun.config.schema import Count, FilePath, Natural, Positive, Schema
 
 
 def _threads(value: Any, check: Any) -> Any:
@@ -71,52 +68,7 @@ class RunConfig(Schema):
 
     @property
     def ranked_by(self) -> str:
-        if self.objective != "auto":
-            return self.objective
-        return "auc" if self.agent.family == "prediction" else "final"
+        return self.agent.usual_objective if self.objective == "auto" else self.objective
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)
-
-
-def parse_run(values: Mapping[str, Any]) -> RunConfig:
-    _hint_at_other_agents(values.get("agent"))
-    groups = {
-        group: parse(schema_of(group, values.get(group)), values[group], f"{group}.")
-        for group in ("agent", "env", "buffer")
-    }
-    config = parse(RunConfig, {**values, **groups})
-    _check_together(config)
-    return config
-
-
-def _hint_at_other_agents(agent: Any) -> None:
-    """A key that this agent lacks may have been meant for another."""
-    schema = schema_of("agent", agent)
-    for key in [] if schema is CustomAgent else agent.keys() - schema.model_fields.keys():
-        every_key = {name for other in KINDS["agent"].values() for name in other.model_fields}
-        for meant in set(nearest(str(key), every_key)) - set(schema.model_fields):
-            owners = [kind for kind, other in KINDS["agent"].items() if meant in other.model_fields]
-            guess = "It" if meant == key else f"Did you mean agent.{meant}? That"
-            raise InputError(
-                f"Unknown key agent.{key} for {agent['kind']}. {guess} belongs to: {', '.join(owners)}. "
-                f"Valid here: {', '.join(sorted(schema.model_fields))}."
-            )
-
-
-def _check_together(config: RunConfig) -> None:
-    agent, name = config.agent, config.agent.family
-    if name == "custom":
-        return
-    if config.env.family != name or config.buffer.kind != agent.buffer_kind:
-        raise InputError(
-            f"A {agent.kind} agent needs an env of the {name} family and the {agent.buffer_kind} buffer, "
-            f"not {config.env.kind} and {config.buffer.kind}. `rlrun list` shows what goes together."
-        )
-    family = FAMILIES[name]
-    if (config.runs is None) == family.averages_runs:
-        raise InputError("runs is for prediction agents, which require it. For others, sweep over seed.")
-    if config.eval_mode == "interleaved" and family.averages_runs:
-        raise InputError(f"eval.mode=interleaved needs episodes to play; {name} has episodes or off.")
-    if config.device not in ("auto", "cpu") and not family.uses_gpu:
-        raise InputError(f"device={config.device}: {name} agents run on the CPU. Valid: auto, cpu.")

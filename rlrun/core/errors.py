@@ -2,9 +2,15 @@
 
 import difflib
 import importlib
+import os
 import sys
+import sysconfig
+import traceback
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from types import ModuleType
+
+_LIBRARIES = ("stdlib", "purelib", "platlib")
 
 
 class InputError(ValueError):
@@ -24,6 +30,15 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}{f' ({error.filename})' if error.filename else ''}."
     return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+
+
+def explain_in_place(error: BaseException) -> str:
+    """`explain`, and the last line of the user's own code that ran, if any did."""
+    ours = tuple(f"{folder}{os.sep}" for folder in (Path(__file__).parent.parent, *map(sysconfig.get_path, _LIBRARIES)))
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith((*ours, "<"))
+    ]
+    return explain(error) + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else "")
 
 
 def nearest(word: str, choices: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from rlrun.core.errors import InputError, explain
+from rlrun.core.errors import InputError, explain_in_place
 
 
 def extend_import_path(folders: Iterable[str]) -> None:
@@ -18,4 +18,4 @@ def import_object(name: str, key: str) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except Exception as error:
-        raise InputError(f"{key}={name} cannot be imported. {explain(error)}") from error
+        raise InputError(f"{key}={name} cannot be imported. {explain_in_place(error)}") from error

@@ -88,7 +88,15 @@ class Trainer(ABC):
 
     def record(self, recording: Recording) -> Metrics:
         """`evaluate`, while filling `recording`."""
-        raise InputError(f"{type(self).__name__} has no episodes to record.")
+        raise InputError(
+            f"{type(self).__name__} has no episodes to record. A trainer of your own gets video and trace "
+            "from the class method policy(config, state)."
+        )
+
+    @classmethod
+    def policy(cls, config: Any, state: State) -> Policy:
+        """The policy in a saved `state`, for `rlrun.load`, video and trace."""
+        raise InputError(f"{cls.__name__} gives no policy: it has no class method policy(config, state).")
 
     def conclude(self, folder: Path) -> dict[str, Any]:
         """Write any last files. What it returns overrides the summary's `status`, `auc` and `final`."""

@@ -1,1 +1,1 @@
-"""Environments. They trade NumPy arrays and know no agent."""
+"""What the envs of several families share."""

@@ -1,6 +1,9 @@
-"""Gymnasium spaces: as flat vectors for networks, and as plain values for checkpoints."""
+"""Gymnasium spaces: as arrays for networks, and as plain values for checkpoints."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,8 @@ from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
 
 Space = spaces.Space[Any]
+Observation = list[Array]
+"""An array for each of `parts_of` its space, in that part's own shape and type."""
 MAX_CHOICES = 4096
 
 
@@ -47,26 +52,65 @@ def rebuild_space(state: State) -> Space:
     return spaces.Dict(list(zip(state["keys"], parts, strict=True)))
 
 
-def leaves(space: Space) -> list[Space]:
-    """The simple spaces within `space`, in the order in which they are flattened."""
+@dataclass(frozen=True)
+class Part:
+    """A simple space within an observation's."""
+
+    path: tuple[Any, ...]
+    """The keys and indices that lead to it."""
+    space: Space
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.space.shape or ()
+
+    @property
+    def is_index(self) -> bool:
+        return isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """Its own, but that networks have no use for more than 32 bits of a float."""
+        own = np.dtype(np.int64 if self.is_index else self.space.dtype)
+        return np.dtype(np.float32) if own.kind == "f" and own.itemsize > 4 else own
+
+    @cached_property
+    def outgrows_float32(self) -> bool:
+        """True for indices so large that float32 would run neighbours together."""
+        space = self.space
+        if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            return False
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return bool(np.max(np.abs(space.start) + np.asarray(counts, np.float64)) > 2**24)
+
+    def within(self, observation: Any) -> Any:
+        for key in self.path:
+            observation = observation[key]
+        return observation
+
+
+def parts_of(space: Space, path: tuple[Any, ...] = ()) -> list[Part]:
+    """In the order in which they are flattened."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-        return [leaf for part in parts for leaf in leaves(part)]
-    return [space]
+        children = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        return [part for key, child in children for part in parts_of(child, (*path, key))]
+    return [Part(path, space)]
+
+
+def _nest(space: Space, values: Iterator[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _nest(child, values) for key, child in space.spaces.items()}
+    return tuple(_nest(child, values) for child in space.spaces) if isinstance(space, spaces.Tuple) else next(values)
 
 
 class ObservationCodec:
-    """Observations as float32 vectors: boxes flattened, discrete values one-hot."""
-
     def __init__(self, space: Space) -> None:
         self.description = describe_space(space)
-        self.space = space
+        self.space, self.parts = space, parts_of(space)
         self.size: int = spaces.flatdim(space)
-        self.is_real = np.concatenate(
-            [np.full(spaces.flatdim(leaf), isinstance(leaf, spaces.Box)) for leaf in leaves(space)]
-        )
 
     def encode(self, observation: Any) -> Array:
+        """As one float32 vector: boxes flattened, discrete values one-hot."""
         try:
             vector = np.asarray(spaces.flatten(self.space, observation), dtype=np.float32)
             if vector.shape == (self.size,):
@@ -74,6 +118,14 @@ class ObservationCodec:
         except (IndexError, KeyError, TypeError, ValueError):
             pass
         raise ValueError(f"The observation {observation!r} is not in {self.space}.")
+
+    def split(self, observation: Any) -> Observation:
+        """Copies, since an env may write its next observation into the same arrays."""
+        return [np.array(part.within(observation), part.dtype).reshape(part.shape) for part in self.parts]
+
+    def nest(self, values: list[Any]) -> Any:
+        """A value for each part, in the dicts and tuples of the space."""
+        return _nest(self.space, iter(values))
 
 
 class ActionCodec:

@@ -1,1 +1,1 @@
-"""Statistics, figures and the HTML report."""
+"""Finding runs, and writing the HTML report."""

@@ -10,25 +10,27 @@ from typing import Any
 
 import jinja2
 
+from rlrun.analysis.parts import Picture, Section, Table
+from rlrun.analysis.runs import Run
 from rlrun.core import plotting
 from rlrun.core.files import write_csv, write_text
 from rlrun.core.version import __version__
-from rlrun.report.control import control_section
-from rlrun.report.parts import Picture, Section, Table
-from rlrun.report.prediction import prediction_section
-from rlrun.report.runs import Run, find_runs
+from rlrun.families.registry import family_of_kind
+from rlrun.report.finding import find_runs
 
 _FILES = "report"
 
 
 def _sections(runs: list[Run]) -> list[Section]:
-    by_task: dict[tuple[str, str], list[Run]] = {}
+    by_task: dict[tuple[str, str, str], list[Run]] = {}
     for run in (run for run in runs if run.config):
-        custom = run.summary.get("metric") if run.config.get("agent.kind") == "custom" else None
-        by_task.setdefault((run.task, "prediction" if run.is_prediction else custom or "return"), []).append(run)
+        family = family_of_kind(run.config.get("agent.kind"))
+        # Agents that play episodes are compared whoever trained them, if they report the same metric.
+        metric = run.summary.get("metric", "return") if family.plays_episodes else ""
+        by_task.setdefault((run.task, metric, "" if metric else family.name), []).append(run)
     sections = [
-        (prediction_section if kind == "prediction" else control_section)(task, members)
-        for (task, kind), members in sorted(by_task.items())
+        family_of_kind(members[0].config.get("agent.kind")).report(task, members)
+        for (task, *_), members in sorted(by_task.items())
     ]
     rows = [
         {

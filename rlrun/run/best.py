@@ -4,16 +4,15 @@ import copy
 import math
 import time
 from dataclasses import replace
-from pathlib import Path
 
-from rlrun.run.checkpoints import Checkpoint, write_checkpoint
+from rlrun.run.checkpoints import Checkpoint, Checkpoints
 
 SECONDS_BETWEEN_WRITES = 2.0
 
 
 class BestCheckpoint:
-    def __init__(self, path: Path) -> None:
-        self._path, self._written_at = path, -math.inf
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self._checkpoints, self._written_at = checkpoints, -math.inf
         self._waiting: Checkpoint | None = None
 
     @property
@@ -36,5 +35,5 @@ class BestCheckpoint:
         """Call before any later checkpoint is saved: a run resumed from that one will not meet this again."""
         waiting, self._waiting = self._waiting, None
         if waiting:
-            write_checkpoint(self._path, waiting)
+            self._checkpoints.save_best(waiting)
             self._written_at = time.monotonic()

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from safetensors.numpy import save_file
 from rlrun.core.errors import InputError, warn
 from rlrun.core.files import replacing
 from rlrun.core.types import Array, Metrics, State
+from rlrun.run.journal import Journal, Losses, StoredRing
 
-FORMAT = 1
+FORMAT = 2
 _DOCUMENT, _ARRAY, _SUFFIX = "document", "$array", ".safetensors"
 
 
@@ -31,6 +33,9 @@ class Checkpoint:
     """The whole of metrics.csv at this step, so that a resumed run neither loses nor repeats a row."""
     clocks: dict[str, float]
     trainer: State
+    """Where the trainer has a `Ring`, this has a `StoredRing`."""
+    notes: list[str] = field(default_factory=list)
+    """What a resume has had to do without."""
 
 
 def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:
@@ -42,6 +47,8 @@ def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:
             path += "'"
         arrays[path] = np.asarray(node, order="C")
         return {_ARRAY: path}
+    if isinstance(node, StoredRing):
+        return {_ARRAY: asdict(node)}
     if isinstance(node, dict) and all(isinstance(key, str) and key != _ARRAY for key in node):
         return {key: _take_arrays(value, f"{path}/{key}", arrays) for key, value in node.items()}
     if isinstance(node, list | tuple):
@@ -54,6 +61,12 @@ def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:
         f"{path} is a {type(node).__name__} that a checkpoint cannot hold. "
         "Valid: NumPy arrays, numbers, text, None, lists, and dicts with text keys."
     )
+
+
+def _put_back(node: dict[str, Any], arrays: dict[str, Array]) -> Any:
+    if _ARRAY not in node:
+        return node
+    return StoredRing(**node[_ARRAY]) if isinstance(node[_ARRAY], dict) else arrays[node[_ARRAY]]
 
 
 def _digest(arrays: dict[str, Array]) -> str:
@@ -92,10 +105,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(arrays) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        document = json.loads(
-            arrays[_DOCUMENT].tobytes(), object_hook=lambda node: arrays[node[_ARRAY]] if _ARRAY in node else node
-        )
-        return Checkpoint(**document)
+        return Checkpoint(**json.loads(arrays[_DOCUMENT].tobytes(), object_hook=lambda node: _put_back(node, arrays)))
     except InputError:
         raise
     except OSError as error:
@@ -120,6 +130,7 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.best = folder / f"best{_SUFFIX}"
+        self.journal = Journal(folder.parent / "replay")
 
     def periodic(self) -> list[Path]:
         """Oldest first."""
@@ -129,6 +140,11 @@ class Checkpoints:
         write_checkpoint(self.folder / f"step_{checkpoint.step:09d}{_SUFFIX}", checkpoint)
         for old in self.periodic()[:-keep]:
             old.unlink()
+        self.journal.release(checkpoint.trainer)
+
+    def save_best(self, checkpoint: Checkpoint) -> None:
+        write_checkpoint(self.best, checkpoint)
+        self.journal.release(checkpoint.trainer)
 
     def latest(self, set_aside: bool = False) -> Checkpoint | None:
         """The newest that is whole, the best included; None if there are none at all.
@@ -154,3 +170,31 @@ class Checkpoints:
                 f"Every checkpoint in {self.folder} is damaged. Move them away to resume from step 0."
             )
         return None
+
+    def _with_rings(self, checkpoint: Checkpoint) -> tuple[Checkpoint, Losses]:
+        state, losses = self.journal.read(checkpoint.trainer)
+        return replace(checkpoint, trainer=state), losses
+
+    def to_resume(self) -> Checkpoint | None:
+        """The latest, with its rings. If some of their records are gone, an earlier one that has all, if one has."""
+        latest = self.latest(set_aside=True)
+        if latest is None:
+            return None
+        start, losses = self._with_rings(latest)
+        if not losses.files:
+            return start
+        for path in reversed([path for path in self.periodic() if _step_of(path) < latest.step]):
+            # Only one replay is in memory at a time.
+            start = latest
+            with suppress(DamagedCheckpointError):
+                start, earlier_losses = self._with_rings(read_checkpoint(path))
+                if not earlier_losses.files:
+                    warn(f"{losses.cause} Going on from step {start.step:,} instead, which is exact.")
+                    return start
+        start = latest
+        note = (
+            f"{losses.cause} At step {latest.step:,}, {losses.records:,} of the replay's {losses.out_of:,} rows were "
+            "lost. The networks were whole and training went on, but this run differs from an uninterrupted one."
+        )
+        warn(note)
+        return replace(self._with_rings(latest)[0], notes=[*latest.notes, note])

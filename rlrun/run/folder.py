@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.config.run import RunConfig, parse_run
+from rlrun.config.run import RunConfig
 from rlrun.config.tree import updated
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
@@ -22,9 +22,10 @@ from rlrun.core.terminal import pasteable
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_yaml, write_yaml
+from rlrun.families.registry import parse_run, upgraded
 from rlrun.run.checkpoints import Checkpoints
 
-FORMAT = 1
+FORMAT = 2
 CONFIG, SWEEP_PLAN, _LOCK = ".hydra/config.yaml", "sweep.json", ".lock"
 _PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
 
@@ -131,10 +132,11 @@ class RunFolder:
         values = read_yaml(self.path / CONFIG)
         if not isinstance(values, dict):
             raise InputError(f"{self.path / CONFIG} holds no config.")
-        return values
+        return upgraded(values)
 
     def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
-        """`values`, reading this folder's copies of their input files, with `changes` made."""
+        """Stored `values`, reading this folder's copies of their input files, with `changes` made."""
+        values = upgraded(values)
         sources = input_files(values, parse_run(values).env.file_keys)
         copies = {f"env.{key}": self._copy_of(key, source) for key, source in sources.items()}
         local = updated(values, {key: str(copy) for key, copy in copies.items() if copy.is_file()})

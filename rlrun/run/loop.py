@@ -37,11 +37,11 @@ class Loop:
         self._mean, self._stderr = f"{trainer.metric}_mean", f"{trainer.metric}_stderr"
         self._origin = began - (start.clocks["seconds"] if start else 0.0)
         self._spent = {name: start.clocks[name] if start else 0.0 for name in ("eval_seconds", "save_seconds")}
-        self._fresh = start is None
+        self._fresh, self._notes = start is None, start.notes if start else []
         self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
         self._best = max(map(self._merit, self.rows), default=-math.inf)
-        self._best_checkpoint = BestCheckpoint(folder.checkpoints.best)
+        self._best_checkpoint = BestCheckpoint(folder.checkpoints)
         self._saved_step, self._summarized_at = -1, -math.inf
         self._slice = 1
 
@@ -134,8 +134,8 @@ class Loop:
         return {name: round(seconds, 3) for name, seconds in clocks.items()}
 
     def _checkpoint(self) -> Checkpoint:
-        trainer = self._trainer
-        return Checkpoint(trainer.step, self._config.plain(), self.rows, self._clocks(), trainer.state())
+        state = self._folder.checkpoints.journal.write(self._trainer.state())
+        return Checkpoint(self._trainer.step, self._config.plain(), self.rows, self._clocks(), state, self._notes)
 
     def _save(self) -> None:
         if self._saved_step != self._trainer.step:
@@ -158,6 +158,7 @@ class Loop:
             "metric": self._trainer.metric,
             "maximize": self._trainer.maximize,
             "metrics": {name: value for name, value in last.items() if "second" not in name},
+            **({"notes": self._notes} if self._notes else {}),
         }
 
     def scores(self) -> Metrics:

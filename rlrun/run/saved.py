@@ -7,7 +7,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.trainer import Policy
 from rlrun.core.types import State
-from rlrun.run import families
+from rlrun.families.registry import trusting
 from rlrun.run.checkpoints import Checkpoint, read_checkpoint
 from rlrun.run.folder import SWEEP_PLAN, RunFolder
 
@@ -16,7 +16,7 @@ def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunF
     """From a checkpoint file or a run's folder; also the folder that it belongs to, if it has not left it."""
     path = path.expanduser().absolute()
     if which not in ("latest", "best"):
-        raise InputError(f"Unknown checkpoint={which}. {suggest(which, ['latest', 'best'])}")
+        raise InputError(f"Unknown checkpoint={which}. {suggest(str(which), ['latest', 'best'])}")
     if path.is_file():
         return read_checkpoint(path), RunFolder(
             path.parent.parent if path.parent.name == "checkpoints" else path.parent
@@ -43,8 +43,7 @@ def starting_point(config: RunConfig) -> State:
     return source.trainer
 
 
-def load_policy(path: str | os.PathLike[str], which: str) -> Policy:
+def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:
     checkpoint, folder = open_checkpoint(Path(path), which)
     config = folder.config_from(checkpoint.config)
-    policy: Policy = families.part(config, "policy")(config, checkpoint.trainer)
-    return policy
+    return trusting(config, trust_code, "trust_code=True").policy(config, checkpoint.trainer)

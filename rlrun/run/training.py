@@ -12,10 +12,10 @@ from typing import Any
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, explain
 from rlrun.core.trainer import Trainer
+from rlrun.families.registry import build_trainer
 from rlrun.run.changes import ON_RESUME, refuse_changes
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.curve import draw_curve
-from rlrun.run.families import build_trainer
 from rlrun.run.folder import RunFolder, new_folder, refuse_overwrite, sole_writer
 from rlrun.run.loop import Loop, Report
 from rlrun.run.saved import starting_point
@@ -46,7 +46,7 @@ class Training:
         """Go on from the latest checkpoint, or from step 0 if there is none. The caller holds the lock."""
         stored = folder.stored_config()
         config = folder.config_from(stored, changes)
-        start = folder.checkpoints.latest(set_aside=True)
+        start = folder.checkpoints.to_resume()
         refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
         if start and start.step > config.steps:
             raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")

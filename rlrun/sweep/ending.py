@@ -4,10 +4,21 @@ from pathlib import Path
 
 from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import pasteable
+from rlrun.families.registry import FAMILIES, family_of_kind, schema_of
+from rlrun.report.finding import find_runs
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.plan import Job, Plan
 from rlrun.sweep.rerun import rerun_standings
 from rlrun.sweep.results import all_standings, leaders, print_leaders, write_results
+
+
+def _draw_figures(sweep: Path, plan: Plan) -> None:
+    schemas = {schema_of("agent", case.values["agent"]) for case in plan.cases}
+    for family in FAMILIES.values():
+        own = schemas.intersection(family.schemas["agent"].values())
+        if any(f"agent.{name}" in plan.keys for schema in own for name in family.fusable(schema)):
+            runs = [run for run in find_runs([sweep]) if family_of_kind(run.config.get("agent.kind")) is family]
+            family.draw_sweep(sweep, runs)
 
 
 def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> int:
@@ -18,10 +29,8 @@ def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> i
         print_leaders(plan, leaders(rerun_standings(sweep, reruns)), ", rerun on fresh trajectories")
     elif not stop.signal:
         print_leaders(plan, leaders(all_standings(sweep, plan.seed_groups())))
-    if not stop.signal and "agent.alpha" in plan.keys:
-        from rlrun.report.sweep_figures import draw_sweep_figures
-
-        draw_sweep_figures(sweep)
+    if not stop.signal:
+        _draw_figures(sweep, plan)
     print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
     print(f"Folder: {pasteable(sweep)}")
     if statuses <= set(COMPLETE) and not stop.signal:

@@ -13,9 +13,10 @@ from rlrun.compose.resolve import resolve
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json, write_json
+from rlrun.families.registry import upgraded
 from rlrun.run.folder import SWEEP_PLAN, RunFolder, refuse_newer
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -118,7 +119,8 @@ class Plan:
         refuse_newer(sweep / SWEEP_PLAN, document, FORMAT)
         try:
             del document["format"], document["jobs"]
-            return cls(**document | {"cases": [Case(**case) for case in document["cases"]]})
+            cases = [Case(**case | {"values": upgraded(case["values"])}) for case in document["cases"]]
+            return cls(**document | {"cases": cases})
         except (KeyError, TypeError) as error:
             raise InputError(f"{sweep / SWEEP_PLAN} is damaged ({error}).") from error
 

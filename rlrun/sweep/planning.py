@@ -13,12 +13,10 @@ from hydra.core.override_parser.types import ChoiceSweep, Glob, RangeSweep
 from rlrun.compose.composer import Composer
 from rlrun.compose.overrides import FILE_KEYS, Assignment, plain_value, value_text
 from rlrun.compose.resolve import interpolations, resolve
-from rlrun.config.kinds import KINDS
-from rlrun.config.prediction import Learner
 from rlrun.config.schema import parse
 from rlrun.config.tree import flatten, updated
 from rlrun.core.errors import InputError
-from rlrun.run import families
+from rlrun.families.registry import FAMILIES, KINDS, running
 from rlrun.run.saved import starting_point
 from rlrun.sweep.plan import Case
 
@@ -119,8 +117,8 @@ def _fill(composer: Composer, case: Case, applying: list[Assignment], lengths: d
     schema = composer.schema("agent", case.choices["agent"])
     # A parameter that an interpolation reads must be set point by point.
     read = " ".join(interpolations(values))
-    names = schema.parameters() if issubclass(schema, Learner) else []
-    fusable = {f"agent.{name}" for name in names if f".{name}" not in read}
+    family = FAMILIES[schema.family]
+    fusable = {f"agent.{name}" for name in family.fusable(schema) if f".{name}" not in read}
     swept = sorted((item for item in applying if item.key in lengths), key=lambda item: item.key == "seed")
     _refuse_above(math.prod(lengths[item.key] for item in swept if item.key not in fusable), MAX_JOBS, "separate runs")
     axes = {item.key: [_anchored(item.key, value) for value in axis_values(item, composer)] for item in swept}
@@ -134,7 +132,7 @@ def _fill(composer: Composer, case: Case, applying: list[Assignment], lengths: d
         name = key.removeprefix("agent.")
         fused[key] = [getattr(parse(schema, agent | {name: option}, "agent."), name) for option in options]
     case.fused = fused
-    chunks = math.ceil(case.setting_count / families.part(config, "chunk size")(config))
+    chunks = math.ceil(case.setting_count / family.settings_per_job(config))
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 
 
@@ -144,6 +142,6 @@ def _check_points(case: Case) -> None:
         config = resolve(case.values, dict(zip(case.axes, values, strict=True)))
         if (identity := json.dumps(config.plain() | {"seed": 0})) not in checked:
             checked.add(identity)
-            families.check(config)
+            running(config).check(config)
             if config.init_from:
                 starting_point(config)

@@ -22,7 +22,7 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.overrides import Assignment, read_assignments, value_text
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
-from rlrun.run import families
+from rlrun.families.registry import family_of, running
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.ending import conclude
 from rlrun.sweep.launch import HydraLauncher, run_jobs, run_launched_job
@@ -70,10 +70,10 @@ class Search:
         return plan_cases(self._composer, [*self._fixed, *chosen, *axes], {}, optional)
 
     def _settle_options(self, sample: RunConfig) -> None:
-        if sample.eval_mode == "off" and sample.agent.family != "prediction":
+        if sample.eval_mode == "off" and family_of(sample).plays_episodes:
             raise InputError("Optuna needs a score for each trial, but evaluation is off.")
         options = self._config.hydra.sweeper
-        self._maximize = families.maximizes(sample)
+        self._maximize = running(sample).maximizes(sample)
         direction = "maximize" if self._maximize else "minimize"
         for line in self._config.hydra.overrides.hydra:
             if line.startswith("hydra.sweeper.direction=") and not line.endswith(direction):

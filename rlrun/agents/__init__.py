@@ -1,1 +1,0 @@
-"""The families of agents. Each loads its framework only when it runs."""

@@ -1,1 +1,0 @@
-"""Preallocated stores of experience."""

@@ -1,0 +1,117 @@
+"""What a family declares. The runner, the sweeper and the report ask it, and know no family by name."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rlrun.core.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from pathlib import Path
+
+    from rlrun.analysis.parts import Section
+    from rlrun.analysis.runs import Run
+    from rlrun.config.run import RunConfig
+    from rlrun.config.schema import Schema
+    from rlrun.core.trainer import Policy, Recording, Trainer
+    from rlrun.core.types import Metrics, State
+
+Settings = dict[str, list[float]]
+"""The points of a sweep that one trainer advances together, by key."""
+
+
+class Family(ABC):
+    """A subclass imports its parts inside its methods, so that a framework loads only when its family runs."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    schemas: ClassVar[Mapping[str, Mapping[str, type[Schema]]]]
+    """By group, then by the `kind` that selects each. Stored runs name kinds, not classes, so code can move."""
+    default_agent: ClassVar[str]
+    """The partner of an env that is named alone."""
+    default_env: ClassVar[str]
+    """The partner of an agent that is named alone."""
+    resolvers: ClassVar[Mapping[str, Callable[..., Any]]] = {}
+    """Interpolations that its YAML files use, as `${rlrun.NAME:...}`."""
+    uses_gpu: ClassVar[bool] = False
+    plays_episodes: ClassVar[bool] = True
+    """If not, it is scored exactly, as the mean of `runs` runs."""
+    export_name: ClassVar[str] = ""
+
+    # Configs
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """A stored config, with each key that came later set so that the run behaves as it did."""
+        return stored
+
+    def refuse_conflicts(self, config: RunConfig) -> None:
+        """Refuse values that are each valid, but not together."""
+        agent, name = config.agent, self.name
+        if config.env.family != name or config.buffer.kind != agent.buffer_kind:
+            raise InputError(
+                f"A {agent.kind} agent needs an env of the {name} family and the {agent.buffer_kind} buffer, "
+                f"not {config.env.kind} and {config.buffer.kind}. `rlrun list` shows what goes together."
+            )
+        if (config.runs is None) != self.plays_episodes:
+            raise InputError("runs is for prediction agents, which require it. For others, sweep over seed.")
+        if config.eval_mode == "interleaved" and not self.plays_episodes:
+            raise InputError(f"eval.mode=interleaved needs episodes to play; {name} has episodes or off.")
+        if config.device not in ("auto", "cpu") and not self.uses_gpu:
+            raise InputError(f"device={config.device}: {name} agents run on the CPU. Valid: auto, cpu.")
+
+    @abstractmethod
+    def check(self, config: RunConfig) -> None:
+        """Refuse what the schemas cannot see, such as a missing env or file, before a sweep starts."""
+
+    # Training
+
+    @abstractmethod
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer: ...
+
+    def maximizes(self, config: RunConfig) -> bool:
+        return True
+
+    def fusable(self, schema: type[Schema]) -> list[str]:
+        """The keys of an agent whose values one trainer can advance together."""
+        return []
+
+    def settings_per_job(self, config: RunConfig) -> int:
+        return 1
+
+    # After training
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        """Score what a checkpoint learned."""
+        trainer = self.trainer(config, None)
+        try:
+            trainer.adopt(state)
+            return trainer.record(recording) if recording else trainer.evaluate()
+        finally:
+            trainer.close()
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        """The settings, as `key=value`, that name code which `policy` and `export` would import."""
+        return []
+
+    @abstractmethod
+    def policy(self, config: RunConfig, state: State) -> Policy: ...
+
+    @abstractmethod
+    def export(self, config: RunConfig, state: State, path: Path) -> None: ...
+
+    def play(self, config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
+        """Evaluate anyone's policy on one of this family's envs."""
+        raise InputError(f"env={config.env.kind} has no episodes to play.")
+
+    # Reports
+
+    def report(self, title: str, runs: list[Run]) -> Section:
+        """The section on one task."""
+        from rlrun.analysis.control import control_section
+
+        return control_section(title, runs)
+
+    def draw_sweep(self, sweep: Path, runs: list[Run]) -> None:  # noqa: B027
+        """Write the figures that a sweep over `fusable` keys ends with."""

@@ -1,0 +1,75 @@
+"""Linear prediction, as the rest of rlrun sees it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from rlrun.config.run import RunConfig
+from rlrun.config.schema import Schema
+from rlrun.core.errors import InputError
+from rlrun.core.trainer import Policy, Trainer
+from rlrun.core.types import State
+from rlrun.families.base import Family, Settings
+from rlrun.families.prediction.config import LEARNERS, TASKS, PredictionAgent
+
+if TYPE_CHECKING:
+    from rlrun.analysis.parts import Section
+    from rlrun.analysis.runs import Run
+
+
+def _steps_of(trajectory: str | None, otherwise: int) -> int:
+    if trajectory is None:
+        return otherwise
+    from rlrun.families.prediction.tasks.files import read_trajectory
+
+    return len(read_trajectory(Path(trajectory).expanduser()).actions)
+
+
+def _fifth_of(steps: object, least: int, most: int) -> int:
+    """A bad `steps` is left for the schema to refuse."""
+    return int(min(max(least, steps // 5), most)) if isinstance(steps, int | float) else least
+
+
+class PredictionFamily(Family):
+    name, title = "prediction", "Prediction"
+    schemas: ClassVar = {"agent": LEARNERS, "env": TASKS}
+    default_agent, default_env = "td", "collision"
+    resolvers: ClassVar = {"steps_of": _steps_of, "fifth_of": _fifth_of}
+    plays_episodes = False
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.families.prediction.limits import check
+
+        check(config)
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        from rlrun.families.prediction.trainer import PredictionTrainer
+
+        return PredictionTrainer(config, settings or None)
+
+    def maximizes(self, config: RunConfig) -> bool:
+        return False
+
+    def fusable(self, schema: type[Schema]) -> list[str]:
+        assert issubclass(schema, PredictionAgent)
+        return schema.parameters()
+
+    def settings_per_job(self, config: RunConfig) -> int:
+        from rlrun.families.prediction.limits import settings_per_chunk
+
+        return settings_per_chunk(config)
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        raise InputError("There is no policy for prediction agents. What they learned is in weights.npy.")
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        raise InputError("There is no export for prediction agents. What they learned is in weights.npy.")
+
+    def report(self, title: str, runs: "list[Run]") -> "Section":
+        from rlrun.families.prediction.report.section import prediction_section
+
+        return prediction_section(title, runs)
+
+    def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
+        from rlrun.families.prediction.report.sweep_figures import draw_sensitivity
+
+        draw_sensitivity(sweep, runs)

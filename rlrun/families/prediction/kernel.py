@@ -1,0 +1,148 @@
+"""Compiling a rule into the kernel that advances blocks of settings along shared trajectories."""
+
+import hashlib
+import platform
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from rlrun.core.jit import compiled
+from rlrun.core.types import Array
+from rlrun.families.prediction.algebra import Matrix, Scalar, Space, Stored, Vector
+from rlrun.families.prediction.config import LEARNERS
+from rlrun.families.prediction.layout import AREA, COLUMNS, ERROR, LAST, layout_of
+from rlrun.families.prediction.rules import RULES, Transition
+
+_WIDTH = len(COLUMNS)
+_USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
+
+
+def _emit_step(name: str, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored) -> None:
+    """An event is: the steps for which the error has held, its row, the row before, x, and x′."""
+    rule, rows, space = RULES[name], layout_of(name, size).rows, Space(memory.builder, size)
+    row, last = ({column: event[1 + start + i] for i, column in enumerate(COLUMNS)} for start in (0, _WIDTH))
+    x, x_next = (Vector(space, {event.skip(1 + 2 * _WIDTH + start): 1.0}) for start in (0, size))
+    known = row | {field: last[column] for field, column in LAST.items()}
+    transition = Transition(x, x_next, **{field: known[field] for field in list(Transition.__annotations__)[2:]})
+    values = {parameter: parameters[i] for i, parameter in enumerate(LEARNERS[name].parameters())}
+    if "alpha" in values:
+        values["alpha"] *= row["active"]
+
+    places = {variable: memory.skip(span.start) for variable, span in rows.items()}
+    variables: dict[str, Any] = {vector: Vector(space, {places[vector]: 1.0}) for vector in rule.vectors}
+    variables |= {scalar: places[scalar][0] for scalar in rule.scalars}
+    if rule.least_squares:
+        variables["A"] = Matrix(space, places["A"])
+    state = SimpleNamespace(**variables)
+    rule.update(state, transition, SimpleNamespace(**values))
+
+    def store_and_measure(index: Any) -> Scalar:
+        # Every new entry is computed before any old one is overwritten.
+        entries = {vector: getattr(state, vector)[index] for vector in rule.vectors}
+        for vector, entry in entries.items():
+            places[vector][index] = entry
+        miss: Scalar = entries["w"] * error.skip(1)[index] - error.skip(1 + size)[index]
+        return miss * miss
+
+    memory[AREA] = memory[AREA] + memory[ERROR] * event[0]
+    memory[ERROR] = (space.total(store_and_measure) + error[0]).sqrt()
+    for scalar in rule.scalars:
+        places[scalar][0] = getattr(state, scalar)
+
+
+def _type_step(
+    context: Any, name: Any, size: Any, memory: Any, parameters: Any, events: Any, error: Any, offset: Any
+) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
+        memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
+        _emit_step(name.literal_value, size.literal_value, memory, parameters, events.skip(arguments[6]), error)
+
+    return types.void(name, size, memory, parameters, events, error, types.intp), generate
+
+
+def _type_swap_float_mode(context: Any, mode: Any) -> Any:
+    """Set x86's floating-point mode and give the old one. Other processors are not slowed by subnormals."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        old, new = (cgutils.alloca_once_value(builder, arguments[0]) for _ in range(2))
+        if platform.machine().lower() in ("x86_64", "amd64"):
+            access = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+            for verb, slot in (("st", old), ("ld", new)):
+                function = cgutils.get_or_insert_function(builder.module, access, f"llvm.x86.sse.{verb}mxcsr")
+                builder.call(function, [builder.bitcast(slot, cgutils.voidptr_t)])
+        return builder.load(old)
+
+    return types.int32(types.int32), generate
+
+
+_step = intrinsic(prefer_literal=True)(_type_step)
+_swap_float_mode = intrinsic(_type_swap_float_mode)
+
+
+@compiled
+def _list_events(
+    path_t: Array, start: int, since: int, table_xy: Array, moves_x3: Array, features_su: Array, events: Array
+) -> tuple[int, int]:
+    """Write a row of `events` for each step that matters. Gives their count, and the step after the last."""
+    count, size = 0, features_su.shape[1]
+    for time in range(1, len(path_t)):
+        taken = path_t[time]
+        if moves_x3[taken, 2]:
+            events[count, 0], since = start + time - since, start + time
+            for column in range(_WIDTH):
+                events[count, 1 + column] = table_xy[taken, column]
+                events[count, 1 + _WIDTH + column] = table_xy[path_t[time - 1], column]
+            for feature in range(size):
+                events[count, 1 + 2 * _WIDTH + feature] = features_su[moves_x3[taken, 0], feature]
+                events[count, 1 + 2 * _WIDTH + size + feature] = features_su[moves_x3[taken, 1], feature]
+            count += 1
+    return count, since
+
+
+@cache
+def _source_digest() -> str:
+    """Numba notices changes to this file alone, but the kernel is built from these too."""
+    sources = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in ("algebra", "layout", "rules")]
+    parameters = repr({name: schema.parameters() for name, schema in LEARNERS.items()})
+    return hashlib.sha256(b"".join(sources) + parameters.encode()).hexdigest()[:12]
+
+
+@cache
+def kernel_for(name: str, size: int) -> Callable[..., None]:
+    def advance(
+        path_rt: Array,
+        start: int,
+        since_r: Array,
+        table_xy: Array,
+        moves_x3: Array,
+        features_rsu: Array,
+        error_ry: Array,
+        parameters_qpl: Array,
+        memory_rqwl: Array,
+    ) -> None:
+        # A decaying trace would pass through subnormal numbers, on which one lane can stall the rest.
+        callers_mode = _swap_float_mode(_USUAL_MODE | _FLUSH_SUBNORMALS)
+        events = np.empty((path_rt.shape[1], 1 + 2 * _WIDTH + 2 * size))
+        for run in range(len(path_rt)):
+            count, since_r[run] = _list_events(
+                path_rt[run], start, since_r[run], table_xy, moves_x3, features_rsu[run], events
+            )
+            error_y = error_ry[run]
+            for block in range(len(parameters_qpl)):
+                memory_wl, parameters_pl = memory_rqwl[run, block], parameters_qpl[block]
+                for event in range(count):
+                    _step(name, size, memory_wl, parameters_pl, events, error_y, event * events.shape[1])
+        _swap_float_mode(callers_mode)
+
+    # A cache file for each kernel, so that jobs which compile different ones at once cannot mix them up.
+    advance.__qualname__ = f"advance_{name}_{size}_{_source_digest()}"
+    return compiled(advance)

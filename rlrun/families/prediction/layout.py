@@ -1,0 +1,28 @@
+"""Where each number lives in the arrays that the kernel works on."""
+
+from dataclasses import dataclass
+
+from rlrun.families.prediction.rules import RULES
+
+ERROR, AREA = 0, 1
+"""Rows of every learner's memory: its error now, and that error summed over steps since the last edge."""
+
+COLUMNS = ("reward", "gamma_next", "pi", "mu", "rho", "continues", "active", "xi_zero", "xi_max")
+"""Of a question's table, which has a row for each possible transition."""
+LAST = {"gamma": "gamma_next", "pi_last": "pi", "mu_last": "mu", "rho_last": "rho", "continuing": "continues"}
+"""The parts of a `Transition` that come from the row of the step before."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    rows: dict[str, slice]
+    """Of each variable in one learner's memory."""
+    height: int
+
+
+def layout_of(name: str, size: int) -> Layout:
+    rule, rows, height = RULES[name], {}, AREA + 1
+    counts = dict.fromkeys(rule.vectors, size) | dict.fromkeys(rule.scalars, 1)
+    for variable, count in (counts | ({"A": size * size} if rule.least_squares else {})).items():
+        rows[variable], height = slice(height, height + count), height + count
+    return Layout(rows, height)

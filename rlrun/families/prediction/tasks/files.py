@@ -1,0 +1,83 @@
+"""Users' tasks and trajectories, as .npz, .json or .yaml."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.errors import InputError
+from rlrun.core.files import read_json
+from rlrun.core.machine import require_memory
+from rlrun.core.types import Array
+from rlrun.core.yaml_files import read_yaml
+from rlrun.families.prediction.tasks.checks import build_task, numbers
+from rlrun.families.prediction.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    states: Array
+    actions: Array
+    features: Array | None
+    """Replaces the task's features, if the file has them."""
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_npz(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        require_memory(4 * size, f"Reading and solving {path}", "Use fewer states.")
+        with np.load(path, allow_pickle=False) as file:
+            return dict(file)
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path} as an .npz of numbers: {error}") from error
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
+    readers = {".npz": _read_npz, ".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
+    if path.suffix.lower() not in readers:
+        raise InputError(f"{path} should end in .npz, .json or .yaml.")
+    tables = readers[path.suffix.lower()](path)
+    if not isinstance(tables, dict):
+        raise InputError(f"{path} should hold tables by name.")
+    return tables
+
+
+def read_task(path: Path) -> Task:
+    tables = _read_tables(path)
+    with naming(path):
+        return build_task(tables)
+
+
+def _indices(name: str, tables: dict[str, Any]) -> Array:
+    if name not in tables:
+        raise InputError(f"{name} is missing: a trajectory holds states and actions.")
+    values = numbers(name, tables[name])
+    if values.ndim != 1 or not len(values):
+        raise InputError(f"{name} has shape {values.shape}; it should be one list that is not empty.")
+    for place in np.flatnonzero((values != values.round()) | (values < 0) | (values > 2**31)):
+        raise InputError(f"{name}[{place}] is {values[place]:g}, not a whole number from 0.")
+    return values.astype(np.int64)
+
+
+def read_trajectory(path: Path) -> Trajectory:
+    tables = _read_tables(path)
+    with naming(path):
+        states, actions = _indices("states", tables), _indices("actions", tables)
+        if len(states) != len(actions) + 1:
+            raise InputError(f"There are {len(actions)} actions, so {len(actions) + 1} states, not {len(states)}.")
+        return Trajectory(states, actions, numbers("features", tables["features"]) if "features" in tables else None)

@@ -1,0 +1,37 @@
+"""The team env that a config names: as it is in training, and as it is in evaluation."""
+
+from rlrun.config.groups import EnvConfig
+from rlrun.config.schema import parse
+from rlrun.core.errors import InputError
+from rlrun.families.pursuit.config import PettingZooEnv, PursuitEnv
+from rlrun.families.pursuit.envs.base import TeamEnv
+
+_FIXED = ("kind", "n_pursuers", "obs_range", "curriculum")
+
+
+def stages(config: EnvConfig) -> dict[int, EnvConfig]:
+    """The options for training, by the step from which they hold."""
+    by_step = {0: config}
+    for number, stage in enumerate(config.curriculum if isinstance(config, PursuitEnv) else []):
+        prefix = f"env.curriculum.{number}.options."
+        for key in stage.options.keys() & _FIXED:
+            raise InputError(f"{prefix}{key} cannot change in a curriculum: the networks depend on it.")
+        by_step[stage.step] = parse(PursuitEnv, config.model_dump() | stage.options, prefix)
+    return by_step
+
+
+def with_standard_rewards(config: EnvConfig) -> EnvConfig:
+    if not isinstance(config, PursuitEnv):
+        return config
+    return config.model_copy(update={key: PursuitEnv.model_fields[key].default for key in PursuitEnv.training_keys})
+
+
+def make_team_env(config: EnvConfig, copies: int, seed: int, purpose: str, render: bool = False) -> TeamEnv:
+    if isinstance(config, PursuitEnv):
+        from rlrun.families.pursuit.envs.pursuit import Pursuit
+
+        return Pursuit(config, copies, seed, purpose)
+    from rlrun.families.pursuit.envs.zoo import ZooEnvs
+
+    assert isinstance(config, PettingZooEnv)
+    return ZooEnvs(config, copies, seed, purpose, render)

@@ -1,0 +1,46 @@
+"""Teams, as the rest of rlrun sees them."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from rlrun.config.run import RunConfig
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.families.pursuit.config import PettingZooEnv, PursuitEnv, Rollout, TeamAgent
+
+
+class PursuitFamily(Family):
+    name, title = "pursuit", "Multi-agent"
+    schemas: ClassVar = {
+        "agent": {"pursuit": TeamAgent},
+        "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv},
+        "buffer": {"rollout": Rollout},
+    }
+    default_agent, default_env = "pursuit", "pursuit"
+    export_name = "saved_model"
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.families.pursuit.limits import check
+
+        check(config)
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        from rlrun.families.pursuit.trainer import TeamTrainer
+
+        return TeamTrainer(config)
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        from rlrun.families.pursuit.policy import TeamPolicy
+
+        return TeamPolicy(config, state)
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        from rlrun.families.pursuit.export import export
+
+        export(config, state, path)
+
+    def play(self, config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
+        from rlrun.families.pursuit.playback import play
+
+        return play(config, policy, recording)

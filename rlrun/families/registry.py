@@ -1,0 +1,102 @@
+"""Every family, and the way from plain values to a checked config and its trainer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rlrun.config.groups import CustomAgent, NoBuffer
+from rlrun.config.run import RunConfig
+from rlrun.config.schema import Schema, parse
+from rlrun.core.errors import InputError, nearest, suggest
+from rlrun.core.imports import extend_import_path
+from rlrun.core.trainer import Trainer
+from rlrun.families.base import Family, Settings
+from rlrun.families.custom import CustomFamily
+from rlrun.families.prediction.family import PredictionFamily
+from rlrun.families.pursuit.family import PursuitFamily
+from rlrun.families.sac.family import SacFamily
+
+BUILT_IN_FAMILIES: dict[str, Family] = {
+    family.name: family for family in (SacFamily(), PursuitFamily(), PredictionFamily())
+}
+FAMILIES = BUILT_IN_FAMILIES | {CustomFamily.name: CustomFamily(BUILT_IN_FAMILIES)}
+
+KINDS: dict[str, dict[str, type[Schema]]] = {
+    group: {kind: schema for family in FAMILIES.values() for kind, schema in family.schemas.get(group, {}).items()}
+    for group in ("agent", "env", "buffer")
+}
+KINDS["buffer"]["none"] = NoBuffer
+
+
+def family_of(config: RunConfig) -> Family:
+    return FAMILIES[config.agent.family]
+
+
+def family_of_kind(agent_kind: Any) -> Family:
+    """For stored values, which may not parse. An agent that no built-in family knows is a user's own."""
+    known = (family for family in BUILT_IN_FAMILIES.values() if str(agent_kind) in family.schemas["agent"])
+    return next(known, FAMILIES[CustomFamily.name])
+
+
+def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """A config that any release stored, in today's keys."""
+    agent = stored.get("agent")
+    return family_of_kind(agent.get("kind")).upgrade(stored) if isinstance(agent, dict) else stored
+
+
+def schema_of(group: str, values: Any) -> type[Schema]:
+    if not isinstance(values, Mapping):
+        raise InputError(f"The config has no {group}.")
+    kind = values.get("kind", "custom" if "_target_" in values else None)
+    if kind is None:
+        raise InputError(
+            f"This {group} does not say what it builds on. Start its file with `defaults: [NAME, _self_]`, "
+            f"where NAME is a built-in {group}; `rlrun list` shows them."
+        )
+    if str(kind) not in KINDS[group]:
+        raise InputError(f"Unknown {group}.kind={kind}. {suggest(str(kind), KINDS[group])}")
+    return KINDS[group][kind]
+
+
+def parse_run(values: Mapping[str, Any]) -> RunConfig:
+    _hint_at_other_agents(values.get("agent"))
+    groups = {group: parse(schema_of(group, values.get(group)), values[group], f"{group}.") for group in KINDS}
+    config = parse(RunConfig, {**values, **groups})
+    family_of(config).refuse_conflicts(config)
+    return config
+
+
+def _hint_at_other_agents(agent: Any) -> None:
+    """A key that this agent lacks may have been meant for another."""
+    schema = schema_of("agent", agent)
+    for key in [] if schema is CustomAgent else agent.keys() - schema.model_fields.keys():
+        every_key = {name for other in KINDS["agent"].values() for name in other.model_fields}
+        for meant in set(nearest(str(key), every_key)) - set(schema.model_fields):
+            owners = [kind for kind, other in KINDS["agent"].items() if meant in other.model_fields]
+            guess = "It" if meant == key else f"Did you mean agent.{meant}? That"
+            raise InputError(
+                f"Unknown key agent.{key} for {agent['kind']}. {guess} belongs to: {', '.join(owners)}. "
+                f"Valid here: {', '.join(sorted(schema.model_fields))}."
+            )
+
+
+def running(config: RunConfig) -> Family:
+    """The family, ready to import the code that `config` names."""
+    extend_import_path(config.import_path)
+    return family_of(config)
+
+
+def trusting(config: RunConfig, trust_code: bool, how: str) -> Family:
+    """The family, for a stored policy that may be a stranger's. `how` is the way to give trust."""
+    named = family_of(config).user_code(config)
+    if not named:
+        return family_of(config)
+    if trust_code is not True:
+        raise InputError(
+            f"This policy needs code that the run names: {', '.join(named)}. Importing that runs it. "
+            f"If you trust the run, add {how}."
+        )
+    return running(config)
+
+
+def build_trainer(config: RunConfig, settings: Settings | None = None) -> Trainer:
+    return running(config).trainer(config, settings)

@@ -1,0 +1,189 @@
+"""Schemas of the soft actor-critic family."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
+from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real
+from rlrun.core.errors import suggest
+
+if TYPE_CHECKING:
+    from rlrun.envs.spaces import Space
+
+FEATURES = {name: f"rlrun.families.sac.features:{name.title()}" for name in ("flat", "cnn")}
+CELLS = {name: f"rlrun.families.sac.cells:{name.title()}" for name in ("lstm", "gru", "rnn", "ctrnn", "lru")}
+
+
+def _named(built_in: list[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in built_in and not re.fullmatch(r"[\w.]+[:.][\w.]+", name):
+            raise ValueError(f"it should be a built-in name, or module:Class. {suggest(name, built_in).rstrip('.')}")
+        return name
+
+    return AfterValidator(check)
+
+
+class Sac(AgentConfig):
+    """Soft actor-critic without memory."""
+
+    family = "sac"
+    buffer_kind = "transition_replay"
+    kind: str = "sac"
+    features: Annotated[str, _named(["auto", *FEATURES])] = "auto"
+    """What reads an observation: flat, cnn, or module:Class. auto is cnn if there is a picture, and else flat."""
+    features_kwargs: dict[str, Any] = Field(default={})
+    features_lr: Positive | None = None
+    """Adam's step size for the features module; null is a third of `lr`."""
+    layers: list[Count] = Field(default=[64, 64])
+    """Hidden layers of the actor's head and of each critic's."""
+    layer_norm: bool = True
+    """Normalise the critics' hidden layers."""
+    gamma: Fraction = 0.98
+    """The discount."""
+    tau: Annotated[Fraction, Field(gt=0)] = 0.02
+    """How far the target networks move towards the critics at each update."""
+    lr: Positive = 3e-3
+    """Adam's step size for the heads."""
+    lr_decay_updates: Natural = 3000
+    """After n updates the networks' step sizes are divided by 1 + n / this, up to 10; 0 keeps them constant."""
+    max_grad_norm: Positive | None = 1.0
+    """Clips the actor's gradient and the critics', each on its own."""
+    temperature: NonNegative = 0.1
+    """The weight of entropy: its first value if learned, else its fixed value."""
+    learn_temperature: bool = True
+    min_temperature: NonNegative = 0.005
+    """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions
+    look alike, and leaves the policy to collapse on noise."""
+    temperature_lr: Positive = 3e-3
+    entropy_per_dimension: Real = -1.0
+    """Continuous actions: the entropy target is this times the action's dimension."""
+    entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
+    """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
+    warmup_steps: Natural = 1000
+    """Steps of random actions before learning starts. They go on until a reward differs or an episode terminates."""
+    noise_hold: Count = 16
+    """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step."""
+    update_every: Count = 2
+    """Env steps between rounds of updates."""
+    updates: Count = 1
+    """Gradient steps in each round."""
+    normalize_observations: bool | None = None
+    """Standardise Boxes by their running mean and variance. null is true, but false for a user's features module."""
+    normalize_rewards: bool = True
+    """Divide rewards by their running root mean square, so one temperature suits any scale."""
+
+    @model_validator(mode="after")
+    def _temperature_can_move(self) -> Self:
+        if self.learn_temperature and self.temperature == 0:
+            raise ValueError("agent.temperature=0 needs agent.learn_temperature=false")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalize_unless_users_own(cls, values: Any) -> Any:
+        if values.get("normalize_observations") is not None:
+            return values
+        return {**values, "normalize_observations": values.get("features", "auto") in ("auto", *FEATURES)}
+
+    @property
+    def user_code(self) -> list[str]:
+        return [] if self.features in ("auto", *FEATURES) else [f"agent.features={self.features}"]
+
+    def features_for(self, space: "Space") -> str:
+        from rlrun.envs.pictures import find_pictures
+
+        return self.features if self.features != "auto" else "cnn" if find_pictures(space) else "flat"
+
+
+class RecurrentSac(Sac):
+    """The actor and the critics each have a recurrent encoder."""
+
+    buffer_kind = "lstm_replay"
+    kind: str = "recurrent_sac"
+    update_every: Count = 8
+    cell: Annotated[str, _named(list(CELLS))] = "lstm"
+    """lstm, gru, rnn, ctrnn, lru, or module:Class."""
+    cell_kwargs: dict[str, Any] = Field(default={})
+    hidden: Count = 64
+    """Units in each encoder."""
+    timescale: Count | None = None
+    """The slowest units start out remembering for this many steps. null is 64; 1 for rnn; a user's cell's default."""
+    encoder_lr: Positive = 3e-3
+    """Adam's step size for the encoders."""
+    lmbda: Fraction = 0.3
+    """Targets look along the sequence, as in Peng's Q(λ); 0 gives one-step targets."""
+    reward_input: bool = False
+    """Feed the previous reward to the encoders. Mind that a reward can leak hidden state."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settle_timescale(cls, values: Any) -> Any:
+        cell, arguments = str(values.get("cell", cls.model_fields["cell"].default)), values.get("cell_kwargs")
+        if isinstance(arguments, dict) and "timescale" in arguments:
+            # Tuned values say 1 where the timescale is to be left alone.
+            if values.get("timescale") not in (None, 1) or cell in CELLS:
+                raise ValueError("agent.cell_kwargs.timescale would undo agent.timescale. Set that one alone")
+        elif values.get("timescale") is None and cell in CELLS:
+            return {**values, "timescale": 1 if cell == "rnn" else 64}
+        return values
+
+    @property
+    def user_code(self) -> list[str]:
+        return super().user_code + ([] if self.cell in CELLS else [f"agent.cell={self.cell}"])
+
+
+class RnnSac(RecurrentSac):
+    """A recurrent actor with feed-forward critics."""
+
+    buffer_kind = "rnn_replay"
+    kind: str = "rnn_sac"
+    cell: Annotated[str, _named(list(CELLS))] = "rnn"
+    activity_penalty: NonNegative = 0.0
+    """Weight of the mean squared norm of the actor's recurrent activity."""
+    weight_penalty: NonNegative = 0.0
+    """Weight of the summed squares of the actor's weight matrices."""
+    jacobian_penalty: NonNegative = 0.0
+    """Weight of the mean squared Frobenius norm of the Jacobian from one recurrent state to the next."""
+
+
+class GymEnv(EnvConfig):
+    family = "sac"
+    kind: Literal["gym"] = "gym"
+    id: str
+    """A registered Gymnasium id; `module:Name-v0` imports the module first."""
+    kwargs: dict[str, Any] = Field(default={})
+    """Passed to `gymnasium.make`."""
+    observe: Annotated[list[Natural], Field(min_length=1)] | None = None
+    """Keep only these entries of a vector observation."""
+
+
+class TransitionReplay(BufferConfig):
+    kind: str = "transition_replay"
+    capacity: Annotated[Count, Field(ge=2)] = 100_000
+    """In steps. Each episode's last observation takes one more."""
+    batch_size: Count = 256
+    """Transitions, or sequences, in a batch."""
+
+
+class LstmReplay(TransitionReplay):
+    kind: str = "lstm_replay"
+    batch_size: Count = 8
+    window: Count | None = 64
+    """Steps learned from in each sequence; null for whole episodes."""
+    burn_in: Natural = 16
+    """Steps before a window that only warm the recurrent state up."""
+
+    @model_validator(mode="after")
+    def _window_fits(self) -> Self:
+        if self.window is not None and self.window + self.burn_in >= self.capacity:
+            raise ValueError("buffer.capacity should be more than buffer.window + buffer.burn_in")
+        return self
+
+
+class RnnReplay(LstmReplay):
+    kind: str = "rnn_replay"
+    batch_size: Count = 4
+    window: Count | None = None
+    burn_in: Natural = 0

@@ -1,0 +1,73 @@
+"""How training explores.
+
+Fresh noise at every step cancels itself out, and rarely swings a pendulum up by chance. So each draw is held
+for a number of steps from a zeta distribution (Dabney, Ostrovski and Barreto 2021), which gives every
+timescale a like share of the steps.
+"""
+
+import numpy as np
+
+from rlrun.core.types import Array, Rng, State
+from rlrun.families.sac.config import Sac
+from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.player import Player
+
+_ZETA_EXPONENT = 2.0
+
+
+class Explorer:
+    """Steps the training env, and keeps the actor's recurrent state."""
+
+    def __init__(self, config: Sac, player: Player, env: Episodes, rng: Rng) -> None:
+        self._config, self._player, self._env, self._rng = config, player, env, rng
+        self.memory = player.blank_state()
+        self._noise = np.zeros((1, env.actions.size), np.float32)
+        self._random_action = np.zeros(env.actions.size, np.float32)
+        self._steps_left = 0
+        self._first_reward: float | None = None
+        self._has_signal = False
+
+    def begin_episode(self) -> None:
+        self._env.begin()
+        self.memory, self._steps_left = self._player.blank_state(), 0
+
+    def take_step(self, step: int) -> tuple[Array, bool]:
+        """The action that was taken, and whether the episode terminated."""
+        env, player = self._env, self._player
+        # While every step has paid the same, the policy can only have learned noise, and would explore less.
+        at_random = step < self._config.warmup_steps or not self._has_signal
+        if not self._steps_left:
+            self._draw(at_random)
+        self._steps_left -= 1
+        # The actor runs in warm-up too, so that replay has its state.
+        actions, self.memory = player.act_in([env], self.memory, self._noise)
+        action = self._random_action if at_random else actions[0]
+        terminated = env.step(action)
+        if self._first_reward is None:
+            self._first_reward = env.reward
+        self._has_signal |= terminated or env.reward != self._first_reward
+        return action, terminated
+
+    def _draw(self, at_random: bool) -> None:
+        self._noise = self._player.noise(self._rng)
+        if at_random:
+            self._random_action = self._env.actions.random(self._rng)
+        longest = self._config.noise_hold
+        self._steps_left = min(self._rng.zipf(_ZETA_EXPONENT), longest) if longest > 1 else 1
+
+    def state(self) -> State:
+        return {
+            "memory": self.memory,
+            "noise": self._noise,
+            "random_action": self._random_action,
+            "steps_left": self._steps_left,
+            "first_reward": self._first_reward,
+            "has_signal": self._has_signal,
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def restore(self, state: State) -> None:
+        self.memory, self._noise, self._random_action = state["memory"], state["noise"], state["random_action"]
+        self._steps_left, self._first_reward = state["steps_left"], state["first_reward"]
+        self._has_signal = state["has_signal"]
+        self._rng.bit_generator.state = state["rng"]

@@ -1,0 +1,60 @@
+"""Soft actor-critic, as the rest of rlrun sees it."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rlrun.config.run import RunConfig
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.families.sac.config import GymEnv, LstmReplay, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
+
+
+class SacFamily(Family):
+    name, title = "sac", "Soft actor-critic"
+    schemas: ClassVar = {
+        "agent": {"sac": Sac, "recurrent_sac": RecurrentSac, "rnn_sac": RnnSac},
+        "env": {"gym": GymEnv},
+        "buffer": {"transition_replay": TransitionReplay, "lstm_replay": LstmReplay, "rnn_replay": RnnReplay},
+    }
+    default_agent, default_env = "lstm_sac", "pendulum"
+    uses_gpu, export_name = True, "policy.onnx"
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        agent = stored["agent"]
+        if "features" in agent:
+            return stored
+        # Format 1 flattened pictures too, and its plain RNN started the same whatever the timescale.
+        added: dict[str, Any] = {"features": "flat", "features_kwargs": {}, "features_lr": None}
+        if "cell" in agent:
+            added["cell_kwargs"] = {"spread_timescales": False} if agent["cell"] == "rnn" else {}
+        return stored | {"agent": agent | added}
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.families.sac.limits import check
+
+        check(config)
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        from rlrun.families.sac.trainer import SacTrainer
+
+        return SacTrainer(config)
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        assert isinstance(config.agent, Sac)
+        return config.agent.user_code
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        from rlrun.families.sac.policy import SacPolicy
+
+        return SacPolicy(config, state)
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        from rlrun.families.sac.export import export
+
+        export(config, state, path)
+
+    def play(self, config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
+        from rlrun.families.sac.playback import play
+
+        return play(config, policy, recording)

@@ -1,0 +1,100 @@
+"""The built-in features modules. They keep the contract that a user's keeps, and get no special treatment."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from rlrun.envs.pictures import SMALLEST_SIDE, Plane, find_pictures
+from rlrun.envs.spaces import Part, Space, parts_of
+
+_LARGE_SIDE, _SMALL_SIDE = 48, 10
+
+
+class _Vector(nn.Module):
+    """One part of an observation, as `gymnasium.spaces.flatten` gives it: discrete values become one-hot."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__()
+        space = part.space
+        self.output_size, self._entries, self._one_hot = spaces.flatdim(space), math.prod(part.shape), part.is_index
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64)
+            starts = np.ravel(space.start).astype(np.int64)
+            values = np.concatenate([start + np.arange(count) for start, count in zip(starts, counts, strict=True)])
+            self.entry = nn.Buffer(torch.tensor(np.repeat(np.arange(len(counts)), counts)), persistent=False)
+            self.value = nn.Buffer(torch.tensor(values), persistent=False)
+
+    def forward(self, part: Tensor) -> Tensor:
+        flat_bo = part.reshape(-1, self._entries)
+        return (flat_bo.index_select(1, self.entry) == self.value).float() if self._one_hot else flat_bo
+
+
+class _Convolutions(nn.Module):
+    """A large frame is cut into 4 × 4 patches; strides of 2 then shrink it to a grid of at most 10 × 10."""
+
+    def __init__(self, part: Part, plane: Plane, channels: int, output_size: int) -> None:
+        super().__init__()
+        sides, self._plane, self.output_size = [part.shape[axis] for axis in plane], plane, output_size
+        self._shape = (math.prod(part.shape) // math.prod(sides), *sides)
+        depth, layers = self._shape[0], list[nn.Module]()
+
+        def add(kernel: int, strides: list[int], padding: list[int]) -> None:
+            nonlocal depth, sides
+            width = 2 * channels if layers else channels
+            layers.append(nn.Conv2d(depth, width, kernel, (strides[0], strides[1]), (padding[0], padding[1])))
+            layers.append(nn.ReLU(inplace=True))
+            steps = zip(sides, strides, padding, strict=True)
+            depth, sides = width, [(side + 2 * pad - kernel) // stride + 1 for side, stride, pad in steps]
+
+        if min(sides) >= _LARGE_SIDE:
+            # Padded, so that no edge of the frame goes unseen.
+            add(4, [4, 4], [math.ceil(-side % 4 / 2) for side in sides])
+        while max(sides) > _SMALL_SIDE:
+            add(3, [2 if side > _SMALL_SIDE else 1 for side in sides], [1, 1])
+        add(3, [1, 1], [0, 0])
+        dense = nn.Linear(depth * math.prod(sides), output_size)
+        self.layers = nn.Sequential(*layers, nn.Flatten(), dense, nn.LayerNorm(output_size), nn.ReLU())
+
+    def forward(self, picture: Tensor) -> Tensor:
+        channels_first = picture.movedim([1 + axis for axis in self._plane], [-2, -1])
+        feature_bf: Tensor = self.layers(channels_first.reshape(-1, *self._shape))
+        return feature_bf
+
+
+class _SideBySide(nn.Module):
+    def __init__(self, parts: list[Part], readers: list[_Vector | _Convolutions]) -> None:
+        super().__init__()
+        self._parts, self.readers = parts, nn.ModuleList(readers)
+        self.output_size = sum(reader.output_size for reader in readers)
+
+    def forward(self, observation: Any) -> Tensor:
+        features = [reader(part.within(observation)) for part, reader in zip(self._parts, self.readers, strict=True)]
+        return torch.cat(features, dim=1) if len(features) > 1 else features[0]
+
+
+class Flat(_SideBySide):
+    """Every part as a vector. It has nothing to learn."""
+
+    def __init__(self, observation_space: Space) -> None:
+        parts = parts_of(observation_space)
+        super().__init__(parts, [_Vector(part) for part in parts])
+
+
+class Cnn(_SideBySide):
+    """A small convolutional network for each picture, giving `size` features. Other parts stay vectors."""
+
+    def __init__(self, observation_space: Space, channels: int = 16, size: int = 128) -> None:
+        parts, planes = parts_of(observation_space), find_pictures(observation_space, guess=True)
+        if not planes:
+            raise ValueError(
+                f"it needs a picture of at least {SMALLEST_SIDE} × {SMALLEST_SIDE}, not {observation_space}"
+            )
+        readers = [
+            _Convolutions(part, planes[place], channels, size) if place in planes else _Vector(part)
+            for place, part in enumerate(parts)
+        ]
+        super().__init__(parts, readers)

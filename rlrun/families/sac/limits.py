@@ -1,0 +1,65 @@
+"""What can be refused before training starts, mostly before PyTorch loads."""
+
+from contextlib import closing
+from itertools import pairwise
+
+from gymnasium import spaces
+
+from rlrun.config.run import RunConfig
+from rlrun.core.machine import require_memory
+from rlrun.families.sac.config import GymEnv, LstmReplay, RecurrentSac, Sac, TransitionReplay
+from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.replay import row_type
+
+# A generous count of the copies of each number that gradients, gates and optimisers keep.
+_COPIES = 16
+# What stands for a features module that is not yet built: its outputs, and its multiply-adds for each number read.
+_FEATURES, _WORK_PER_NUMBER = 128, 64
+_SEQUENCE_BYTES = 24
+
+
+def _sizes(config: RunConfig, env: Episodes) -> tuple[int, int, int, int]:
+    """Roughly: the steps in a batch, the units of one network, its weights, and the numbers that features read."""
+    agent, buffer, space = config.agent, config.buffer, env.observations.space
+    assert isinstance(agent, Sac) and isinstance(buffer, TransitionReplay)
+    hidden = agent.hidden if isinstance(agent, RecurrentSac) else 0
+    length = (buffer.window or 200) + buffer.burn_in if isinstance(buffer, LstmReplay) else 1
+    features, read = (
+        (spaces.flatdim(space), 0) if agent.features_for(space) == "flat" else (_FEATURES, spaces.flatdim(space))
+    )
+    widths = [features + hidden, *agent.layers]
+    weights = 4 * hidden * widths[0] + sum(rows * columns for rows, columns in pairwise(widths))
+    return buffer.batch_size * length, sum(widths), weights, read
+
+
+def work_per_update(config: RunConfig, env: Episodes) -> int:
+    """Multiply-adds in one network's pass over a batch."""
+    steps, _, weights, read = _sizes(config, env)
+    return steps * (weights + _WORK_PER_NUMBER * read)
+
+
+def check_networks(config: RunConfig, env: Episodes) -> None:
+    steps, units, weights, read = _sizes(config, env)
+    require_memory(4 * _COPIES * weights, "The networks", "Lower agent.hidden or agent.layers.")
+    require_memory(4 * steps * (_COPIES * units + 4 * read), "One batch", "Lower buffer.batch_size or buffer.window.")
+
+
+def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
+    assert isinstance(config.buffer, TransitionReplay)
+    row = row_type(env.observations.parts, env.actions.size, state_size).itemsize + _SEQUENCE_BYTES
+    require_memory(config.buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")
+
+
+def check(config: RunConfig) -> None:
+    agent = config.agent
+    assert isinstance(agent, Sac) and isinstance(config.env, GymEnv)
+    has_arguments = agent.features_kwargs or agent.features_lr or getattr(agent, "cell_kwargs", None)
+    if agent.user_code or has_arguments or agent.features == "cnn":
+        # Only building the modules can tell whether they work.
+        from rlrun.families.sac.trainer import SacTrainer
+
+        SacTrainer(config.model_copy(update={"device": "cpu"})).close()
+        return
+    with closing(Episodes(config.env, config.seed, "training")) as env:
+        check_networks(config, env)
+        check_replay(config, env, 2 * agent.hidden if isinstance(agent, RecurrentSac) else 0)

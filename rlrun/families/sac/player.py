@@ -1,0 +1,66 @@
+"""Asking the actor for actions, in NumPy arrays."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+
+from rlrun.core.types import Array, Rng
+from rlrun.envs.spaces import Observation
+from rlrun.families.sac.config import Sac
+from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.networks import Actor
+from rlrun.families.sac.randomness import seeded_torch
+
+Moment = tuple[int, *tuple[str | int, ...]]
+"""A seed, then names for one call. They seed whatever noise a user's module draws in it."""
+
+
+class Player:
+    """The caller keeps the recurrent state, so none can leak between episodes."""
+
+    def __init__(self, config: Sac, actor: Actor) -> None:
+        self.actor, self._may_draw = actor, bool(config.user_code)
+        self._device = actor.scaling.reward_scale.device
+
+    def blank_state(self, count: int = 1) -> Array:
+        return np.zeros((count, self.actor.encoder.state_size), np.float32)
+
+    def noise(self, rng: Rng) -> Array:
+        draw = rng.gumbel if self.actor.discrete else rng.normal
+        return draw(size=(1, self.actor.action_size)).astype(np.float32)
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self._device.type == "cpu" else tensor.to(self._device)
+
+    def act(
+        self,
+        observation: Observation,
+        previous_action_ba: Array,
+        previous_reward_b: Array,
+        state_bm: Array,
+        noise_ba: Array | None,
+        moment: Moment,
+    ) -> tuple[Array, Array]:
+        """`Actor.forward`, for a batch of observations."""
+        tensor = self._tensor
+        with torch.no_grad(), seeded_torch(self._device, *moment) if self._may_draw else nullcontext():
+            action_ba, next_state_bm = self.actor.forward(
+                [tensor(part) for part in observation],
+                tensor(previous_action_ba),
+                tensor(previous_reward_b),
+                tensor(state_bm),
+                None if noise_ba is None else tensor(noise_ba),
+            )
+        return action_ba.numpy(force=True), next_state_bm.numpy(force=True)
+
+    def act_in(self, envs: list[Episodes], state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]:
+        return self.act(
+            [np.array(part) for part in zip(*(env.observation for env in envs), strict=True)],
+            np.array([env.previous_action for env in envs]),
+            np.array([env.reward for env in envs], np.float32),
+            state_em,
+            noise_ea,
+            (envs[0].seed, envs[0].purpose, envs[0].index, max(env.length for env in envs)),
+        )

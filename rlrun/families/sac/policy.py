@@ -1,0 +1,59 @@
+"""A trained policy, from a checkpoint. It does not need its env."""
+
+from typing import Any
+
+import numpy as np
+
+from rlrun.config.run import RunConfig
+from rlrun.core.seeding import stream
+from rlrun.core.types import Array, State
+from rlrun.envs.spaces import ActionCodec, ObservationCodec, rebuild_space
+from rlrun.families.sac import format_1
+from rlrun.families.sac.config import Sac
+from rlrun.families.sac.networks import Actor
+from rlrun.families.sac.player import Player
+from rlrun.families.sac.randomness import seeded_for_building
+from rlrun.families.sac.weights import load_weights
+
+
+class SacPolicy:
+    def __init__(self, config: RunConfig, state: State) -> None:
+        assert isinstance(config.agent, Sac)
+        state = format_1.upgrade_learned(state)
+        self.observations = ObservationCodec(rebuild_space(state["observation_space"]))
+        self.actions = ActionCodec(rebuild_space(state["action_space"]))
+        with seeded_for_building(config.seed):
+            self.actor = Actor(config.agent, self.observations, self.actions).eval()
+        load_weights(self.actor, state["learner"]["actor"])
+        self.actor.scaling.restore(state["scaling"])
+        self._player, self._deterministic = Player(config.agent, self.actor), config.eval.deterministic
+        self._seed, self._calls, self._rng = config.seed, 0, stream(config.seed, "loaded policy")
+        self.reset()
+
+    def reset(self) -> None:
+        self._memory = self._player.blank_state()
+        self._action = np.zeros((1, self.actions.size), np.float32)
+
+    @property
+    def state(self) -> Array:
+        """All that the policy remembers: the cell's state, then the previous action. Empty if it has no memory."""
+        return np.concatenate([self._memory[0], self._action[0]] if self.actor.is_recurrent else [self._memory[0]])
+
+    @state.setter
+    def state(self, values: Any) -> None:
+        given = np.array(values, np.float32)
+        if given.shape != self.state.shape:
+            raise ValueError(f"policy.state has shape {self.state.shape}, not {given.shape}.")
+        if self.actor.is_recurrent:
+            self._memory, self._action = np.split(given[None], [self._memory.size], axis=1)
+
+    def act(self, observation: Any, reward: float = 0.0, deterministic: bool | None = None) -> Any:
+        greedy = self._deterministic if deterministic is None else deterministic
+        self.observations.encode(observation)
+        parts = [part[None] for part in self.observations.split(observation)]
+        noise_ba, moment = None if greedy else self._player.noise(self._rng), (self._seed, "policy", self._calls)
+        self._action, self._memory = self._player.act(
+            parts, self._action, np.array(reward, np.float32).reshape(1), self._memory, noise_ba, moment
+        )
+        self._calls += 1
+        return self.actions.decode(self._action[0])

@@ -1,0 +1,119 @@
+"""The inner loop of soft actor-critic: act, store, update."""
+
+import torch
+
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
+from rlrun.core.machine import keep_freed_memory
+from rlrun.core.seeding import stream
+from rlrun.core.types import Metrics, State
+from rlrun.families.episodic import EpisodicTrainer
+from rlrun.families.sac import format_1
+from rlrun.families.sac.config import GymEnv, Sac, TransitionReplay
+from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.evaluation import Evaluator
+from rlrun.families.sac.exploration import Explorer
+from rlrun.families.sac.limits import check_networks, check_replay, work_per_update
+from rlrun.families.sac.player import Player
+from rlrun.families.sac.replay import EpisodeReplay, row_type
+from rlrun.families.sac.update import SoftActorCritic
+
+GPU_WORK = 3e8
+"""Multiply-adds in one network's pass over a batch. Smaller updates are mostly the cost of calls."""
+
+
+def choose_device(name: str, work: float) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if work >= GPU_WORK and torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cpu":
+        return device
+    present = torch.cuda.device_count() if device.type == "cuda" else int(torch.backends.mps.is_available())
+    if (device.index or 0) >= present:
+        raise InputError(f"device={name}: PyTorch finds no such device here. Try device=cpu or device=auto.")
+    return device
+
+
+class SacTrainer(EpisodicTrainer):
+    def __init__(self, config: RunConfig) -> None:
+        agent, buffer = config.agent, config.buffer
+        assert isinstance(agent, Sac) and isinstance(config.env, GymEnv) and isinstance(buffer, TransitionReplay)
+        self._agent = agent
+        self._env = env = Episodes(config.env, config.seed, "training")
+        try:
+            check_networks(config, env)
+            device = choose_device(config.device, work_per_update(config, env))
+            # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
+            torch.set_num_threads(1 if config.threads == "auto" else config.threads)
+            self.learner = SoftActorCritic(agent, env.observations, env.actions, config.seed, device)
+            check_replay(config, env, self.learner.actor.encoder.state_size)
+        except InputError:
+            env.close()
+            raise
+        keep_freed_memory()
+        self._scaling, player = self.learner.actor.scaling, Player(agent, self.learner.actor)
+        self._explorer = Explorer(agent, player, env, stream(config.seed, "actions"))
+        row = row_type(env.observations.parts, env.actions.size, self._explorer.memory.size)
+        self.replay = EpisodeReplay(buffer, row, stream(config.seed, "replay"))
+        self._evaluator = Evaluator(config, player)
+        self._learn_from = agent.warmup_steps
+
+    def advance(self, to_step: int) -> None:
+        agent = self._agent
+        while self.step < to_step:
+            self._interact()
+            self.step += 1
+            if self.step >= self._learn_from and self.step % agent.update_every == 0:
+                for _ in range(agent.updates):
+                    self.learner.update(self.replay.sample())
+
+    def _interact(self) -> None:
+        env, explorer = self._env, self._explorer
+        if not env.running:
+            explorer.begin_episode()
+            self.replay.begin(env.observation)
+        action, terminated = explorer.take_step(self.step)
+        self.replay.add(action, env.reward, env.observation, terminated, explorer.memory[0])
+        self._scaling.update(env.observation, env.reward)
+
+    def diagnostics(self) -> Metrics:
+        return self.learner.diagnostics()
+
+    def state(self) -> State:
+        return {
+            "observation_space": self._env.observations.description,
+            "action_space": self._env.actions.description,
+            "learner": self.learner.state(),
+            "scaling": self._scaling.state(),
+            "learn_from": self._learn_from,
+            "replay": self.replay.state(),
+            "env": self._env.state(),
+            "explorer": self._explorer.state(),
+            "evaluator": self._evaluator.state(),
+        }
+
+    def adopt(self, state: State) -> None:
+        state = format_1.upgrade_learned(state)
+        self.learner.adopt(state["learner"])
+        self._scaling.restore(state["scaling"])
+
+    def restore(self, state: State) -> None:
+        self.adopt(state)
+        state = format_1.upgrade(state, self.replay)
+        self.learner.restore_optimizers(state["learner"])
+        self.replay.restore(state["replay"])
+        self._env.restore(state["env"])
+        self._env.running &= self.replay.can_go_on
+        self._explorer.restore(state["explorer"])
+        self._evaluator.restore(state["evaluator"])
+        self._learn_from = max(self._learn_from, state["learn_from"])
+        if state["replay"]["rows"].lost:
+            # Updates on the first few new steps alone would wreck what was learned.
+            lacking = min(self._agent.warmup_steps, self.replay.capacity) - len(self.replay)
+            self._learn_from = max(self._learn_from, self.step + lacking)
+
+    def close(self) -> None:
+        try:
+            self._env.close()
+        finally:
+            self._evaluator.close()
