@@ -13,12 +13,15 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import RLRUN, in_parallel, read_rows
+from common import RLRUN, in_parallel, read_rows, summary
 
 from rlrun.run.saved import open_checkpoint
 
 JOBS = {
     "sac": "env=gym env.id=Pendulum-v1 steps=1500 agent.warmup_steps=100 checkpoint.every=30 eval.every=250",
+    # Its replay wraps seven times, and is large enough that old files are deleted.
+    "pictures": "agent=sac env=gym env.id=CarRacing-v3 env.kwargs.max_episode_steps=40 steps=700 buffer.capacity=100 "
+    "buffer.batch_size=4 agent.warmup_steps=20 checkpoint.every=9 eval.every=350 eval.episodes=1",
     "pursuit": "agent=pursuit env=pursuit_small steps=100000 checkpoint.every=1500 eval.every=50000 env.max_cycles=90",
     "prediction": "agent=gtd env=collision lmbda=0.5 steps=30000 checkpoint.every=700 eval.every=2000",
     "sweep": "-m agent=td,gtd env=collision lmbda=0,0.3,0.6,0.9 steps=40000 checkpoint.every=900",
@@ -42,7 +45,12 @@ def result(folder: Path) -> object:
             dict(np.load(path)) for path in sorted(folder.glob("jobs/*/curves.npz"))
         ]
     rows = [{key: row[key] for key in row if "second" not in key} for row in read_rows(folder / "metrics.csv")]
-    return rows, [open_checkpoint(folder, which)[0].trainer for which in ("latest", "best")]
+    (latest, run), (best, _) = (open_checkpoint(folder, which) for which in ("latest", "best"))
+    state, losses = run.checkpoints.journal.read(latest.trainer)
+    assert not losses.files and "notes" not in summary(folder)
+    if "replay" in state:
+        state["replay"]["rows"] = vars(state["replay"]["rows"])
+    return rows, state, best.trainer | {"replay": None}
 
 
 def names_in(folder: Path, pattern: str) -> set[Path]:

@@ -42,7 +42,7 @@ def acting(config: RunConfig, trainer: SacTrainer, count: int) -> Callable[[], N
         for env in envs:
             if not env.running:
                 env.begin()
-        actions, _ = player.act(player.input_of(envs), player.blank_state(count), None)
+        actions, _ = player.act_in(envs, player.blank_state(count), None)
         for env, action in zip(envs, actions, strict=True):
             env.step(action)
 

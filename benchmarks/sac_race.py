@@ -1,8 +1,10 @@
 """Time to a return of -200, ours beside the peers': start-up included, evaluation excluded.
 
-Every process has one thread, and two run at a time.
+Every process has one thread, and two run at a time. With `--beside PYTHON`, the rival is not a peer but the rlrun
+that is installed for that interpreter, such as an earlier release.
 """
 
+import argparse
 import statistics
 import subprocess
 import sys
@@ -15,11 +17,11 @@ TARGET, EVAL_SEED, EPISODES = -200, 1000, 30
 RACES = {"pendulum_novel": ("recurrent_ppo", ["lstm_sac"]), "pendulum": ("sac", ["lstm_sac", "sac"])}
 
 
-def ours(agent: str, env: str, seed: int) -> tuple[float, int]:
-    folder = OUTPUTS / f"race-{agent}-{env}-{seed}"
+def ours(agent: str, env: str, seed: int, command: list[str] = RLRUN) -> tuple[float, int]:
+    folder = OUTPUTS / f"race-{agent}-{env}-{seed}{'' if command is RLRUN else '-other'}"
     overrides = f"agent={agent} env={env} seed={seed} eval.every=250 eval.seed={EVAL_SEED} eval.episodes={EPISODES}"
     began = time.perf_counter()
-    with subprocess.Popen([*RLRUN, *overrides.split(), f"hydra.run.dir={folder}"], stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen([*command, *overrides.split(), f"hydra.run.dir={folder}"], stdout=subprocess.DEVNULL) as run:
         while run.poll() is None:
             time.sleep(0.05)
             for row in read_rows(folder / "metrics.csv"):
@@ -48,7 +50,18 @@ def race(runner, name: str, env: str, seed: int) -> tuple[str, float]:
     return label, seconds
 
 
-if __name__ == "__main__":
+def beside(python: str) -> None:
+    """Each seed runs under both at once, so that they meet the same machine."""
+    for env, (_, agents) in RACES.items():
+        for agent in agents:
+            commands = RLRUN, [python, "-P", "-m", "rlrun"]
+            pairs = [in_parallel(ours, [(agent, env, seed, which) for which in commands], 2) for seed in range(1, 6)]
+            this, other = (statistics.median(seconds for seconds, _ in side) for side in zip(*pairs, strict=True))
+            steps = [[count for _, count in side] for side in zip(*pairs, strict=True)]
+            print(f"{env} {agent}: median {this:.2f} s against {other:.2f} s, {this / other:.3f}; steps {steps}")
+
+
+def against_peers() -> None:
     jobs = [(peer, rival, env, seed) for env, (rival, _) in RACES.items() for seed in (1, 2, 3)]
     jobs += [(ours, name, env, seed) for env, (_, names) in RACES.items() for name in names for seed in range(1, 6)]
     results = in_parallel(race, jobs, 2)
@@ -56,3 +69,12 @@ if __name__ == "__main__":
     for label, median in medians.items():
         env = label.partition(":")[0]
         print(f"{label}: median {median:.1f} s, {median / medians[f'{env}: peer {RACES[env][0]}']:.3f} of the peer's")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--beside", metavar="PYTHON")
+    if other := parser.parse_args().beside:
+        beside(other)
+    else:
+        against_peers()

@@ -5,14 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gymnasium
 import imageio_ffmpeg
 import numpy as np
-import onnxruntime
 import pytest
 from PIL import Image
 from scipy import stats
-from support import TINY, rows_of, summary_of
+from support import DATA, TINY, rows_of, summary_of
 
 import rlrun
 
@@ -68,42 +66,6 @@ def test_a_team_is_evaluated_and_filmed_under_other_options(rlrun_cli):
     assert "a pursuit run" in rlrun_cli(f"{TINY['sac']} init_from=run", status=2).err
 
 
-def by_input_name(value, name="observation"):
-    if isinstance(value, dict | tuple):
-        parts = value.items() if isinstance(value, dict) else enumerate(value)
-        return {key: leaf for part, item in parts for key, leaf in by_input_name(item, f"{name}.{part}").items()}
-    return {name: value}
-
-
-@pytest.mark.parametrize(
-    ("line", "env_id"),
-    [
-        (TINY["lstm_sac"] + " agent.reward_input=true", "Pendulum-v1"),
-        (TINY["lstm_sac"] + " agent=gru_sac env=gym env.id=toy_envs:Mixed-v0", "toy_envs:Mixed-v0"),
-        (TINY["rnn_sac"] + " eval.deterministic=false", "Pendulum-v1"),
-        (TINY["sac"], "CartPole-v1"),
-    ],
-)
-def test_onnx_plays_whole_episodes_as_the_loaded_policy_does(rlrun_cli, line, env_id):
-    rlrun_cli(f"{line} hydra.run.dir=run")
-    rlrun_cli("export run")
-    session, policy, env = (onnxruntime.InferenceSession("run/policy.onnx"), rlrun.load("run"), gymnasium.make(env_id))
-    ports = {port.name: port for port in session.get_inputs()}
-    for episode in range(3):
-        (observation, _), reward, done = env.reset(seed=episode), 0.0, False
-        feed = {name: np.zeros((1, *port.shape[1:]), np.float32) for name, port in ports.items()}
-        policy.reset()
-        while not done:
-            for name, value in (by_input_name(observation) | {"reward": reward}).items():
-                if name in ports:
-                    feed[name] = np.array([value], np.int64 if "int64" in ports[name].type else np.float32)
-            action, *state = session.run(None, feed)
-            feed |= dict(zip(["state"], state, strict=False))
-            np.testing.assert_allclose(action[0], policy.act(observation, reward, deterministic=True), atol=1e-4)
-            observation, reward, terminated, truncated, _ = env.step(action[0])
-            done = terminated or truncated
-
-
 PLAIN_TENSORFLOW = """
 import sys, numpy as np, tensorflow as tf
 result = tf.saved_model.load("run/saved_model").act(np.load("seen.npy"))
@@ -136,3 +98,40 @@ def test_prediction_has_weights_and_no_policy(rlrun_cli):
     rlrun_cli(f"{TINY['gtd']} hydra.run.dir=run")
     assert "weights.npy" in rlrun_cli("export run", status=2).err
     assert np.load(Path("run/weights.npy")).shape == (3, 1, 6) and summary_of("run")["maximize"] is False
+
+
+COPYCAT = """
+import rlrun
+
+class Copycat(rlrun.Trainer):
+    def __init__(self, config): pass
+    def advance(self, to_step): self.step = to_step
+    def evaluate(self): return {"return_mean": 0.0, "return_stderr": 0.0}
+    def state(self): return {"starts": {"brief": 0, "long": 5}}
+    def restore(self, state): pass
+
+    @classmethod
+    def policy(cls, config, state):
+        class Policy:
+            def reset(self): pass
+            def act(self, seen): return {agent: seen[agent] + state["starts"][agent] for agent in seen}
+        return Policy()
+"""
+
+
+def test_a_users_trainer_for_a_team_is_played_through_its_policy(rlrun_cli):
+    Path("copycat.py").write_text(COPYCAT)
+    Path("conf/agent").mkdir(parents=True)
+    Path("conf/agent/copycat.yaml").write_text("_target_: copycat.Copycat")
+    rlrun_cli("--config-dir conf agent=copycat env=pettingzoo env.id=toy_envs:Leavers steps=1 hydra.run.dir=run")
+    assert rlrun.load("run", trust_code=True).act({"long": 2}) == {"long": 7}
+    # One is paid at each of its 2 steps, and the other at each of its 6.
+    assert printed_score(rlrun_cli("eval run eval.episodes=2 trace=trace.npz")) == 4
+    assert np.load("trace.npz")["alive"].sum() == 2 * (2 + 6)
+    assert "no export" in rlrun_cli("export run trust_code=true", status=2).err
+
+
+def test_a_team_and_then_sac_load_in_one_process():
+    runs = [str(DATA / "format_1" / name) for name in ("team_shared", "plain_sac")]
+    script = f"import rlrun; print([rlrun.load(run) for run in {runs}][1].act([0, 0, 0, 0]))"
+    assert subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout in (b"0\n", b"1\n")

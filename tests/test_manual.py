@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, assert_same_run, configure, summary_of
+from support import ROOT, TINY, assert_same_run, configure, summary_of
 from test_prediction_rules import learn
 
+import rlrun
 from rlrun.families.prediction import rules
 from rlrun.families.prediction.config import LEARNERS
 from rlrun.families.registry import KINDS
@@ -30,15 +31,19 @@ def commands(text):
 
 def test_the_examples_of_extending_learn(rlrun_cli):
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
-    corridor, chain, climber = commands(EXTENDING)
+    corridor, chain, _, _, climber, _ = commands(EXTENDING)
     for name, line in {"corridor": corridor, "chain": chain, "climber": climber}.items():
-        rlrun_cli(f"{line} hydra.run.dir={name}")
+        rlrun_cli(f"{line.partition(' hydra.run')[0]} hydra.run.dir={name}")
     assert summary_of("corridor")["final"] == -3
     assert summary_of("chain")["final"] < 0.05
     assert summary_of("climber")["final"] > 100
     rlrun_cli(f"{climber} steps=20 hydra.run.dir=resumed")
     rlrun_cli("resume resumed steps=40")
     assert_same_run("climber", "resumed")
+    rlrun_cli("eval climber eval.episodes=2 env.kwargs.max_episode_steps=9 video=film.gif trace=trace.npz")
+    trace, policy = np.load("trace.npz"), rlrun.load("climber", trust_code=True)
+    assert [policy.act(seen) for seen in trace["observations"]] == trace["actions"].tolist()
+    assert len(trace["actions"]) == 18 and Path("film.gif").read_bytes().startswith(b"GIF")
 
 
 def test_the_example_rule_compiles_and_is_td_where_nothing_is_clipped(monkeypatch):
@@ -64,7 +69,7 @@ def test_links_lead_somewhere_and_single_runs_compose(page):
             assert configure(line).steps > 0
 
 
-def test_the_wheel_runs_from_an_empty_folder():
+def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_folder():
     shutil.copytree(
         ROOT, "source", ignore=shutil.ignore_patterns(".*", "outputs", "*.egg-info", "__pycache__", "build")
     )
@@ -80,6 +85,11 @@ def test_the_wheel_runs_from_an_empty_folder():
     Path("empty").mkdir()
     # -S leaves out the editable install; its dependencies come from the path.
     environment = {"PYTHONPATH": f"{Path('installed').absolute()}:{sysconfig.get_path('purelib')}"}
-    command = [sys.executable, "-S", "-m", "rlrun", "steps=10", "eval.mode=off", "hydra.run.dir=run"]
-    subprocess.run(command, cwd="empty", env=environment, check=True, capture_output=True)
-    assert summary_of("empty/run")["status"] == "finished"
+    shutil.copy(ROOT / "docs/examples/min_gru.py", "empty")
+    line = f"{TINY['lstm_sac']} agent.cell=min_gru:MinGru"
+    steps = [f"{line} hydra.run.dir=whole", f"{line} steps=100 hydra.run.dir=run", "resume run steps=200"]
+    for step in [*steps, "export run trust_code=true"]:
+        command = [sys.executable, "-S", "-P", "-m", "rlrun", *shlex.split(step)]
+        subprocess.run(command, cwd="empty", env=environment, check=True, capture_output=True)
+    assert_same_run("empty/whole", "empty/run")
+    assert Path("empty/run/policy.onnx").exists()

@@ -10,7 +10,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rlrun.families.sac import losses
 from rlrun.families.sac.config import CELLS
-from rlrun.families.sac.optimizer import Adam
+from rlrun.families.sac.optimizer import Adam, clip_gradients
 from rlrun.families.sac.trainer import GPU_WORK, choose_device
 
 
@@ -167,8 +167,17 @@ def test_adam_equals_pytorchs_with_frozen_idle_and_complex_parameters():
         optimizers[1].zero_grad()
         for weights, optimizer in zip((ours, theirs), optimizers, strict=True):
             sum((weight + 1j).sin().abs().sum() for weight in weights[2 + step % 2 :]).backward()
-            optimizer.step()
+            torch.no_grad()(optimizer.step)()
     torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("limit", [0.5, 50])
+def test_clipping_equals_pytorchs(limit):
+    ours, theirs = ([torch.ones(size, requires_grad=True) for size in (2, 3, 4)] for _ in range(2))
+    for weights in (ours, theirs):
+        (weights[0].sum() + weights[2].exp().sum()).backward()
+    assert clip_gradients(ours, limit) == pytest.approx(torch.nn.utils.clip_grad_norm_(theirs, limit).item())
+    torch.testing.assert_close([weight.grad for weight in ours], [weight.grad for weight in theirs])
 
 
 def test_a_loss_refuses_shapes_that_would_broadcast():

@@ -4,6 +4,17 @@ import numpy as np
 import rlrun
 
 
+class LinearPolicy:
+    def __init__(self, weights):
+        self.weights = weights
+
+    def reset(self):
+        pass
+
+    def act(self, observation):
+        return int(self.weights @ observation > 0)
+
+
 class HillClimber(rlrun.Trainer):
     """Random search for a linear CartPole policy. A step is one candidate."""
 
@@ -15,7 +26,7 @@ class HillClimber(rlrun.Trainer):
     def play(self, weights, seed):
         (observation, _), length, done = self.env.reset(seed=seed), 0, False
         while not done:
-            observation, _, terminated, truncated, _ = self.env.step(int(weights @ observation > 0))
+            observation, _, terminated, truncated, _ = self.env.step(LinearPolicy(weights).act(observation))
             length, done = length + 1, terminated or truncated
         return length
 
@@ -39,6 +50,10 @@ class HillClimber(rlrun.Trainer):
             state["score"],
             state["rng"],
         )
+
+    @classmethod
+    def policy(cls, config, state):
+        return LinearPolicy(state["weights"])
 
     def close(self):
         self.env.close()

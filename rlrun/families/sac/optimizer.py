@@ -1,7 +1,9 @@
-"""Fused Adam, through PyTorch's functional interface.
+"""Gradient steps: clipping, and fused Adam through PyTorch's functional interface.
 
 `torch.optim.Adam` imports the compiler stack, which takes a large share of a short run.
 """
+
+import math
 
 import torch
 from torch import Tensor
@@ -9,6 +11,15 @@ from torch.optim.adam import adam
 
 from rlrun.core.types import State
 from rlrun.families.sac.weights import as_real
+
+
+def clip_gradients(parameters: list[Tensor], limit: float | None) -> float:
+    """As `torch.nn.utils.clip_grad_norm_`, whose sorting by device costs more than the sums here. Gives the norm."""
+    gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+    norm = math.hypot(*torch.stack(torch._foreach_norm(gradients)).tolist())
+    if limit is not None and norm > limit:
+        torch._foreach_mul_(gradients, limit / (norm + 1e-6))
+    return norm
 
 
 class Adam:
@@ -20,9 +31,11 @@ class Adam:
             "steps": [torch.zeros((), device=parameter.device) for parameter in parameters],
         }
 
-    @torch.no_grad()
     def step(self, lr_share: float = 1.0) -> None:
-        """Apply the gradients and clear them. A frozen or unused parameter has none, and is left as it is."""
+        """Apply the gradients and clear them. A frozen or unused parameter has none, and is left as it is.
+
+        Call it without gradients enabled.
+        """
         moving = [
             (as_real(parameter), as_real(parameter.grad), *slots)
             for parameter, *slots in zip(self._parameters, *self._slots.values(), strict=True)

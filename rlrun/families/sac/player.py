@@ -1,6 +1,7 @@
 """Asking the actor for actions, in NumPy arrays."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ class Player:
     """The caller keeps the recurrent state, so none can leak between episodes."""
 
     def __init__(self, config: Sac, actor: Actor) -> None:
-        self.actor, self._may_draw = actor, bool(config.user_code)
+        self.actor, self._has_user_code = actor, bool(config.user_code)
         self._device = actor.scaling.reward_scale.device
 
     def blank_state(self, count: int = 1) -> Array:
@@ -34,6 +35,11 @@ class Player:
         tensor = torch.from_numpy(array)
         return tensor if self._device.type == "cpu" else tensor.to(self._device)
 
+    @contextmanager
+    def _as_users_code(self, moment: Moment) -> Iterator[None]:
+        with torch.no_grad(), seeded_torch(self._device, *moment):
+            yield
+
     def act(
         self,
         observation: Observation,
@@ -45,7 +51,8 @@ class Player:
     ) -> tuple[Array, Array]:
         """`Actor.forward`, for a batch of observations."""
         tensor = self._tensor
-        with torch.no_grad(), seeded_torch(self._device, *moment) if self._may_draw else nullcontext():
+        # Inference mode is quicker, but a user's module may keep a tensor that training then needs.
+        with self._as_users_code(moment) if self._has_user_code else torch.inference_mode():
             action_ba, next_state_bm = self.actor.forward(
                 [tensor(part) for part in observation],
                 tensor(previous_action_ba),

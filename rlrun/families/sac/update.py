@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from rlrun.core.errors import InputError, RunError
 from rlrun.core.seeding import stream
@@ -16,7 +15,7 @@ from rlrun.envs.spaces import ActionCodec, ObservationCodec
 from rlrun.families.sac import losses
 from rlrun.families.sac.config import RecurrentSac, RnnSac, Sac
 from rlrun.families.sac.networks import Actor, Critics, RecurrentEncoder
-from rlrun.families.sac.optimizer import Adam
+from rlrun.families.sac.optimizer import Adam, clip_gradients
 from rlrun.families.sac.randomness import seeded_for_building, seeded_torch
 from rlrun.families.sac.replay import Batch
 from rlrun.families.sac.weights import load_weights, save_weights
@@ -80,20 +79,17 @@ class SoftActorCritic:
             # Each loss reaches only its own parameters, so one backward pass serves all.
             total = torch.stack(list(terms.values())).sum()
             total.backward()
-        norms = [get_total_norm([p.grad for p in group if p.grad is not None], foreach=True) for group in self._clipped]
+        norms = [clip_gradients(group, self._config.max_grad_norm) for group in self._clipped]
         # A finite loss can still have a gradient that would fill the weights, and the next checkpoint, with NaN.
-        if not math.isfinite(sum(norms, total.detach()).item()):
+        if not math.isfinite(sum(norms, total.item())):
             name = next((name for name, term in terms.items() if not term.isfinite()), "loss's gradient")
             raise RunError(f"The {name.replace('_', ' ')} is not finite. Try a lower agent.lr.")
-        if self._config.max_grad_norm is not None:
-            for group, norm in zip(self._clipped, norms, strict=True):
-                clip_grads_with_norm_(group, self._config.max_grad_norm, norm, foreach=True)
         decay = self._config.lr_decay_updates
         lr_share = max(_LEAST_LR_SHARE, decay / (decay + self._updates)) if decay else 1.0
-        for name, optimizer in self._optimizers.items():
-            optimizer.step(1.0 if name == "temperature" else lr_share)
         self._updates += 1
         with torch.no_grad():
+            for name, optimizer in self._optimizers.items():
+                optimizer.step(1.0 if name == "temperature" else lr_share)
             if self.actor.discrete and self._config.learn_temperature and self._config.min_temperature:
                 self.log_alpha.clamp_(min=math.log(self._config.min_temperature))
             torch._foreach_lerp_(*self._tracked, self._config.tau)
@@ -117,7 +113,9 @@ class SoftActorCritic:
         config, actor, tensor = self._config, self.actor, self._tensor
         # A step leads from its start row to the next. The actor decides at both, so one pass serves both.
         start_j = np.flatnonzero(batch.mask_bt)
-        decision_d = np.union1d(start_j, start_j + 1)
+        decides = batch.mask_bt.flatten()
+        decides[start_j + 1] = True
+        decision_d = np.flatnonzero(decides)
         place_j = np.searchsorted(decision_d, start_j)
         start, end, first, second = map(tensor, (start_j, start_j + 1, place_j, place_j + 1))
         after = np.unravel_index(start_j + 1, batch.mask_bt.shape)
