@@ -33,8 +33,9 @@ def learn(name: str, seed: int) -> None:
     env_id, overrides, _, episodes = TASKS[name]
     folder, cost = train(f"{name}-{seed}", f"env=gym env.id={env_id} {overrides} eval.every=10000 seed={seed}")
     replay = sum(path.stat().st_size for path in (folder / "replay").iterdir())
+    score = fresh_scores(folder, episodes)["return"]
     print(
-        f"{name}, seed {seed}: {fresh_scores(folder, episodes)['return']:.3g} after {summary(folder)['steps']:,} steps, "
+        f"{name}, seed {seed}: {score:.3g} after {summary(folder)['steps']:,} steps, "
         f"{cost.seconds:.0f} s and {cost.gigabytes:.2f} GB, of which replay is {replay / 1e9:.2f}",
         flush=True,
     )

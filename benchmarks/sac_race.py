@@ -55,7 +55,7 @@ def beside(python: str) -> None:
     for env, (_, agents) in RACES.items():
         for agent in agents:
             commands = RLRUN, [python, "-P", "-m", "rlrun"]
-            pairs = [in_parallel(ours, [(agent, env, seed, which) for which in commands], 2) for seed in range(1, 6)]
+            pairs = [in_parallel(ours, [(agent, env, seed, which) for which in commands], 2) for seed in range(1, 16)]
             this, other = (statistics.median(seconds for seconds, _ in side) for side in zip(*pairs, strict=True))
             steps = [[count for _, count in side] for side in zip(*pairs, strict=True)]
             print(f"{env} {agent}: median {this:.2f} s against {other:.2f} s, {this / other:.3f}; steps {steps}")

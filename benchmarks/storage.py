@@ -42,14 +42,16 @@ if __name__ == "__main__":
         folder, cost = train(
             f"storage-{capacity}",
             f"agent=sac env=gym env.id=storage:Wide-v0 import_path=[benchmarks] buffer.capacity={capacity} "
-            f"steps={capacity * 6 // 5} agent.update_every=1000 checkpoint.every=10000 eval.every=10000 eval.episodes=1",
+            f"steps={capacity * 6 // 5} agent.update_every=1000 checkpoint.every=10000 "
+            "eval.every=10000 eval.episodes=1",
         )
         replay, saving = capacity * ENTRIES * 4 / 1e6, summary(folder)["save_seconds"]
         largest = max(path.stat().st_size for path in (folder / "checkpoints").iterdir()) / 1e6
         loading = subprocess.run([sys.executable, "-c", LOAD, folder], check=True, capture_output=True, text=True)
         print(
-            f"replay {replay:,.0f} MB: folder {megabytes(folder) / replay:.2f} times that; a checkpoint {largest:.1f} MB; "
-            f"saving {saving:.1f} s in all; training {cost.gigabytes:.2f} GB; rlrun.load {loading.stdout.strip()}",
+            f"replay {replay:,.0f} MB: folder {megabytes(folder) / replay:.2f} times that; "
+            f"a checkpoint {largest:.1f} MB; saving {saving:.1f} s in all; "
+            f"training {cost.gigabytes:.2f} GB; rlrun.load {loading.stdout.strip()}",
             flush=True,
         )
         shutil.rmtree(folder)
