@@ -9,9 +9,8 @@ from collections.abc import Callable
 import torch
 
 from rlrun.compose.composer import Composer
+from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
-from rlrun.compose.resolve import resolve
-from rlrun.compose.search_path import open_hydra
 from rlrun.config.run import RunConfig
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.trainer import SacTrainer
@@ -21,7 +20,7 @@ ENVS = 8
 
 
 def configure(overrides: str) -> RunConfig:
-    return resolve(Composer(open_hydra(None).config_loader).compose(read_assignments(overrides.split())).values)
+    return Composer(Sources()).point(read_assignments(overrides.split())).config()
 
 
 def milliseconds(*functions: Callable[[], object], calls: int) -> list[float]:

@@ -9,6 +9,6 @@ hydra:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}
   sweep:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}_sweep
-    subdir: .
+    subdir: jobs/${hydra.job.num}
   # rlrun writes .hydra/ itself, once it knows that the folder is its own.
   output_subdir: null

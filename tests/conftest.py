@@ -9,7 +9,7 @@ import pytest
 import torch  # noqa: F401 - A CUDA build of PyTorch must load before TensorFlow does.
 from absl import logging as tensorflow_logging
 from hypothesis import settings
-from support import Result
+from support import Result, write_files
 
 from rlrun.cli.main import command
 
@@ -38,3 +38,18 @@ def rlrun_cli(capfd):
         return result
 
     return run
+
+
+@pytest.fixture
+def echoes(monkeypatch, tmp_path):
+    """Gives what the echo env has been built with since the last call."""
+    write_files({"conf/agent/builder.yaml": "_target_: echo_env.Builder\nscore: 0\nfails_below: 0"})
+    log = tmp_path / "echoes.txt"
+    monkeypatch.setenv("ECHO", str(log))
+
+    def heard():
+        lines = set(log.read_text().splitlines())
+        log.write_text("")
+        return lines
+
+    return heard

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import yaml
 
 from rlrun.compose.composer import Composer
+from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
-from rlrun.compose.resolve import resolve
-from rlrun.compose.search_path import open_hydra
 from rlrun.core.ring import Ring
-from rlrun.families.registry import build_trainer
+from rlrun.families.registry import family_of
 from rlrun.run.saved import open_checkpoint
 
 ROOT = Path(__file__).parent.parent
@@ -36,6 +36,8 @@ TINY = {
     "gtd": "agent=gtd env=collision lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
     "lstd": "agent=lstd env=boyan lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
 }
+QUICK_ECHO = "--config-dir conf agent=builder env=gym env.id=echo_env:Echo-v0 steps=5"
+"""With the `echoes` fixture: a run that builds the env, and loads no framework."""
 
 
 class Result(NamedTuple):
@@ -45,12 +47,12 @@ class Result(NamedTuple):
 
 
 def configure(line):
-    composer = Composer(open_hydra(None).config_loader)
-    return resolve(composer.compose(read_assignments(shlex.split(line))).values)
+    return Composer(Sources()).point(read_assignments(shlex.split(line))).config()
 
 
 def trainer_for(line):
-    return build_trainer(configure(line))
+    config = configure(line)
+    return family_of(config).trainer(config, None)
 
 
 def start(line, **options):
@@ -78,6 +80,16 @@ def rows_of(path):
     """Without the columns that depend on the clock."""
     with Path(path).open(newline="") as file:
         return [{key: value for key, value in row.items() if "second" not in key} for row in csv.DictReader(file)]
+
+
+def stored_config(folder):
+    return yaml.safe_load((Path(folder) / ".hydra/config.yaml").read_text())
+
+
+def write_files(texts):
+    for name, text in texts.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
 
 
 def summary_of(folder):

@@ -17,7 +17,7 @@ from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for
 
 from rlrun import InputError
 from rlrun.cli.main import command
-from rlrun.compose.resolve import plain_errors
+from rlrun.compose.errors import plain_errors
 
 # A fused chunk, and an env whose module lies only beside the user's config.
 GRID = "-m agent=gtd,mine alpha=0.01,0.1 steps=80 eval.every=40 eval.episodes=2 env.id=my_envs:Mine-v0"

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from test_prediction_tasks import TWO_STATES
 
 from rlrun import InputError
-from rlrun.compose.source import TolerantConfigSource
+from rlrun.compose.source import UserConfigSource
 from rlrun.families.prediction.tasks.files import read_task, read_trajectory
 from rlrun.families.pursuit.envs.maps import read_map
 
 
 def read_config(path):
-    result = TolerantConfigSource("test", str(path.parent)).load_config(path.name)
+    result = UserConfigSource("test", str(path.parent)).load_config(path.name)
     return result.header["package"], result.config == {"steps": 1e5, "eval": {"every": 5}}
 
 

@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for
 
 from rlrun.compose.composer import Composer
+from rlrun.compose.interpolation import Outside
+from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignment, read_assignments, value_text
-from rlrun.compose.search_path import open_hydra
-from rlrun.sweep.entry import _with_params, master_config
+from rlrun.sweep.axes import axis_values
 from rlrun.sweep.plan import Case, Plan
-from rlrun.sweep.planning import axis_values, plan_cases
+from rlrun.sweep.planning import grid_cases
+from rlrun.sweep.studies import read_studies
 
 SHORT = "env=collision runs=3 steps=300"
 TOY = f"{TINY['lstm_sac']} env=gym"
@@ -24,8 +26,8 @@ TOY = f"{TINY['lstm_sac']} env=gym"
 @given(st.lists(st.integers(1, 4), min_size=4, max_size=4), st.integers(1, 20))
 def test_jobs_cover_the_grid_exactly_once(sizes, chunk):
     axes = {key: list(range(size)) for key, size in zip(("runs", "seed", "alpha", "lmbda"), sizes, strict=True)}
-    case = Case({}, {}, {}, [], dict(list(axes.items())[:2]), dict(list(axes.items())[2:]), chunk)
-    jobs = list(Plan(list(axes), [case], [], None, "config", True).jobs())
+    case = Case({}, None, [], dict(list(axes.items())[:2]), dict(list(axes.items())[2:]), chunk)
+    jobs = list(Plan(list(axes), [case]).jobs())
     points = [tuple(job.labels(index)[key] for key in axes) for job in jobs for index in range(job.size)]
     assert sorted(points) == list(product(*axes.values()))
     assert len({job.name for job in jobs}) == case.job_count and max(job.size for job in jobs) <= chunk
@@ -47,10 +49,10 @@ def test_geometric_ranges():
 
 @pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), ("high_variance_rooms", 50_000)])
 def test_a_study_has_the_papers_16416_settings(task, steps):
-    composer, typed = Composer(open_hydra(None).config_loader), read_assignments([f"experiment={task}_study"])
-    master = master_config(composer, typed)
-    cases = plan_cases(composer, _with_params(master, typed), master.hydra.sweeper.only, set())
-    config = next(Plan([], cases, [], None, "config", True).jobs()).config()
+    composer = Composer(Sources())
+    cases = grid_cases(composer, read_studies(composer, read_assignments([f"experiment={task}_study"])), Outside())
+    plan = Plan([], cases)
+    config = plan.point(next(plan.jobs())).config()
     assert sum(case.setting_count for case in cases) == 16_416 and len(cases) == 11
     assert (config.env.kind, config.steps, config.runs) == (task, steps, 50)
 

@@ -17,6 +17,7 @@ from rlrun.core.types import Array
 
 MOST_SHOWN = 12
 _GRID = 200
+_IMPROVEMENT = "The probability that a run of one setting beats a run of another. One that did not finish loses."
 
 
 @dataclass
@@ -26,6 +27,19 @@ class Setting:
     counted: list[Run]
     """Finished, evaluated, and each with a seed of its own."""
     others: list[Run]
+
+    @property
+    def seeds(self) -> int:
+        """Those that were begun, whether or not they finished."""
+        return len({run.config["seed"] for run in self.counted + self.others})
+
+    @property
+    def lost(self) -> int:
+        return self.seeds - len(self.counted)
+
+    @property
+    def count_in_words(self) -> str:
+        return f"{len(self.counted)} of {self.seeds}" if self.lost else str(self.seeds)
 
     def curve(self, run: Run, axis: str) -> tuple[Array, Array]:
         return np.array([row[axis] for row in run.rows]), np.array([row[f"{self.metric}_mean"] for row in run.rows])
@@ -53,7 +67,7 @@ def _setting(label: str, runs: list[Run], metric: str) -> Setting:
 
 
 def _draw_setting(axes: Axes, setting: Setting, axis: str, style: dict[str, Any]) -> None:
-    colour, label = style["color"], textwrap.fill(f"{setting.label} (n = {len(setting.counted)})", 45)
+    colour, label = style["color"], textwrap.fill(f"{setting.label} (n = {setting.count_in_words})", 45)
     for run in setting.others:
         axes.plot(*setting.curve(run, axis), color=colour, linestyle=":", linewidth=0.9)
     if not setting.counted:
@@ -87,13 +101,18 @@ def _curves(settings: list[Setting], axis: str, omitted: str) -> Picture:
 
 
 def _score_row(setting: Setting) -> dict[str, Any]:
-    row: dict[str, Any] = {"setting": setting.label, "seeds": len(setting.counted), "not counted": len(setting.others)}
+    row: dict[str, Any] = {"setting": setting.label, "seeds": len(setting.counted), "of": setting.seeds}
+    row["not counted"] = len(setting.others)
     if setting.counted:
         row["at step"] = int(setting.shared_end("step"))
         for name, statistic in (("mean", statistics.mean), ("IQM", statistics.interquartile_mean)):
             columns = (name, f"{name} low", f"{name} high")
             row |= dict(zip(columns, statistics.with_interval(statistic, setting.scores), strict=True))
     return row
+
+
+def _with_losses(row: dict[str, Any]) -> str:
+    return str(row["setting"]) + (f" ({row['seeds']} of {row['of']} seeds)" if row["seeds"] < row["of"] else "")
 
 
 def _score_picture(rows: list[dict[str, Any]], metric: str) -> Picture:
@@ -105,7 +124,7 @@ def _score_picture(rows: list[dict[str, Any]], metric: str) -> Picture:
             axes.plot([row[f"{name} low"], row[f"{name} high"]], [index] * 2, color=style["color"], linewidth=2)
             axes.plot(row[name], index, **style | {"markersize": 6})
         axes.set(title=title, xlabel=f"Final {metric}", ylim=(len(rows) - 0.5, -0.5))
-        axes.set_yticks(range(len(rows)), [textwrap.fill(row["setting"], 40) for row in rows])
+        axes.set_yticks(range(len(rows)), [textwrap.fill(_with_losses(row), 40) for row in rows])
     return Picture("scores", "Final scores, with 95% bootstrap intervals where there are several seeds.", figure)
 
 
@@ -113,7 +132,7 @@ def control_section(title: str, runs: list[Run]) -> Section:
     known = next((run.summary for run in runs if "metric" in run.summary), {"metric": "return", "maximize": True})
     metric, sign = str(known["metric"]), 1 if known["maximize"] else -1
     settings = [_setting(label, group, metric) for label, group in group_seeds(runs, ["steps"]).items()]
-    settings.sort(key=lambda setting: -sign * setting.scores.mean() if setting.counted else math.inf)
+    settings.sort(key=lambda one: (one.lost / one.seeds, -sign * one.scores.mean() if one.counted else math.inf))
     shown, rows = settings[:MOST_SHOWN], [_score_row(setting) for setting in settings]
     omitted = f" The best {len(shown)} of {len(settings)} settings are drawn." if len(settings) > len(shown) else ""
     section = Section(title, [_curves(shown, axis, omitted) for axis in ("step", "seconds")])
@@ -122,20 +141,21 @@ def control_section(title: str, runs: list[Run]) -> Section:
         section.parts.append(_score_picture(rows[: len(scored)], metric))
     caption = (
         f"Final {metric}, at the last step that all of a setting's seeds reached. Low and high bound a 95% "
-        "bootstrap interval, which is too narrow with only a few seeds."
+        "bootstrap interval, which is too narrow with only a few seeds. A setting that lost seeds is ranked below all "
+        "that did not, and its scores are those of the rest."
     )
     section.parts.append(Table("scores", caption, rows))
-    duels = []
+    duels, worst = [], min((min(sign * setting.scores) for setting in scored), default=0.0)
+
+    def merits(setting: Setting) -> Array:
+        return np.append(sign * setting.scores, [np.nextafter(worst, -math.inf)] * setting.lost)
+
     for first, second in combinations(scored, 2):
-        result = statistics.with_interval(
-            statistics.probability_of_improvement, sign * first.scores, sign * second.scores
-        )
+        result = statistics.with_interval(statistics.probability_of_improvement, merits(first), merits(second))
         duels.append(
             {"setting": first.label, "beats": second.label}
             | dict(zip(("probability", "low", "high"), result, strict=True))
         )
     if duels:
-        section.parts.append(
-            Table("improvement", "The probability that a run of one setting beats a run of another.", duels)
-        )
+        section.parts.append(Table("improvement", _IMPROVEMENT, duels))
     return section

@@ -1,16 +1,19 @@
 """`rlrun eval`."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from rlrun.cli.arguments import path_and_overrides
-from rlrun.compose.overrides import as_changes
+from rlrun.compose.overrides import as_edits
+from rlrun.compose.template import changed_config
 from rlrun.config.schema import Count, FilePath, Schema, parse
+from rlrun.config.tree import overlap
 from rlrun.core.errors import InputError, RunError, explain
 from rlrun.core.terminal import pasteable, plus_minus
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Metrics
-from rlrun.families.registry import running
+from rlrun.families.registry import parse_run, running
 from rlrun.run.changes import ON_EVAL, refuse_changes
 from rlrun.run.recordings import check_targets, write_trace, write_video
 from rlrun.run.saved import open_checkpoint
@@ -27,23 +30,26 @@ class Options(Schema):
 
 def run(arguments: list[str]) -> int:
     path, assignments = path_and_overrides("eval", arguments)
-    changes = {_SHORT.get(key, key): value for key, value in as_changes(assignments, "eval").items()}
-    options = parse(Options, {key: changes.pop(key) for key in Options.model_fields if key in changes})
+    edits = [replace(edit, key=_SHORT.get(edit.key, edit.key)) for edit in as_edits(assignments, "eval")]
+    options = parse(Options, changed_config({}, [edit for edit in edits if edit.key in Options.model_fields], path))
+    edits = [edit for edit in edits if edit.key not in Options.model_fields]
     video, trace = (Path(name) if name else None for name in (options.video, options.trace))
     check_targets(video, trace)
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
-    config = folder.config_from(checkpoint.config, changes)
-    refuse_changes(folder.config_from(checkpoint.config), config, ON_EVAL, "eval")
-    for key in changes:
+    stored, changed = folder.config_from(checkpoint.config), [key for edit in edits for key in edit.leaves]
+    config = parse_run(changed_config(stored.plain(), edits, folder.path))
+    refuse_changes(stored, config, ON_EVAL, "eval")
+    for key in changed:
         if config.runs and key.startswith("eval."):
             raise InputError(f"{key} has no effect on prediction: its error is computed exactly.")
-        if key.removeprefix("env.") in config.env.training_keys:
+        if any(overlap(key, f"env.{name}") for name in config.env.training_keys):
             raise InputError(f"{key} is for training: evaluation uses the standard rewards and no curriculum.")
     # The device that trained the run may not be on this machine.
-    config = config.model_copy(update={"device": changes.get("device", "cpu"), "init_from": None})
+    config = config.model_copy(update={"device": config.device if "device" in changed else "cpu", "init_from": None})
     recording = Recording(options.video_episodes if video else 0, keep_steps=trace is not None)
     try:
-        metrics = running(config).evaluate(config, checkpoint.trainer, recording if video or trace else None)
+        with running(config) as family:
+            metrics = family.evaluate(config, checkpoint.trainer, recording if video or trace else None)
     except InputError:
         raise
     except Exception as error:

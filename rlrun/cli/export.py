@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rlrun.cli.arguments import path_and_overrides
-from rlrun.compose.overrides import as_changes
+from rlrun.compose.overrides import as_edits
+from rlrun.compose.template import changed_config
 from rlrun.config.schema import FilePath, Schema, parse
 from rlrun.core.terminal import pasteable
 from rlrun.families.registry import trusting
@@ -18,12 +19,12 @@ class Options(Schema):
 
 def run(arguments: list[str]) -> int:
     path, assignments = path_and_overrides("export", arguments)
-    options = parse(Options, as_changes(assignments, "export"))
+    options = parse(Options, changed_config({}, as_edits(assignments, "export"), path))
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
     config = folder.config_from(checkpoint.config)
-    family = trusting(config, options.trust_code, "trust_code=true")
-    target = Path(options.out or folder.path / family.export_name)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    family.export(config, checkpoint.trainer, target)
+    with trusting(config, options.trust_code, "trust_code=true") as family:
+        target = Path(options.out or folder.path / family.export_name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        family.export(config, checkpoint.trainer, target)
     print(f"Exported step {checkpoint.step:,}: {pasteable(target)}")
     return 0

@@ -4,7 +4,8 @@ import textwrap
 from argparse import ArgumentParser
 
 from rlrun.compose.composer import Composer
-from rlrun.compose.search_path import open_hydra
+from rlrun.compose.library import Sources
+from rlrun.compose.overrides import read_assignments
 from rlrun.core.errors import InputError, warn
 from rlrun.families.registry import BUILT_IN_FAMILIES
 
@@ -15,18 +16,26 @@ def _line(label: str, names: list[str]) -> None:
 
 def _by_family(composer: Composer, group: str) -> dict[str, list[str]]:
     members: dict[str, list[str]] = {}
-    for name in composer.options(group):
+    nested = composer.library.nested_options(group)
+    for name in composer.library.options(group) + nested:
         try:
             members.setdefault(composer.schema(group, name).family, []).append(name)
         except InputError as error:
-            warn(f"{group}={name}: {error}")
+            # A nested file may be a part of an agent or an env, and not a whole one.
+            if name not in nested:
+                warn(f"{group}={name}: {error}")
     return members
 
 
 def run(arguments: list[str]) -> int:
     parser = ArgumentParser("rlrun list")
     parser.add_argument("--config-dir", "-cd")
-    composer = Composer(open_hydra(parser.parse_args(arguments).config_dir).config_loader)
+    parser.add_argument("searchpath", nargs="?", metavar="hydra.searchpath=[...]")
+    flags = parser.parse_args(arguments)
+    typed = read_assignments([flags.searchpath] if flags.searchpath else [])
+    if typed and typed[0].key != "hydra.searchpath":
+        raise InputError(f"`rlrun list` takes --config-dir and hydra.searchpath, not {typed[0].key}.")
+    composer = Composer(Sources.from_command(flags.config_dir, None, typed, None))
     agents, envs = _by_family(composer, "agent"), _by_family(composer, "env")
     for name, family in BUILT_IN_FAMILIES.items():
         print(f"{family.title}: any of these agents goes with any of these envs")
@@ -34,7 +43,7 @@ def run(arguments: list[str]) -> int:
         _line("env=", envs[name])
         users: dict[str, list[str]] = {}
         for agent in agents[name]:
-            users.setdefault(composer.buffer_of(agent), []).append(agent)
+            users.setdefault(composer.schema("agent", agent).buffer_kind, []).append(agent)
         _line(
             "buffer=",
             [f"{buffer} ({', '.join(names)})" if len(users) > 1 else buffer for buffer, names in users.items()],
@@ -45,5 +54,5 @@ def run(arguments: list[str]) -> int:
         _line("agent=", agents["custom"])
         print()
     print("Whole studies")
-    _line("experiment=", composer.options("experiment"))
+    _line("experiment=", composer.library.options("experiment") + composer.library.nested_options("experiment"))
     return 0

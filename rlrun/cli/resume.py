@@ -2,7 +2,8 @@
 
 from rlrun.cli.arguments import path_and_overrides
 from rlrun.cli.outcome import announce
-from rlrun.compose.overrides import as_changes
+from rlrun.compose.overrides import as_edits
+from rlrun.compose.template import resumed_values
 from rlrun.core.errors import InputError
 from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import Progress
@@ -17,10 +18,11 @@ def run(arguments: list[str]) -> int:
         from rlrun.sweep.entry import resume_sweep
 
         return resume_sweep(path, assignments)
-    folder, changes = RunFolder(path), as_changes(assignments, "resume")
+    folder, edits = RunFolder(path), as_edits(assignments, "resume")
     if not folder.exists():
         raise InputError(f"{path} is not the folder of a run or a sweep: it has no {CONFIG} or {SWEEP_PLAN}.")
     with sole_writer(path), StopRequest() as stop:
+        changes = resumed_values(folder.stored_config(), edits, path)
         steps, summary = folder.config_from(folder.stored_config(), changes).steps, folder.summary()
         if not changes and summary.get("status") in COMPLETE and summary["steps"] == steps:
             print("Nothing is left to do; steps= extends the run.")

@@ -1,88 +1,72 @@
 """`rlrun` and `rlrun -m`, with Hydra's own flags."""
 
-import os
 import time
-from argparse import Namespace
-from typing import Any
+from contextlib import nullcontext
+from pathlib import Path
 
 from hydra.types import RunMode
-from omegaconf import DictConfig
 
 from rlrun.cli.outcome import announce
-from rlrun.compose.composer import Composer, output_folder
+from rlrun.cli.show import show
+from rlrun.compose.composer import Composer, is_study_group
+from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps
-from rlrun.compose.resolve import plain_errors, resolve
-from rlrun.compose.search_path import argument_parser, context_of, open_hydra
+from rlrun.compose.search_path import argument_parser
+from rlrun.compose.settings import refuse_unused_settings
 from rlrun.core.errors import InputError
 from rlrun.core.terminal import Progress
+from rlrun.run.folder import folder_in_advance
 from rlrun.run.signals import StopRequest
 from rlrun.run.training import Training
 
+_ADD_MULTIRUN = "To sweep over them, add -m; for one list, write [a,b]."
 
-def run(arguments: list[str]) -> int:
+
+def run(arguments: list[str], stored: Path | None = None) -> int:
+    """With `stored`, that run's config takes the place of the files'."""
     began = time.perf_counter()
     parser = argument_parser()
     flags = parser.parse_intermixed_args(arguments)
     if flags.config_path or flags.experimental_rerun:
-        raise InputError("Use --config-dir in place of --config-path, and `rlrun resume` to run something again.")
-    hydra = open_hydra(flags.config_dir)
-    composer = Composer(hydra.config_loader, flags.config_name or "config")
+        raise InputError("Use --config-dir in place of --config-path, and `rlrun rerun` to run something again.")
+    typed = [] if flags.shell_completion else read_assignments(flags.overrides)
+    composer = Composer(Sources.from_command(flags.config_dir, flags.config_name, typed, stored))
+    library, typed = composer.library, composer.recognise_groups(typed)
     if flags.shell_completion:
-        hydra.shell_completion(composer.config_name, flags.overrides)
-        return 0
-    if flags.hydra_help:
-        hydra.hydra_help(composer.config_name, parser, flags)
-        return 0
-    assignments = read_assignments(flags.overrides)
-    if flags.cfg or flags.info:
-        _show(hydra, composer, flags, assignments)
-        return 0
-    # An experiment, or a user's own primary config, may itself ask for a sweep.
-    if flags.multirun or flags.config_name or any(item.key in ("experiment", "hydra.mode") for item in assignments):
-        from rlrun.sweep.entry import master_config, start_sweep
+        library.hydra.shell_completion(library.primary, flags.overrides)
+    elif flags.hydra_help:
+        library.hydra.hydra_help(library.primary, parser, flags)
+    elif flags.cfg or flags.info:
+        show(composer, flags, typed)
+    elif flags.multirun or _asks_for_a_sweep(composer, typed):
+        from rlrun.sweep.entry import start_sweep
 
-        master = master_config(composer, assignments)
-        if flags.multirun or master.hydra.mode == RunMode.MULTIRUN:
-            _apply_hydra_settings(master, assignments, "sweep")
-            return start_sweep(context_of(hydra.config_loader, master), master, assignments)
-    return _train(composer, assignments, began)
+        return start_sweep(composer, typed)
+    else:
+        return _train(composer, typed, began)
+    return 0
 
 
-def _show(hydra: Any, composer: Composer, flags: Namespace, assignments: list[Assignment]) -> None:
-    refuse_sweeps(assignments, "--cfg and --info show one run.")
-    composed = composer.compose(assignments)
-    with plain_errors():
-        if flags.info:
-            hydra.show_info(flags.info, composer.config_name, composed.overrides)
-        else:
-            hydra.show_cfg(composer.config_name, composed.overrides, flags.cfg, flags.package, flags.resolve)
+def _asks_for_a_sweep(composer: Composer, typed: list[Assignment]) -> bool:
+    """An experiment, or a user's own primary config, may set `hydra.mode`."""
+    groups = [item for item in typed if is_study_group(item)]
+    if not (groups or composer.library.sources.config_name or any(item.key == "hydra.mode" for item in typed)):
+        return False
+    fixed = [item for item in typed if not (item in groups and item.is_sweep)]
+    return bool(composer.master(fixed).hydra.mode == RunMode.MULTIRUN)
 
 
-def _apply_hydra_settings(config: DictConfig, assignments: list[Assignment], mode: str) -> None:
-    """Each is applied or refused: none is passed over in silence."""
-    hydra, keys = config.hydra, [item.key for item in assignments]
-    if hydra.job.chdir or hydra.callbacks or hydra.output_subdir or hydra.sweep.subdir != ".":
-        raise InputError(
-            "rlrun lays out its own folders, so hydra.job.chdir, hydra.callbacks, hydra.output_subdir "
-            "and hydra.sweep.subdir cannot be set."
-        )
-    if mode == "sweep" and "hydra.run.dir" in keys:
-        raise InputError("A sweep's folder is hydra.sweep.dir, not hydra.run.dir.")
-    for key in keys if mode == "run" else []:
-        if key.startswith(("hydra.sweep", "hydra/sweeper", "hydra.launcher", "hydra/launcher")):
-            raise InputError(f"{key} is for sweeps: add -m. One run's folder is hydra.run.dir.")
-    os.environ.update({str(name): str(value) for name, value in hydra.job.env_set.items()})
-
-
-def _train(composer: Composer, assignments: list[Assignment], began: float) -> int:
-    refuse_sweeps(assignments, "To sweep over them, add -m; for one list, write [a,b].")
-    composed = composer.compose(assignments)
-    config = resolve(composed.values, composer.import_path(composed.values))
-    _apply_hydra_settings(composed.config, assignments, "run")
-    path, unique = output_folder(composed.config, "run")
-    overrides = [str(item) for item in assignments if not item.is_hydra]
-    with StopRequest() as stop, Progress(config.steps, "steps") as progress:
-        folder, summary = Training(stop, progress.update, began).start(
-            config, path, unique, overrides, composed.choices
-        )
+def _train(composer: Composer, typed: list[Assignment], began: float) -> int:
+    refuse_sweeps(typed, _ADD_MULTIRUN)
+    point = composer.point(typed)
+    refuse_unused_settings(point.hydra, typed, "run")
+    if not point.reads_folder:
+        config = point.config()
+    path, unique = point.folder("hydra.run.dir")
+    with folder_in_advance(path, unique) if point.reads_folder else nullcontext() as made:
+        if made:
+            config, path, unique = point.config(made), made, False
+        with StopRequest() as stop, Progress(config.steps, "steps") as progress:
+            training = Training(stop, progress.update, began)
+            folder, summary = training.start(config, path, unique, point.origin(config), point.tuning_notes(config))
     return announce(folder, summary, stop)

@@ -23,6 +23,14 @@ COMMANDS = {
   eval.*  checkpoint.*  log_every  device  threads  import_path
   hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials      (sweeps)""",
     ),
+    "rerun": Command(
+        "rerun",
+        "rlrun rerun DIR [KEY=VALUE ...]",
+        "Start a new run from the config that a run stored.",
+        """
+  Any key can change, such as seed=1; agent=, env= and buffer= replace that whole group.
+  -m sweeps from that config, and --cfg job shows it.""",
+    ),
     "eval": Command(
         "evaluate",
         "rlrun eval DIR [KEY=VALUE ...]",

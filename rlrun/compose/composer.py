@@ -1,120 +1,174 @@
-"""Choosing an agent, an env and a buffer that go together, and composing their config."""
+"""Choosing an agent, an env and a buffer that go together, and composing their files into a template."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hydra.core.config_loader import ConfigLoader
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from rlrun.compose.overrides import Assignment
-from rlrun.compose.resolve import plain_errors, unresolved
-from rlrun.compose.search_path import BUILT_IN, USER_SCHEME, shadowed_files
-from rlrun.core.errors import InputError, suggest
-from rlrun.core.yaml_files import read_yaml
+from rlrun.compose.interpolation import Outside, escaped, unresolved
+from rlrun.compose.library import BUILT_IN_PRIMARY, Library, Sources
+from rlrun.compose.overrides import GROUPS, Assignment
+from rlrun.compose.search_path import BUILT_IN
+from rlrun.compose.stored import StoredRun
+from rlrun.compose.template import Point, Template
+from rlrun.compose.tuning import PAIR, TUNED_GROUPS, Tuning
+from rlrun.config.tree import flatten, overlap, updated
+from rlrun.core.errors import InputError
+from rlrun.core.yaml_files import read_config_yaml
 from rlrun.families.registry import BUILT_IN_FAMILIES, KINDS, schema_of
 
+_HELP_TEXTS = ("help", "hydra_help")
 
-@dataclass(frozen=True)
-class Composed:
-    config: DictConfig
-    choices: dict[str, str]
-    """The names of the agent, the env and the buffer."""
-    overrides: list[str]
-    """What Hydra was given."""
 
-    @property
-    def values(self) -> dict[str, Any]:
-        return unresolved(self.config)
+def _hydra_lines(assignments: Sequence[Assignment]) -> list[str]:
+    return [str(item) for item in assignments if item.is_hydra and item.key != "hydra.searchpath"]
+
+
+def is_study_group(item: Assignment) -> bool:
+    """`experiment`, or a group of the user's own beside it: its file may say how to sweep."""
+    top = item.key.partition("@")[0].partition("/")[0]
+    return item.is_group and top not in (*KINDS, "family", "tuned")
 
 
 class Composer:
-    def __init__(self, loader: ConfigLoader, config_name: str = "config") -> None:
-        self._loader, self.config_name = loader, config_name
-        paths = [str(element.path) for element in loader.get_search_path().get_path()]
-        folders = [path.removeprefix(USER_SCHEME) for path in paths if path.startswith(USER_SCHEME)]
-        self.config_dir = folders[0] if folders else None
+    def __init__(self, sources: Sources) -> None:
+        self.library = Library(sources)
+        self.stored = StoredRun(Path(sources.stored)) if sources.stored else None
 
-    def options(self, group: str) -> list[str]:
-        return self._loader.get_group_options(group)
+    def recognise_groups(self, assignments: Sequence[Assignment]) -> list[Assignment]:
+        """A key is a group, too, if the user has a folder of config files with its name."""
+        folders = self.library.sources.folders
+        return [
+            replace(item, is_group=True)
+            if folders and item.key.isidentifier() and not item.text.startswith("{") and self.library.options(item.key)
+            else item
+            for item in assignments
+        ]
 
-    def load(self, overrides: list[str], mode: RunMode = RunMode.RUN) -> DictConfig:
-        with plain_errors():
-            return self._loader.load_configuration(self.config_name, overrides, mode)
-
-    def schema(self, group: str, name: str) -> Any:
-        """The schema that `group=name` builds on."""
+    def schema(self, group: str, name: str, beside: Sequence[Assignment] = ()) -> Any:
+        """The schema that `group=name` builds on. `beside` may choose among the groups nested in it."""
         path = BUILT_IN / group / f"{name}.yaml"
         if path.is_file():
             # Each starts with /schema/GROUP/KIND@_here_. Reading that is much quicker than composing.
-            return KINDS[group][read_yaml(path)["defaults"][0].rpartition("/")[2].partition("@")[0]]
-        return schema_of(group, unresolved(self.load([f"{group}={name}"])).get(group))
-
-    def buffer_of(self, agent: str) -> str:
-        return str(self.schema("agent", agent).buffer_kind)
+            return KINDS[group][read_config_yaml(path)["defaults"][0].rpartition("/")[2].partition("@")[0]]
+        lines = [f"{group}={name}", *(item.for_hydra() for item in beside if item.key.startswith(f"{group}/"))]
+        config = self.library.load(lines, RunMode.MULTIRUN, BUILT_IN_PRIMARY)
+        return schema_of(group, unresolved(config[group]) if group in config else None)
 
     def members(self, group: str, family: str) -> list[str]:
         built_in = sorted(path.stem for path in (BUILT_IN / group).glob("*.yaml"))
         return [name for name in built_in if self.schema(group, name).family == family]
 
-    def refuse_unknown(self, group: str, name: str) -> None:
-        if self.config_dir and Path(group, f"{name}.yaml") in shadowed_files(Path(self.config_dir)):
-            raise InputError(f"{group}={name} is both built in and in {self.config_dir}. Rename your file.")
-        if name not in self.options(group):
-            is_gym_id = group == "env" and name.rpartition("-v")[2].isdigit()
-            hint = f"For a Gymnasium id, write: env=gym env.id={name}. " if is_gym_id else ""
-            raise InputError(f"Unknown {group}={name}. {hint}{suggest(name, self.options(group))}")
+    def _refuse_unknown(self, groups: Sequence[Assignment]) -> None:
+        for item in groups:
+            if item.key in KINDS or (item.text != "null" and item.prefix != "~"):
+                several = isinstance(item.value, list) and item.key not in KINDS
+                for name in item.value if several else [item.value]:
+                    self.library.refuse_unknown(item.key, str(name))
 
     def _named(self, groups: Sequence[Assignment]) -> dict[str, str]:
-        """The groups that the command line or an experiment chose."""
-        for group in groups:
-            if group.key in KINDS or group.text != "null":
-                self.refuse_unknown(group.key, str(group.parsed.value()))
-        with plain_errors():
-            lines = [group.for_hydra() for group in groups]
-            defaults = self._loader.compute_defaults_list(self.config_name, lines, RunMode.RUN)
-        return {key: str(name) for key, name in defaults.overrides.override_choices.items() if key in KINDS}
+        """The groups that the command line, an experiment or the user's primary config chose."""
+        # What is nested in a group may exist only once its partner has been chosen.
+        lines = [item.for_hydra() for item in groups if item.key in GROUPS or is_study_group(item)]
+        chosen = (self.library.own_groups or {}) | self.library.defaults(
+            lines, RunMode.MULTIRUN
+        ).overrides.override_choices
+        return {key: str(name) for key, name in chosen.items() if key in KINDS and name}
 
-    def _partners(self, named: dict[str, str]) -> tuple[dict[str, str], str]:
+    def _partners(self, named: dict[str, str], groups: Sequence[Assignment]) -> dict[str, str]:
         """All three choices, and the family whose defaults apply."""
-        families = {group: self.schema(group, named[group]).family for group in ("env", "agent") if group in named}
+        schemas = {group: self.schema(group, named[group], groups) for group in ("env", "agent") if group in named}
+        families = {group: schema.family for group, schema in schemas.items()}
         family = next((name for name in families.values() if name in BUILT_IN_FAMILIES), "sac")
         defaults = BUILT_IN_FAMILIES[family]
         agent, env = named.get("agent", defaults.default_agent), named.get("env", defaults.default_env)
-        buffer = named.get("buffer", self.buffer_of(agent))
+        usual = (schemas.get("agent") or self.schema("agent", agent)).buffer_kind
+        buffer = named.get("buffer", usual)
         if families.get("agent", family) not in (family, "custom"):
             valid = ", ".join(self.members("env", families["agent"]))
             raise InputError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.")
-        if (
-            families.get("agent") != "custom"
-            and self.schema("buffer", buffer) is not KINDS["buffer"][self.buffer_of(agent)]
-        ):
-            raise InputError(
-                f"agent={agent} and buffer={buffer} do not go together. Valid: buffer={self.buffer_of(agent)}."
-            )
-        return {"agent": agent, "env": env, "buffer": buffer}, family
+        if families.get("agent") != "custom" and self.schema("buffer", buffer, groups) is not KINDS["buffer"][usual]:
+            raise InputError(f"agent={agent} and buffer={buffer} do not go together. Valid: buffer={usual}.")
+        return {"agent": agent, "env": env, "buffer": buffer, "family": family}
 
-    def compose(self, assignments: Sequence[Assignment]) -> Composed:
-        """One run's config, with partners for whatever was not named."""
-        choices, family = self._partners(self._named([item for item in assignments if item.is_group]))
-        keys = {item.key for item in assignments}
-        added = [f"{group}={name}" for group, name in (choices | {"family": family}).items() if group not in keys]
-        # Tuned values are composed last, and must not undo a user's own buffer file.
-        if not (BUILT_IN / "buffer" / f"{choices['buffer']}.yaml").is_file() and "tuned/pair" not in keys:
-            added.append("~tuned/pair")
-        overrides = added + [item.for_hydra() for item in assignments]
-        return Composed(self.load(overrides), choices, overrides)
+    def hydra_overrides(self, assignments: Sequence[Assignment]) -> list[str]:
+        """What chooses the files, with partners for whatever was not named."""
+        groups = [item for item in assignments if item.is_group]
+        self._refuse_unknown(groups)
+        named, own, keys = self._named(groups), self.library.own_groups, {item.key for item in groups}
+        if self.stored and keys == {"buffer"}:
+            named["agent"] = self.stored.agent
+        added = []
+        if own is None or not own.keys().isdisjoint(KINDS):
+            partners = self._partners(named, groups)
+            added = [f"{group}={name}" for group, name in partners.items() if group not in keys]
+            # Tuned values are composed last, and must not undo a user's own buffer file.
+            is_own_buffer = not (BUILT_IN / "buffer" / f"{partners['buffer']}.yaml").is_file()
+            if own is None and PAIR not in keys and (is_own_buffer or self.stored):
+                added.append(f"~{PAIR}")
+        return added + [item.for_hydra() for item in groups] + _hydra_lines(assignments)
 
-    def import_path(self, values: dict[str, Any]) -> dict[str, Any]:
-        """The change that lets workers, and later commands, find modules beside the user."""
-        folders = [*(values.get("import_path") or []), str(Path.cwd()), self.config_dir]
-        return {"import_path": list(dict.fromkeys(filter(None, folders)))}
+    def master(self, assignments: Sequence[Assignment]) -> DictConfig:
+        """The config whose `hydra` node says whether and how to sweep. No study group may still be swept."""
+        groups = [item for item in assignments if is_study_group(item)]
+        self._refuse_unknown(groups)
+        return self.library.load([item.for_hydra() for item in groups] + _hydra_lines(assignments), RunMode.MULTIRUN)
 
+    def _values(self, config: DictConfig) -> dict[str, Any]:
+        """Hydra's variables become the run's own `env_set`."""
+        values = unresolved(config)
+        hydra = values.pop("hydra")
+        copied = {name: escaped(hydra["job"]["env_set"][name]) for name in hydra["job"]["env_copy"]}
+        return updated(values, {"env_set": hydra["job"]["env_set"] | copied})
 
-def output_folder(config: DictConfig, mode: str) -> tuple[Path, bool]:
-    """`hydra.run.dir` or `hydra.sweep.dir`, and whether it was named by the clock and so may be renumbered."""
-    node = config.hydra[mode]
-    with plain_errors():
-        return Path(str(node.dir)).expanduser(), "${now:" in unresolved(node)["dir"]
+    def _tuning(self, lines: list[str], config: DictConfig, assignments: Sequence[Assignment]) -> Tuning:
+        found, tuning = self.library.defaults(lines), Tuning()
+        for default in found.defaults:
+            group = next((name for name in TUNED_GROUPS if default.config_path.startswith(f"{name}/")), None)
+            if group or (tuning.keys and not default.config_path.startswith("hydra/")):
+                values = unresolved(self.library.file(default.config_path).config)
+                values = {key: value for key, value in values.items() if key != "defaults"}
+                keys = list(flatten(values, f"{default.package}." if default.package else ""))
+                for name, earlier in tuning.keys.items():
+                    tuning.keys[name] = [key for key in earlier if not any(overlap(key, later) for later in keys)]
+            if group:
+                tuning.files[group] = default.config_path.removeprefix(f"{group}/")
+                tuning.keys[group] = tuning.keys.get(group, []) + keys
+        if PAIR not in tuning.files or PAIR in found.overrides.override_choices:
+            return tuning
+        others = self.library.primary != BUILT_IN_PRIMARY or any(
+            item.is_group and item.key not in KINDS for item in assignments
+        )
+        if others or any(not item.is_group and overlap(item.key, "env") for item in assignments):
+            chosen = [f"{group}={config.hydra.runtime.choices[group]}" for group in ("agent", "env")]
+            plain = self.library.load(chosen, RunMode.MULTIRUN, BUILT_IN_PRIMARY) if others else config
+            tuning.env = unresolved(plain.env)
+            tuning.untuned = self._values(self.library.load([*lines, f"~{PAIR}"]))
+        return tuning
+
+    def compose(self, assignments: Sequence[Assignment]) -> Template:
+        """Only the groups and Hydra's own keys are applied. No group may still be swept."""
+        if self.stored:
+            self.stored.refuse_unusable(list(assignments))
+        lines = self.hydra_overrides(assignments)
+        config = self.library.load(lines)
+        values, hydra = self._values(config), unresolved(config.hydra)
+        hydra["job"]["config_name"] = self.library.sources.config_name or BUILT_IN_PRIMARY
+        hydra["runtime"]["cwd"] = escaped(hydra["runtime"]["cwd"])
+        kinds = {group: values[group].get("kind", "custom") for group in KINDS if isinstance(values.get(group), dict)}
+        choices = kinds | {
+            group: name for group, name in hydra["runtime"]["choices"].items() if group in KINDS and name
+        }
+        template = Template(values, choices, {key: node for key, node in hydra.items() if key not in _HELP_TEXTS})
+        template.import_folders = [str(folder) for folder in (Path.cwd(), *self.library.sources.folders)]
+        if self.stored:
+            return self.stored.template(template, {item.key for item in assignments if item.is_group})
+        return replace(template, tuning=self._tuning(lines, config, assignments))
+
+    def point(self, assignments: Sequence[Assignment]) -> Point:
+        """A lone run's."""
+        edits = [item.edit for item in assignments if not (item.is_group or item.is_hydra)]
+        return Point(self.compose(assignments), edits, Outside(), [str(item) for item in assignments if item.is_group])

@@ -1,32 +1,26 @@
-"""Setting Hydra up. Only this file and `source` use its private modules."""
+"""Setting Hydra up: where config files are looked for, and the schemas that they build on."""
 
 from argparse import ArgumentParser
-from importlib import resources
+from collections.abc import Iterable, Sequence
+from importlib import resources, util
 from pathlib import Path
 
 from hydra import version
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.hydra import Hydra
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path, get_args_parser
-from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
-from hydra.types import HydraContext
-from omegaconf import DictConfig
 
-from rlrun.compose.source import TolerantConfigSource
+from rlrun.compose import internals
+from rlrun.compose.source import UserConfigSource
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
+from rlrun.core.imports import extend_import_path
 from rlrun.families.registry import KINDS
 
 BUILT_IN = Path(str(resources.files("rlrun.conf")))
-USER_SCHEME = f"{TolerantConfigSource.scheme()}://"
 
 
 def argument_parser() -> ArgumentParser:
-    parser = get_args_parser()
+    parser = internals.get_args_parser()
     parser.prog, parser.usage = "rlrun", "rlrun [-m] [KEY=VALUE ...]; see rlrun --help"
     return parser
 
@@ -46,23 +40,55 @@ def shadowed_files(folder: Path) -> list[Path]:
     return [] if folder.samefile(BUILT_IN) else [name for name in names if (folder / name).is_file()]
 
 
-def open_hydra(config_dir: str | None) -> Hydra:
+def warn_of_unread_files(folder: Path, primary: str | None) -> None:
+    for name in shadowed_files(folder):
+        if name != Path(f"{primary}.yaml"):
+            cure = "Rename it, or add --config-name config." if name == Path("config.yaml") else "Rename it."
+            warn(f"{folder / name} is shadowed by the built-in {name}, and is never read. {cure}")
+    for path in folder.glob("*/*.yml"):
+        if (BUILT_IN / path.parent.name).is_dir():
+            warn(f"{path} is never read: Hydra's files end in .yaml.")
+
+
+def _folders_named(entry: str) -> list[Path]:
+    scheme, _, place = entry.rpartition("://")
+    if scheme in ("", "file"):
+        return [Path(place).expanduser().absolute()]
+    if scheme != "pkg":
+        raise InputError(f"hydra.searchpath has {entry}. Valid: a folder, file://FOLDER or pkg://PACKAGE.")
+    extend_import_path([str(Path.cwd())])
+    try:
+        spec = util.find_spec(place.replace("/", "."))
+    except (ImportError, ValueError):
+        spec = None
+    return [Path(folder) for folder in (spec and spec.submodule_search_locations) or []]
+
+
+def searchpath_folders(entries: object) -> list[Path]:
+    """What `hydra.searchpath` names. Hydra would read these folders itself, but not as the command line is read."""
+    if not (isinstance(entries, list) and all(isinstance(entry, str) for entry in entries)):
+        raise InputError(f"hydra.searchpath={entries} should be a list, such as [file://FOLDER,pkg://PACKAGE].")
+    folders = []
+    for entry in entries:
+        if not (found := [folder for folder in _folders_named(entry) if folder.is_dir()]):
+            warn(f"hydra.searchpath has {entry}, which is not there.")
+        folders += found
+    return folders
+
+
+def open_hydra(folders: Sequence[Path] = ()) -> internals.Hydra:
+    """The built-in files come first, then each folder's."""
     version.setbase("1.3")
-    search_path = create_config_search_path("pkg://rlrun.conf")
-    if config_dir is not None:
-        folder = Path(config_dir).expanduser().absolute()
-        if not folder.is_dir():
-            raise InputError(f"--config-dir {config_dir} is not a folder.")
-        for name in shadowed_files(folder):
-            warn(f"{folder / name} is shadowed by the built-in {name}, and is never read. Rename it.")
-        for path in folder.glob("*/*.yml"):
-            if (BUILT_IN / path.parent.name).is_dir():
-                warn(f"{path} is never read: Hydra's files end in .yaml.")
-        SourcesRegistry.instance().register(TolerantConfigSource)
-        search_path.prepend("command-line", f"{USER_SCHEME}{folder}", SearchPathQuery(provider="schema"))
+    internals.SourcesRegistry.instance().register(UserConfigSource)
+    search_path = internals.create_config_search_path("pkg://rlrun.conf")
+    for folder in folders:
+        path = f"{UserConfigSource.scheme()}://{folder}"
+        search_path.prepend("command-line", path, SearchPathQuery(provider="schema"))
     _store_schemas()
-    return Hydra("rlrun", ConfigLoaderImpl(search_path))
+    return internals.Hydra("rlrun", internals.ConfigLoaderImpl(search_path))
 
 
-def context_of(loader: ConfigLoader, config: DictConfig) -> HydraContext:
-    return HydraContext(loader, Callbacks(config))
+def nested_options(folders: Iterable[Path], group: str) -> list[str]:
+    """Such as robots/arm, for FOLDER/env/robots/arm.yaml."""
+    found = (path.relative_to(folder / group) for folder in folders for path in folder.glob(f"{group}/*/**/*.yaml"))
+    return sorted({path.with_suffix("").as_posix() for path in found})

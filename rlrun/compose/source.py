@@ -1,27 +1,56 @@
-"""A config folder whose files read the same with a byte-order mark, CRLF or trailing tabs."""
+"""A folder of the user's config files, read as the command line is, however an editor saved them."""
 
 import re
 from pathlib import Path
+from typing import Any
 
-from hydra._internal.core_plugins import file_config_source
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
+from rlrun.compose.internals import FileConfigSource
+from rlrun.compose.overrides import AGENT_ALIASES
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_text
-from rlrun.core.yaml_files import read_yaml
+from rlrun.core.yaml_files import read_config_yaml
 
 
-class TolerantConfigSource(file_config_source.FileConfigSource):
+def _move(path: Path, source: dict[str, Any], name: str, agent: dict[str, Any]) -> None:
+    if AGENT_ALIASES[name] in agent:
+        raise InputError(f"{path} sets agent.{AGENT_ALIASES[name]} twice, once as {name}.")
+    agent[AGENT_ALIASES[name]] = source.pop(name)
+
+
+def _spell_out(path: Path, values: dict[str, Any], package: str) -> None:
+    """As each file is read, so that later files and the command line override the short names too."""
+    is_global, short = package in ("", "_global_"), [name for name in AGENT_ALIASES if name in values]
+    if is_global and short:
+        values.setdefault("agent", {})
+    agent = values.get("agent") if is_global else values if package.removeprefix("_global_.") == "agent" else None
+    if not isinstance(agent, dict):
+        return
+    # A user's own trainer takes its keys as they are.
+    if "lambda" in agent and "_target_" not in agent:
+        _move(path, agent, "lambda", agent)
+    for name in short if is_global else []:
+        _move(path, values, name, agent)
+
+
+class UserConfigSource(FileConfigSource):
     @staticmethod
     def scheme() -> str:
         return "rlrun"
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path) / self._normalize_file_name(config_path)
-        values = read_yaml(path)
+        values = read_config_yaml(path)
         if not isinstance(values, dict | None):
             raise InputError(f"{path} should hold keys and values.")
         # Hydra would miss a directive that follows a comment or a `---`.
         header = self._get_header_dict("\n".join(re.findall(r"^# *@package.*", read_text(path), re.MULTILINE)))
-        return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(values or {}), header)
+        group = config_path.split("/")[0] if "/" in config_path else ""
+        _spell_out(path, values or {}, header["package"] or ("" if group == "experiment" else group))
+        try:
+            return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(values or {}), header)
+        except OmegaConfBaseException as error:
+            raise InputError(f"{path}: {str(error).splitlines()[0]}") from error

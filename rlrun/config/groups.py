@@ -1,5 +1,6 @@
 """What the schemas of the three groups have in common."""
 
+import copy
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
@@ -20,6 +21,10 @@ class EnvConfig(Schema):
     """Keys that name input files, of which a run keeps copies."""
     training_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that evaluation leaves at their defaults."""
+    incidental_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that say how the env is run or watched, and leave the task as it is."""
+    time_limit_key: ClassVar[str] = ""
+    """Tuned values still apply when this changes."""
     kind: str
 
 
@@ -41,4 +46,4 @@ class CustomAgent(AgentConfig):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
+        return copy.deepcopy(self.model_extra or {})

@@ -1,11 +1,14 @@
 """The whole config of one run."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator
 
 from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
 from rlrun.config.schema import Count, FilePath, Natural, Positive, Schema
+from rlrun.config.tree import flatten
 
 
 def _threads(value: Any, check: Any) -> Any:
@@ -17,6 +20,9 @@ def _threads(value: Any, check: Any) -> Any:
 
 # YAML reads a bare `off` as false.
 _Mode = Annotated[Literal["episodes", "interleaved", "off"], BeforeValidator(lambda mode: mode or "off")]
+_Variable = Annotated[
+    str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)
+]
 
 
 class EvalConfig(Schema):
@@ -57,6 +63,8 @@ class RunConfig(Schema):
     """A run folder or checkpoint whose weights this run starts from."""
     import_path: list[FilePath] = Field(default=[])
     """Folders searched for users' own modules, after the installed packages."""
+    env_set: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], _Variable] = Field(default={})
+    """Environment variables, set whenever the run's env or trainer is built: `hydra.job.env_set`."""
 
     @property
     def eval_seed(self) -> int:
@@ -70,5 +78,15 @@ class RunConfig(Schema):
     def ranked_by(self) -> str:
         return self.agent.usual_objective if self.objective == "auto" else self.objective
 
-    def plain(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True)
+    def input_files(self) -> dict[str, str]:
+        """The path of each file that the env reads, by key."""
+        return {f"env.{key}": path for key in self.env.file_keys if (path := getattr(self.env, key))}
+
+    def with_files(self, files: Mapping[str, Path | str]) -> Self:
+        paths = {key.removeprefix("env."): str(path) for key, path in files.items()}
+        return self.model_copy(update={"env": self.env.model_copy(update=paths)})
+
+    def task_values(self, values: dict[str, Any] | None = None) -> dict[str, Any]:
+        """What decides the task that the run is scored on, by key under `env`. `values` stand in for `plain()`."""
+        left_out = (*self.env.training_keys, *self.env.incidental_keys)
+        return flatten({key: value for key, value in (values or self.plain())["env"].items() if key not in left_out})

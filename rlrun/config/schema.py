@@ -6,7 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from rlrun.core.errors import InputError, suggest
+from rlrun.config.tree import with_texts
+from rlrun.core.errors import InputError, MissingValueError, suggest
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -40,6 +41,10 @@ class Schema(BaseModel):
             values[field.alias or name] = value.model_dump() if isinstance(value, Schema) else value
         return values
 
+    def plain(self) -> dict[str, Any]:
+        """A copy in dicts and lists, with every value as it is."""
+        return dict(with_texts(self.model_dump(by_alias=True)))
+
 
 S = TypeVar("S", bound=Schema)
 
@@ -59,6 +64,7 @@ def parse(schema: type[S], values: Any, prefix: str = "") -> S:
         return schema.model_validate(values)
     except ValidationError as failure:
         problems: dict[str, str] = {}
+        only_missing = True
         for error in failure.errors():
             path = [str(part) for part in error["loc"]]
             key = prefix + ".".join(path)
@@ -70,4 +76,5 @@ def parse(schema: type[S], values: Any, prefix: str = "") -> S:
             else:
                 problem = f"{key}={error['input']}: {reason}." if path else f"{reason}."
             problems.setdefault(key, problem)
-        raise InputError("\n".join(problems.values())) from None
+            only_missing &= problem.endswith("=...")
+        raise (MissingValueError if only_missing else InputError)("\n".join(problems.values())) from None

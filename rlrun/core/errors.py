@@ -17,6 +17,10 @@ class InputError(ValueError):
     """Something that the user gave is wrong. The command exits with status 2."""
 
 
+class MissingValueError(InputError):
+    """All that is wrong is that a required value has not been given."""
+
+
 class RunError(RuntimeError):
     """A run that had started cannot go on. The command exits with status 1."""
 

@@ -107,6 +107,10 @@ class Family(ABC):
 
     # Reports
 
+    def file_content(self, key: str, path: Path) -> bytes:
+        """Equal for two input files that mean the same. `key` is one of the env's `file_keys`."""
+        return path.read_bytes()
+
     def report(self, title: str, runs: list[Run]) -> Section:
         """The section on one task."""
         from rlrun.analysis.control import control_section

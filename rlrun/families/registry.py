@@ -1,12 +1,14 @@
 """Every family, and the way from plain values to a checked config and its trainer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
 from rlrun.config.groups import CustomAgent, NoBuffer
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema, parse
-from rlrun.core.errors import InputError, nearest, suggest
+from rlrun.core.environment import variables_set
+from rlrun.core.errors import InputError, MissingValueError, nearest, suggest
 from rlrun.core.imports import extend_import_path
 from rlrun.core.trainer import Trainer
 from rlrun.families.base import Family, Settings
@@ -59,8 +61,18 @@ def schema_of(group: str, values: Any) -> type[Schema]:
 
 def parse_run(values: Mapping[str, Any]) -> RunConfig:
     _hint_at_other_agents(values.get("agent"))
-    groups = {group: parse(schema_of(group, values.get(group)), values[group], f"{group}.") for group in KINDS}
+    groups, missing = {}, []
+    for group in KINDS:
+        schema = schema_of(group, values.get(group))
+        try:
+            groups[group] = parse(schema, values[group], f"{group}.")
+        except MissingValueError as error:
+            # A wrong value elsewhere is reported first.
+            groups[group] = schema.model_construct()
+            missing.append(error)
     config = parse(RunConfig, {**values, **groups})
+    if missing:
+        raise missing[0]
     family_of(config).refuse_conflicts(config)
     return config
 
@@ -79,17 +91,19 @@ def _hint_at_other_agents(agent: Any) -> None:
             )
 
 
-def running(config: RunConfig) -> Family:
-    """The family, ready to import the code that `config` names."""
+@contextmanager
+def running(config: RunConfig) -> Iterator[Family]:
+    """The family, ready to import the code that `config` names, and with its environment variables set."""
     extend_import_path(config.import_path)
-    return family_of(config)
+    with variables_set(config.env_set):
+        yield family_of(config)
 
 
-def trusting(config: RunConfig, trust_code: bool, how: str) -> Family:
+def trusting(config: RunConfig, trust_code: bool, how: str) -> AbstractContextManager[Family]:
     """The family, for a stored policy that may be a stranger's. `how` is the way to give trust."""
     named = family_of(config).user_code(config)
     if not named:
-        return family_of(config)
+        return nullcontext(family_of(config))
     if trust_code is not True:
         raise InputError(
             f"This policy needs code that the run names: {', '.join(named)}. Importing that runs it. "
@@ -98,5 +112,7 @@ def trusting(config: RunConfig, trust_code: bool, how: str) -> Family:
     return running(config)
 
 
-def build_trainer(config: RunConfig, settings: Settings | None = None) -> Trainer:
-    return running(config).trainer(config, settings)
+@contextmanager
+def open_trainer(config: RunConfig, settings: Settings | None = None) -> Iterator[Trainer]:
+    with running(config) as family, closing(family.trainer(config, settings)) as trainer:
+        yield trainer

@@ -1,35 +1,39 @@
 """Finding the runs under a folder."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rlrun.analysis.runs import Run
-from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
+from rlrun.report.tasks import Task, describe, titles
 from rlrun.run.folder import SWEEP_PLAN, RunFolder
 from rlrun.run.logs import read_metrics
 
+Found = tuple[Run, Task | None]
 
-def _load(path: Path, name: str) -> Run:
+
+def _load(path: Path, name: str) -> Found:
     folder = RunFolder(path)
+    if not folder.exists():
+        return Run(folder, name, "pending"), None
     try:
-        summary, config = folder.summary(), flatten(folder.stored_config())
-        config |= {group: folder.choices().get(group, config.get(f"{group}.kind")) for group in ("agent", "env")}
+        summary, (config, task) = folder.summary(), describe(folder)
         status = summary.get("status", "pending")
         note = summary.get("error") or ("Still running, or killed." if status == "running" else "")
-        return Run(folder, name, status, note, config, summary, read_metrics(folder.metrics))
+        return Run(folder, name, status, note, config, summary, read_metrics(folder.metrics)), task
     except InputError as error:
-        return Run(folder, name, "unreadable", str(error))
+        return Run(folder, name, "unreadable", str(error)), None
 
 
-def _walk(path: Path, name: str) -> Iterator[Run]:
+def _walk(path: Path, name: str) -> Iterator[Found]:
     if RunFolder(path).exists():
         yield _load(path, name)
     elif (path / SWEEP_PLAN).is_file():
-        for job in (f"jobs/{number}" for number in range(read_json(path / SWEEP_PLAN).get("jobs", 0))):
-            folder = RunFolder(path / job)
-            yield (_load(folder.path, f"{name}/{job}") if folder.exists() else Run(folder, f"{name}/{job}", "pending"))
+        plan = read_json(path / SWEEP_PLAN)
+        for job in plan.get("folders") or (f"jobs/{number}" for number in range(plan.get("jobs", 0))):
+            yield _load(path / job, f"{name}/{job}")
         yield from _walk(path / "reruns", f"{name}/reruns")
     elif path.is_dir():
         for child in sorted(path.iterdir()):
@@ -39,12 +43,13 @@ def _walk(path: Path, name: str) -> Iterator[Run]:
 
 def find_runs(paths: Sequence[Path]) -> list[Run]:
     """Each path is a run, a sweep, or a folder of those."""
-    runs: dict[Path, Run] = {}
+    runs: dict[Path, Found] = {}
     names = [path.resolve().name for path in paths]
     for path, name in zip(paths, names, strict=True):
         found = list(_walk(path, name if names.count(name) == 1 else "/".join(path.resolve().parts[-2:])))
         if not found:
             raise InputError(f"{path} holds no run or sweep.")
-        for run in found:
-            runs.setdefault(run.folder.path.resolve(), run)
-    return list(runs.values())
+        for run, task in found:
+            runs.setdefault(run.folder.path.resolve(), (run, task))
+    named = titles(task for _, task in runs.values() if task)
+    return [replace(run, task=named[task]) if task else run for run, task in runs.values()]

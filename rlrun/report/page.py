@@ -36,6 +36,7 @@ def _sections(runs: list[Run]) -> list[Section]:
         {
             "run": run.name,
             "status": run.status,
+            "task": run.task,
             "setting": run.label,
             "seed": run.config.get("seed"),
             "steps": run.summary.get("steps"),
@@ -68,18 +69,30 @@ def _write_part(part: Table | Picture, stem: Path) -> dict[str, Any]:
     return shown | {"image": image, "width": round(110 * part.figure.get_figwidth())}
 
 
+def _remove_stale(report: Path, page: str, kinds: set[str]) -> None:
+    """What an earlier report made and this one does not link. The user's own files stay."""
+    linked_before = report.read_text(encoding="utf-8", errors="replace") if report.is_file() else ""
+    ours = re.compile(rf"\d\d+-[a-z0-9-]*-({'|'.join(kinds)})\.(png|pdf|csv)")
+    for path in (report.parent / _FILES).iterdir():
+        link = f'href="{_FILES}/{path.name}"'
+        if link not in page and (link in linked_before or ours.fullmatch(path.name)):
+            path.unlink()
+
+
 def write_report(paths: Sequence[Path]) -> Path:
     runs, files = find_runs(paths), paths[0] / _FILES
     files.mkdir(exist_ok=True)
-    sections = []
+    sections, kinds = [], set()
     with plotting.styled():
         for number, section in enumerate(_sections(runs), 1):
             slug = re.sub(r"[^a-z0-9]+", "-", section.title.lower()).strip("-")[:40]
             parts = [_write_part(part, files / f"{number:02d}-{slug}-{part.name}") for part in section.parts]
+            kinds |= {part.name for part in section.parts}
             sections.append({"title": section.title, "parts": parts})
     environment = jinja2.Environment(loader=jinja2.PackageLoader("rlrun.report", ""), autoescape=True)
     environment.filters["cell"] = _cell
     statuses = Counter(run.status for run in runs)
     page = environment.get_template("page.html.jinja").render(sections=sections, statuses=statuses, version=__version__)
+    _remove_stale(paths[0] / "report.html", page, kinds)
     write_text(paths[0] / "report.html", page)
     return paths[0] / "report.html"

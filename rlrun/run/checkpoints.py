@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from rlrun.core import lossless
 from rlrun.core.errors import InputError, warn
 from rlrun.core.files import replacing
 from rlrun.core.types import Array, Metrics, State
@@ -79,7 +80,8 @@ def _digest(arrays: dict[str, Array]) -> str:
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     arrays: dict[str, Array] = {}
-    document = vars(checkpoint) | {"trainer": _take_arrays(checkpoint.trainer, "trainer", arrays)}
+    state = _take_arrays(checkpoint.trainer, "trainer", arrays)
+    document = vars(checkpoint) | {"trainer": state, "config": lossless.encode(checkpoint.config)}
     arrays[_DOCUMENT] = np.frombuffer(json.dumps(document).encode(), np.uint8)
     header = {"rlrun_format": str(FORMAT), "step": str(checkpoint.step), "sha256": _digest(arrays)}
     with replacing(path) as partial:
@@ -105,7 +107,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(arrays) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        return Checkpoint(**json.loads(arrays[_DOCUMENT].tobytes(), object_hook=lambda node: _put_back(node, arrays)))
+        found = Checkpoint(**json.loads(arrays[_DOCUMENT].tobytes(), object_hook=lambda node: _put_back(node, arrays)))
+        return found if header["rlrun_format"] == "1" else replace(found, config=lossless.decode(found.config))
     except InputError:
         raise
     except OSError as error:

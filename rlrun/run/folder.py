@@ -5,7 +5,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from itertools import count
 from pathlib import Path
@@ -21,12 +21,14 @@ from rlrun.core.results import CURVES
 from rlrun.core.terminal import pasteable
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
-from rlrun.core.yaml_files import read_yaml, write_yaml
+from rlrun.core.yaml_files import read_stored_yaml, write_yaml
 from rlrun.families.registry import parse_run, upgraded
 from rlrun.run.checkpoints import Checkpoints
+from rlrun.run.origin import Origin
 
 FORMAT = 2
 CONFIG, SWEEP_PLAN, _LOCK = ".hydra/config.yaml", "sweep.json", ".lock"
+_FOLLOWERS = ".hydra/followers.yaml"
 _PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
 
 
@@ -48,6 +50,22 @@ def new_folder(path: Path, unique: bool) -> Path:
     except OSError as error:
         raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
     return candidate.absolute()
+
+
+@contextmanager
+def folder_in_advance(path: Path, unique: bool) -> Iterator[Path]:
+    """For a run that must know its folder before it can be checked. If it is then refused, what is still empty goes."""
+    if not unique:
+        refuse_overwrite(path)
+    new_parents, existed = [parent for parent in path.parents if not parent.exists()], path.exists() and not unique
+    made = new_folder(path, unique)
+    try:
+        yield made
+    except InputError:
+        with suppress(OSError):
+            for folder in [] if existed else [made, *new_parents]:
+                folder.rmdir()
+        raise
 
 
 def refuse_overwrite(path: Path) -> None:
@@ -93,8 +111,16 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def input_files(config: dict[str, Any], keys: Sequence[str]) -> dict[str, Path]:
-    return {key: Path(config["env"][key]) for key in keys if config["env"].get(key)}
+def _place_copy(source: Path, copy: Path, may_link: bool) -> None:
+    copy.parent.mkdir(exist_ok=True)
+    with replacing(copy) as partial:
+        partial.unlink(missing_ok=True)
+        if may_link:
+            # Not every file system has hard links.
+            with suppress(OSError):
+                partial.hardlink_to(source)
+        if not partial.exists():
+            shutil.copyfile(source, partial)
 
 
 class RunFolder:
@@ -109,43 +135,51 @@ class RunFolder:
     def exists(self) -> bool:
         return (self.path / CONFIG).is_file()
 
-    def _copy_of(self, key: str, source: Path) -> Path:
-        return self.path / "inputs" / f"{key}{source.suffix}"
+    def _copy_of(self, key: str, source: str) -> Path:
+        return self.path / "inputs" / f"{key.removeprefix('env.')}{Path(source).suffix}"
 
-    def describe(self, config: RunConfig, overrides: Sequence[str], choices: dict[str, str]) -> None:
+    def describe(self, config: RunConfig, origin: Origin) -> None:
         """Write what a run starts from. The config goes last: once it is there, the run can be resumed."""
         (self.path / ".hydra").mkdir(exist_ok=True)
-        for key, source in input_files(config.plain(), config.env.file_keys).items():
-            copy = self._copy_of(key, source)
-            copy.parent.mkdir(exist_ok=True)
-            with replacing(copy) as partial:
-                shutil.copyfile(source, partial)
-        write_yaml(self.path / ".hydra/overrides.yaml", list(overrides))
-        write_yaml(self.path / ".hydra/choices.yaml", choices)
-        self.write_config(config)
-
-    def write_config(self, config: RunConfig) -> None:
+        for key, path in config.input_files().items():
+            _place_copy(origin.sources[key], self._copy_of(key, path), origin.shared)
+        write_yaml(self.path / ".hydra/overrides.yaml", origin.overrides)
+        write_yaml(self.path / ".hydra/choices.yaml", origin.choices)
+        if origin.followers:
+            write_yaml(self.path / _FOLLOWERS, [list(follower) for follower in origin.followers])
         write_yaml(self.path / CONFIG, config.plain())
+
+    def change_config(self, changes: dict[str, Any]) -> None:
+        """The stored config goes on naming the original input files, not their copies."""
+        write_yaml(self.path / CONFIG, parse_run(updated(self.stored_config(), changes)).plain())
+        followers = self.followers()
+        kept = [[route, text] for route, text in followers if ".".join(map(str, route)) not in changes]
+        if len(kept) < len(followers):
+            write_yaml(self.path / _FOLLOWERS, kept)
 
     def stored_config(self) -> dict[str, Any]:
         self.summary()
-        values = read_yaml(self.path / CONFIG)
+        values = read_stored_yaml(self.path / CONFIG)
         if not isinstance(values, dict):
             raise InputError(f"{self.path / CONFIG} holds no config.")
         return upgraded(values)
 
     def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
         """Stored `values`, reading this folder's copies of their input files, with `changes` made."""
-        values = upgraded(values)
-        sources = input_files(values, parse_run(values).env.file_keys)
-        copies = {f"env.{key}": self._copy_of(key, source) for key, source in sources.items()}
-        local = updated(values, {key: str(copy) for key, copy in copies.items() if copy.is_file()})
-        return parse_run(updated(local, changes or {}))
+        config = parse_run(upgraded(values))
+        copies = {key: self._copy_of(key, path) for key, path in config.input_files().items()}
+        config = config.with_files({key: copy for key, copy in copies.items() if copy.is_file()})
+        return parse_run(updated(config.plain(), changes)) if changes else config
 
     def choices(self) -> dict[str, str]:
         """The names of the agent, env and buffer."""
         path = self.path / ".hydra/choices.yaml"
-        return dict(read_yaml(path)) if path.is_file() else {}
+        return dict(read_stored_yaml(path)) if path.is_file() else {}
+
+    def followers(self) -> list[tuple[list[Any], str]]:
+        """As in `Origin`."""
+        path = self.path / _FOLLOWERS
+        return [(route, text) for route, text in read_stored_yaml(path)] if path.is_file() else []
 
     def write_settings(self, settings: dict[str, list[float]]) -> None:
         write_json(self.path / "settings.json", settings)

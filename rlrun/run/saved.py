@@ -46,4 +46,5 @@ def starting_point(config: RunConfig) -> State:
 def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:
     checkpoint, folder = open_checkpoint(Path(path), which)
     config = folder.config_from(checkpoint.config)
-    return trusting(config, trust_code, "trust_code=True").policy(config, checkpoint.trainer)
+    with trusting(config, trust_code, "trust_code=True") as family:
+        return family.policy(config, checkpoint.trainer)

@@ -4,7 +4,7 @@ import shutil
 import time
 import traceback
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,13 @@ from typing import Any
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, explain
 from rlrun.core.trainer import Trainer
-from rlrun.families.registry import build_trainer
+from rlrun.families.registry import open_trainer
 from rlrun.run.changes import ON_RESUME, refuse_changes
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.curve import draw_curve
 from rlrun.run.folder import RunFolder, new_folder, refuse_overwrite, sole_writer
 from rlrun.run.loop import Loop, Report
+from rlrun.run.origin import Origin
 from rlrun.run.saved import starting_point
 from rlrun.run.signals import StopRequest
 
@@ -29,18 +30,20 @@ class Training:
     began: float = field(default_factory=time.perf_counter)
 
     def start(
-        self, config: RunConfig, path: Path, unique: bool, overrides: Sequence[str], choices: dict[str, str]
+        self, config: RunConfig, path: Path, unique: bool, origin: Origin, notes: Sequence[str]
     ) -> tuple[RunFolder, dict[str, Any]]:
         """A new run, and its summary. Bad input is refused before any folder is made."""
         if not unique:
             refuse_overwrite(path)
-        with closing(build_trainer(config)) as trainer:
+        with open_trainer(config.with_files(origin.sources)) as trainer:
             _prepare(config, trainer, None)
             folder = RunFolder(new_folder(path, unique))
             with sole_writer(folder.path):
                 refuse_overwrite(folder.path)
-                folder.describe(config, overrides, choices)
-                return folder, self._train(config, trainer, folder, None)
+                folder.describe(config, origin)
+                for note in notes:
+                    print(note, flush=True)
+                return folder, self._train(folder.config_from(config.plain()), trainer, folder, None)
 
     def resume(self, folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
         """Go on from the latest checkpoint, or from step 0 if there is none. The caller holds the lock."""
@@ -50,9 +53,9 @@ class Training:
         refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
         if start and start.step > config.steps:
             raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")
-        with closing(build_trainer(config, folder.settings())) as trainer:
+        with open_trainer(config, folder.settings()) as trainer:
             _prepare(config, trainer, start)
-            folder.write_config(config)
+            folder.change_config(changes)
             return self._train(config, trainer, folder, start)
 
     def _train(

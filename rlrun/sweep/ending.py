@@ -8,12 +8,13 @@ from rlrun.families.registry import FAMILIES, family_of_kind, schema_of
 from rlrun.report.finding import find_runs
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.plan import Job, Plan
+from rlrun.sweep.ranking import all_standings, leaders
 from rlrun.sweep.rerun import rerun_standings
-from rlrun.sweep.results import all_standings, leaders, print_leaders, write_results
+from rlrun.sweep.results import print_leaders, write_results
 
 
 def _draw_figures(sweep: Path, plan: Plan) -> None:
-    schemas = {schema_of("agent", case.values["agent"]) for case in plan.cases}
+    schemas = {schema_of("agent", case.template.values["agent"]) for case in plan.cases}
     for family in FAMILIES.values():
         own = schemas.intersection(family.schemas["agent"].values())
         if any(f"agent.{name}" in plan.keys for schema in own for name in family.fusable(schema)):
@@ -26,10 +27,11 @@ def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> i
     statuses = set(counts)
     if reruns:
         statuses |= set(write_results(sweep / "rerun.csv", list(dict.fromkeys([*plan.keys, "seed"])), reruns))
-        print_leaders(plan, leaders(rerun_standings(sweep, reruns)), ", rerun on fresh trajectories")
-    elif not stop.signal:
-        print_leaders(plan, leaders(all_standings(sweep, plan.seed_groups())))
+        print_leaders(sweep, plan, leaders(rerun_standings(sweep, reruns)), ", rerun on fresh trajectories")
     if not stop.signal:
+        rerun_cases = {id(job.case) for job in reruns}
+        others = (group for group in plan.seed_groups() if id(group[0].case) not in rerun_cases)
+        print_leaders(sweep, plan, leaders(all_standings(sweep, others)))
         _draw_figures(sweep, plan)
     print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
     print(f"Folder: {pasteable(sweep)}")

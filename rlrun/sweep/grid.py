@@ -14,7 +14,7 @@ def run_grid(sweep: Path, plan: Plan, launcher: HydraLauncher | None, stop: Stop
     reruns = []
     try:
         run_jobs(sweep, plan, plan.jobs(), launcher, stop)
-        if plan.rerun_best and all(is_complete(sweep, job, plan) for job in plan.jobs()):
+        if any(case.rerun_best for case in plan.cases) and all(is_complete(sweep, job, plan) for job in plan.jobs()):
             reruns = rerun_jobs(sweep, plan)
             run_jobs(sweep, plan, reruns, launcher, stop)
     finally:

@@ -10,11 +10,15 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict
 
+from rlrun.compose.interpolation import escaped
+from rlrun.compose.library import BUILT_IN_PRIMARY
 from rlrun.compose.overrides import quoted, value_text
 from rlrun.config.run import RunConfig
+from rlrun.config.tree import updated
 from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
 from rlrun.core.results import COMPLETE
+from rlrun.families.registry import parse_run
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
@@ -26,6 +30,14 @@ from rlrun.sweep.worker import PROGRESS
 class HydraLauncher:
     context: HydraContext
     config: DictConfig
+
+    def config_for(self, sweep: Path, sample: RunConfig) -> DictConfig:
+        """With a job's values, which the plugin's settings may interpolate."""
+        with open_dict(self.config):
+            for key, value in escaped(sample.plain()).items():
+                self.config[key] = value
+            self.config.hydra.sweep.dir = escaped(str(sweep))
+        return self.config
 
 
 def is_local(config: DictConfig) -> bool:
@@ -55,22 +67,23 @@ def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
     (folder.path / PROGRESS).unlink(missing_ok=True)
     folder.traceback.unlink(missing_ok=True)
     if folder.exists():
-        config = folder.config_from(folder.stored_config(), plan.changes | job.quiet)
-        folder.write_config(config)
-        return config
+        folder.change_config(plan.changes | job.quiet)
+        return folder.config_from(folder.stored_config())
     # As in a lone run, a later `steps=` extends the run but does not stretch its schedules.
-    config = folder.config_from(job.config().plain(), plan.changes | job.quiet)
+    config, origin = plan.config(sweep, job)
+    config = parse_run(updated(config.plain(), plan.changes | job.quiet))
     folder.path.mkdir(parents=True, exist_ok=True)
     if job.settings:
         folder.write_settings(job.settings)
-    point = [f"{key}={value_text(value)}" for key, value in job.point.items()]
-    folder.describe(config, job.case.overrides + point, job.case.choices)
+        # The job has many values of these, and its config only the first.
+        origin.overrides = [line for line in origin.overrides if line.partition("=")[0].lstrip("+") not in job.settings]
+    folder.describe(config, origin)
     return config
 
 
 def run_launched_job(config: DictConfig) -> None:
     """The task function that Hydra's launchers call. All that the job needs is in its folder."""
-    supervise(Path(config.sweep_job), config.sweep_cores, restarts=3)
+    supervise(Path(config.sweep_dir), config.sweep_job, config.sweep_cores, restarts=3)
 
 
 def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLauncher | None, stop: StopRequest) -> None:
@@ -93,13 +106,13 @@ def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLaunch
 
 
 def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest) -> None:
-    threads = plan.changes.get("threads", jobs[0].config().threads)
+    threads = plan.changes.get("threads", plan.config(sweep, jobs[0])[0].threads)
     at_once = min(len(jobs), max(1, cores() // (1 if threads == "auto" else threads)))
 
     def run(job: Job) -> None:
         if not stop.signal:
             monitor.watch(job, prepare(sweep, job, plan).steps)
-            supervise(sweep / job.name, cores() // at_once)
+            supervise(sweep, job.name, cores() // at_once)
 
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(run, jobs))
@@ -110,14 +123,16 @@ def _run_through(
 ) -> None:
     for job in jobs:
         monitor.watch(job, prepare(sweep, job, plan).steps)
-    with open_dict(launcher.config):
-        launcher.config.hydra.sweep.dir = str(sweep)
+    with open_dict(launcher.config_for(sweep, plan.config(sweep, jobs[0])[0])):
         ray = launcher.config.hydra.launcher.get("ray")
         if ray and (ray.init.get("address") or os.environ.get("RAY_ADDRESS")):
             # The plugin would fill in a size, which Ray refuses when it joins a running cluster.
             ray.init.object_store_memory = None
-    shared = [f"hydra.sweep.dir={quoted(str(sweep))}", f"++sweep_cores={value_text(cores_per_job(launcher.config))}"]
-    overrides = [[f"++sweep_job={quoted(str(sweep / job.name))}", *shared] for job in jobs]
+    place, share = quoted(escaped(str(sweep))), value_text(cores_per_job(launcher.config))
+    # The plugin composes a config of its own for each job, and makes the folder that this names. It needs no more.
+    shared = [f"hydra.sweep.dir={place}", "hydra.sweep.subdir=.", f"++sweep_dir={place}", f"++sweep_cores={share}"]
+    launcher.config.hydra.overrides.hydra, launcher.config.hydra.job.config_name = [], BUILT_IN_PRIMARY
+    overrides = [[f"++sweep_job={quoted(escaped(job.name))}", *shared] for job in jobs]
     try:
         plugin = Plugins.instance().instantiate_launcher(launcher.context, run_launched_job, launcher.config)
         for result in plugin.launch(overrides, initial_job_idx=0):

@@ -1,22 +1,31 @@
 """A sweep's plan: its points, grouped into jobs. It is stored as sweep.json and expanded only on demand."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from rlrun.compose.resolve import resolve
+from rlrun.compose.interpolation import Outside
+from rlrun.compose.library import Sources
+from rlrun.compose.overrides import Edit, value_text
+from rlrun.compose.template import Point, Template
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError
-from rlrun.core.files import read_json, write_json
-from rlrun.families.registry import upgraded
-from rlrun.run.folder import SWEEP_PLAN, RunFolder, refuse_newer
+from rlrun.core.files import replacing
+from rlrun.run.folder import RunFolder
+from rlrun.run.origin import Origin
 
-FORMAT = 2
+
+def dimensions(keys: Iterable[str], zipped: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The keys, with those that move together in one list."""
+    found: dict[str, list[str]] = {}
+    for key in keys:
+        found.setdefault(next((together[0] for together in zipped if key in together), key), []).append(key)
+    return list(found.values())
 
 
 @dataclass
@@ -25,38 +34,73 @@ class Case:
 
     labels: dict[str, Any]
     """The groups that are swept."""
-    choices: dict[str, str]
-    values: dict[str, Any]
-    """The config, with its interpolations still open."""
+    template: Template
     overrides: list[str]
-    """What a user would type to run this case, without its axes."""
-    axes: dict[str, list[Any]]
+    """What chose the template."""
+    axes: dict[str, list[Any]] = field(default_factory=dict)
     """Each combination is a run of its own. `seed` comes last."""
     fused: dict[str, list[float]] = field(default_factory=dict)
     """Axes whose combinations advance together."""
     chunk: int = 1
     """The most settings in one job."""
+    edits: list[Edit | str] = field(default_factory=list)
+    """In the command line's order. An axis is there as its key, with any + that it was typed with."""
+    zipped: list[list[str]] = field(default_factory=list)
+    rerun_best: list[str] = field(default_factory=list)
+
+    def _shape(self, axes: Mapping[str, list[Any]]) -> list[int]:
+        return [len(axes[keys[0]]) for keys in dimensions(axes, self.zipped)]
 
     @property
     def setting_count(self) -> int:
-        return math.prod(map(len, self.fused.values()))
+        return math.prod(self._shape(self.fused))
 
     @property
     def job_count(self) -> int:
-        return math.prod(map(len, self.axes.values())) * math.ceil(self.setting_count / self.chunk)
+        return math.prod(self._shape(self.axes)) * math.ceil(self.setting_count / self.chunk)
+
+    def seed_groups(self) -> Iterator[list[dict[str, Any]]]:
+        """The combinations of `axes`, in lists that differ only in their seed."""
+        crossed = dimensions(self.axes, self.zipped)
+        seeds = [{"seed": seed} for seed in self.axes["seed"]] if ["seed"] in crossed else [{}]
+        others = [keys for keys in crossed if keys != ["seed"]]
+        for places in product(*(range(len(self.axes[keys[0]])) for keys in others)):
+            point = {key: self.axes[key][place] for keys, place in zip(others, places, strict=True) for key in keys}
+            yield [point | seed for seed in seeds]
 
     def settings(self, start: int) -> dict[str, list[float]]:
         if not self.fused:
             return {}
-        numbers = np.arange(start, min(start + self.chunk, self.setting_count))
-        places = np.unravel_index(numbers, [len(values) for values in self.fused.values()])
-        return {key: np.take(values, at).tolist() for (key, values), at in zip(self.fused.items(), places, strict=True)}
+        places = np.unravel_index(
+            np.arange(start, min(start + self.chunk, self.setting_count)), self._shape(self.fused)
+        )
+        crossed = zip(dimensions(self.fused, self.zipped), places, strict=True)
+        return {key: np.take(self.fused[key], at).tolist() for keys, at in crossed for key in keys}
+
+    @property
+    def _axis_keys(self) -> list[str]:
+        return [edit.lstrip("+") for edit in self.edits if isinstance(edit, str)]
+
+    def edits_at(self, point: Mapping[str, Any]) -> list[Edit]:
+        """The edits of the lone run that has these values for the axes."""
+        edits = []
+        for edit in [*self.edits, *(key for key in point if key not in self._axis_keys)]:
+            if isinstance(edit, Edit):
+                edits.append(edit)
+            elif (key := edit.lstrip("+")) in point:
+                edits.append(Edit(key, point[key], f"{edit}={value_text(point[key])}"))
+        return edits
+
+    def at_trial(self, trial: Mapping[str, Any]) -> "Case":
+        axes = {key: [value] for key, value in trial.items() if key in self._axis_keys}
+        return replace(self, labels=dict(trial), axes=axes | self.axes)
 
 
 @dataclass
 class Job:
     name: str
     """Its folder, within the sweep's."""
+    number: int
     case: Case
     point: dict[str, Any]
     settings: dict[str, list[float]] = field(default_factory=dict)
@@ -65,16 +109,22 @@ class Job:
     def size(self) -> int:
         return max(map(len, self.settings.values()), default=1)
 
+    def values(self, index: int = 0) -> dict[str, Any]:
+        return self.point | {key: values[index] for key, values in self.settings.items()}
+
     def labels(self, index: int = 0) -> dict[str, Any]:
-        return self.case.labels | self.point | {key: values[index] for key, values in self.settings.items()}
+        return self.case.labels | self.values(index)
 
     @property
     def quiet(self) -> dict[str, Any]:
         """A fused job keeps binned curves for every setting, in place of evaluations."""
         return {"eval.mode": "off"} if self.settings else {}
 
-    def config(self) -> RunConfig:
-        return resolve(self.case.values, self.point | self.quiet)
+
+@dataclass
+class Trial:
+    case: int
+    values: dict[str, Any]
 
 
 @dataclass
@@ -82,47 +132,68 @@ class Plan:
     keys: list[str]
     """Everything that is swept."""
     cases: list[Case]
-    arguments: list[str]
+    arguments: list[str] = field(default_factory=list)
     """The overrides of the command that began the sweep."""
-    config_dir: str | None
-    config_name: str
-    local: bool
+    sources: Sources = field(default_factory=Sources)
+    local: bool = True
     """False if one of Hydra's launcher plugins runs the jobs."""
-    search: bool = False
-    """True if Optuna chooses the points. There is then a case for each trial so far."""
-    rerun_best: list[str] = field(default_factory=list)
+    searched: list[dict[str, Any]] = field(default_factory=list)
+    """If Optuna chooses the points: the axes, as it is given them. The cases are then what trials start from."""
+    trials: list[Trial] | None = None
+    folders: list[str] = field(default_factory=list)
+    """Each job's name, if `hydra.sweep.subdir` gives them."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The sweep's copy of each input file, by the original's path."""
+    outside: Outside = field(default_factory=Outside)
     changes: dict[str, Any] = field(default_factory=dict)
     """What `rlrun resume` has overridden since."""
 
+    @property
+    def is_search(self) -> bool:
+        return self.trials is not None
+
+    def running_cases(self) -> list[Case]:
+        if self.trials is None:
+            return self.cases
+        return [self.cases[trial.case].at_trial(trial.values) for trial in self.trials]
+
     def seed_groups(self) -> Iterator[list[Job]]:
         """The jobs, in lists that differ only in their seed."""
-        number = 0
-        for case in self.cases:
-            others = {key: values for key, values in case.axes.items() if key != "seed"}
-            seeds = [{"seed": seed} for seed in case.axes["seed"]] if "seed" in case.axes else [{}]
-            for values, start in product(product(*others.values()), range(0, case.setting_count, case.chunk)):
-                point, settings = dict(zip(others, values, strict=True)), case.settings(start)
-                yield [Job(f"jobs/{number + i}", case, point | seed, settings) for i, seed in enumerate(seeds)]
-                number += len(seeds)
+        count = 0
+        for case in self.running_cases():
+            for points, start in product(case.seed_groups(), range(0, case.setting_count, case.chunk)):
+                settings = case.settings(start)
+                yield [Job(self._name(n), n, case, point, settings) for n, point in enumerate(points, count)]
+                count += len(points)
+
+    def _name(self, number: int) -> str:
+        return self.folders[number] if number < len(self.folders) else f"jobs/{number}"
 
     def jobs(self) -> Iterator[Job]:
         return (job for group in self.seed_groups() for job in group)
 
-    def write(self, sweep: Path) -> None:
-        write_json(
-            sweep / SWEEP_PLAN, {"format": FORMAT, "jobs": sum(case.job_count for case in self.cases), **asdict(self)}
-        )
+    def point(self, job: Job, facts: Mapping[str, Any] | None = None) -> Point:
+        """The lone run that equals the job, or its first setting. `facts` go into Hydra's node."""
+        facts = {"mode": "MULTIRUN", "job.num": job.number, "job.id": str(job.number), **(facts or {})}
+        return Point(job.case.template, job.case.edits_at(job.values()), self.outside, job.case.overrides, facts)
 
-    @classmethod
-    def read(cls, sweep: Path) -> Self:
-        document = read_json(sweep / SWEEP_PLAN)
-        refuse_newer(sweep / SWEEP_PLAN, document, FORMAT)
-        try:
-            del document["format"], document["jobs"]
-            cases = [Case(**case | {"values": upgraded(case["values"])}) for case in document["cases"]]
-            return cls(**document | {"cases": cases})
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{sweep / SWEEP_PLAN} is damaged ({error}).") from error
+    def config(self, sweep: Path, job: Job) -> tuple[RunConfig, Origin]:
+        point = self.point(job, {"sweep.dir": str(sweep), "sweep.subdir": job.name})
+        config = point.config(sweep / job.name)
+        origin = point.origin(config)
+        shared = all(str(path) in self.inputs for path in origin.sources.values())
+        return config, replace(origin, sources=self.copies_of(sweep, origin.sources), shared=shared)
+
+    def copies_of(self, sweep: Path, files: Mapping[str, Path]) -> dict[str, Path]:
+        return {key: sweep / self.inputs.get(str(path), path) for key, path in files.items()}
+
+    def keep_input(self, sweep: Path, original: Path, source: Path | None = None) -> None:
+        if str(original) not in self.inputs:
+            copy = Path("inputs", str(len(self.inputs)), original.name)
+            (sweep / copy).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(sweep / copy) as partial:
+                shutil.copyfile(source or original, partial)
+            self.inputs[str(original)] = copy.as_posix()
 
 
 def folder_of(sweep: Path, job: Job) -> RunFolder:

@@ -1,147 +1,145 @@
-"""From overrides to a plan in which every point has been checked."""
+"""From a sweep's overrides to its cases."""
 
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.types import ChoiceSweep, Glob, RangeSweep
-
 from rlrun.compose.composer import Composer
-from rlrun.compose.overrides import FILE_KEYS, Assignment, plain_value, value_text
-from rlrun.compose.resolve import interpolations, resolve
-from rlrun.config.schema import parse
-from rlrun.config.tree import flatten, updated
+from rlrun.compose.interpolation import Outside, interpolations
+from rlrun.compose.overrides import Assignment, Edit
+from rlrun.compose.template import Point, Template
+from rlrun.config.groups import CustomAgent
+from rlrun.config.schema import Natural, Schema, parse
+from rlrun.config.tree import overlap, select
 from rlrun.core.errors import InputError
-from rlrun.families.registry import FAMILIES, KINDS, running
-from rlrun.run.saved import starting_point
-from rlrun.sweep.plan import Case
+from rlrun.families.registry import FAMILIES, KINDS, schema_of
+from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_length, axis_values, refuse_above, without_repeats
+from rlrun.sweep.folders import names_its_jobs
+from rlrun.sweep.plan import Case, dimensions
+from rlrun.sweep.studies import Study
 
-MAX_POINTS = 10_000_000
-MAX_JOBS = 100_000
-
-
-def _axis_length(axis: Assignment, composer: Composer) -> int:
-    """Counted without listing a range."""
-    sweep = axis.parsed.value()
-    if not isinstance(sweep, RangeSweep):
-        return len(axis_values(axis, composer))
-    span = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step if sweep.step else 0
-    if not 0 < span < math.inf:
-        raise InputError(f"{axis} holds no values, or never ends.")
-    return math.ceil(span)
+Draft = tuple[Case, list[Assignment]]
+"""A case without its edits and axes, and the overrides of values that apply to it."""
+_PER_POINT = ("job.num", "job.id", "override_dirname", "overrides")
 
 
-def axis_values(axis: Assignment, composer: Composer) -> list[Any]:
-    sweep = axis.parsed.value()
-    if isinstance(sweep, Glob):
-        values: list[Any] = sweep.filter(composer.options(axis.key))
-    elif isinstance(sweep, RangeSweep):
-        values = list(sweep.range())
-    elif isinstance(sweep, ChoiceSweep):
-        values = [plain_value(value) for value in sweep.list]
-    else:
-        raise InputError(f"{axis} is not a list of values. A search over an interval needs hydra/sweeper=optuna.")
-    if not values:
-        raise InputError(f"{axis} holds no values.")
-    # A repeated seed would pass for independent evidence.
-    return list({value_text(value): value for value in values}.values())
+class _Seed(Schema):
+    seed: Natural
 
 
-def _refuse_above(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise InputError(f"This sweep has {count:,} {what} or more; the limit is {limit:,}. Split it, or use Optuna.")
+def _has_key(template: Template, item: Assignment) -> bool:
+    """Whether the case's agent, env or buffer is one that the override can be meant for."""
+    group, _, rest = item.key.partition(".")
+    values = template.values.get(group)
+    if group not in KINDS or not rest or not isinstance(values, dict) or rest.partition(".")[0] in values:
+        return True
+    schema = schema_of(group, values)
+    return rest.partition(".")[0] in schema.model_fields or (schema is CustomAgent and item.prefix.startswith("+"))
 
 
-def _has_key(values: dict[str, Any], key: str) -> bool:
-    group, _, rest = key.partition(".")
-    return group not in KINDS or not rest or rest.partition(".")[0] in values[group]
-
-
-def _cases(
-    composer: Composer, assignments: list[Assignment], only: dict[str, list[str]]
-) -> Iterator[tuple[Case, list[Assignment]]]:
-    """Each combination of groups, and the value overrides that apply to it."""
-    groups = [item for item in assignments if item.is_group]
-    swept = {item.key: axis_values(item, composer) for item in groups if item.parsed.is_sweep_override()}
-    for names in product(*swept.values()):
-        labels = dict(zip(swept, names, strict=True))
-        chosen = [replace(item, text=value_text(labels[item.key])) if item.key in labels else item for item in groups]
-        composed = composer.compose(chosen)
-        agent, values = composed.choices["agent"], composed.values
-        applying = [
-            item
-            for item in assignments
-            if not item.is_group and _has_key(values, item.key) and agent in only.get(item.key, [agent])
+def _drafts(composer: Composer, study: Study) -> Iterator[Draft]:
+    """Each combination of groups. An axis that moves with a group has one value in each."""
+    items = {item.key: item for item in study.assignments if item.is_sweep}
+    groups = {key for key, item in items.items() if item.is_group}
+    moving = [key for key in items if key in groups or any(key in keys and groups & set(keys) for keys in study.zipped)]
+    swept = without_repeats({key: axis_values(items[key], composer.library) for key in moving}, study.zipped)
+    crossed = dimensions(swept, study.zipped)
+    for places in product(*(range(len(swept[keys[0]])) for keys in crossed)):
+        labels = {key: swept[key][place] for keys, place in zip(crossed, places, strict=True) for key in keys}
+        chosen = [
+            item.choosing(labels[item.key]) if item.key in labels and item.is_sweep else item
+            for item in study.assignments
         ]
-        yield Case(labels, composed.choices, values, [str(item) for item in chosen], axes={}), applying
+        template, only = composer.compose(chosen), study.only
+        agent = template.choices.get("agent")
+        values = [
+            item for item in chosen if not (item.is_group or item.is_hydra) and agent in only.get(item.key, [agent])
+        ]
+        lines = [str(item) for item in chosen if item.is_group]
+        yield Case(study.labels | labels, template, lines, zipped=study.zipped, rerun_best=study.rerun_best), values
 
 
-def plan_cases(
-    composer: Composer, assignments: list[Assignment], only: dict[str, list[str]], optional: set[str]
-) -> list[Case]:
-    """A key applies to the cases that have it. Unless it is `optional`, at least one must."""
-    lengths = {item.key: _axis_length(item, composer) for item in assignments if item.parsed.is_sweep_override()}
-    drafts, points = [], 0
-    for case, applying in _cases(composer, assignments, only):
-        points += math.prod(lengths.get(item.key, 1) for item in applying)
-        _refuse_above(points, MAX_POINTS, "points")
-        drafts.append((case, applying))
-    used = {item.key for _, applying in drafts for item in applying}
-    for item in assignments:
-        if not item.is_group and item.key not in used | optional:
-            # The schema words the refusal, unless a user's own trainer takes any key.
-            resolve(drafts[0][0].values, {item.key: 0})
-            raise InputError(f"{item.key} applies to none of the swept agents.")
-    cases = [_fill(composer, case, applying, lengths) for case, applying in drafts]
-    _refuse_above(sum(case.job_count for case in cases), MAX_JOBS, "separate runs")
-    for case in cases:
-        _check_points(case)
-    return cases
+def draft_cases(composer: Composer, studies: list[Study]) -> list[Draft]:
+    """A key applies to the cases that have it. If none has, it applies to all, to be judged as in a lone run."""
+    drafts = [(study, *draft) for study in studies for draft in _drafts(composer, study)]
+    offered = {item.key for _, _, items in drafts for item in items}
+    for study in studies:
+        for item in study.assignments:
+            if not (item.is_group or item.is_hydra or item.key in offered | study.optional):
+                raise InputError(f"{item.key} applies to none of the swept agents: see hydra.sweeper.only.")
+    known = {item.key for _, case, items in drafts for item in items if _has_key(case.template, item)}
+    finished = []
+    for study, case, items in drafts:
+        kept = [item for item in items if _has_key(case.template, item) or item.key not in known | study.optional]
+        case.edits = [f"{item.prefix}{item.key}" if item.is_sweep else item.edit for item in kept]
+        dropped = {item.key for item in study.assignments if not item.is_group} - {item.key for item in kept}
+        case.labels = {key: value for key, value in case.labels.items() if key not in dropped}
+        finished.append((case, kept))
+    return finished
 
 
-def _anchored(key: str, value: Any) -> Any:
-    """Files by their whole paths, since the sweep may be resumed from another folder."""
-    is_path = key in FILE_KEYS and isinstance(value, str) and "${" not in value
-    return str(Path(value).expanduser().absolute()) if is_path else value
+def listed_axes(composer: Composer, case: Case, axes: list[Assignment]) -> dict[str, list[Any]]:
+    values = {
+        item.key: axis_values(item, composer.library) for item in sorted(axes, key=lambda item: item.key == "seed")
+    }
+    if "seed" in values and not interpolations(values["seed"]):
+        values["seed"] = [parse(_Seed, {"seed": seed}).seed for seed in values["seed"]]
+    return without_repeats(values, case.zipped)
 
 
-def _fill(composer: Composer, case: Case, applying: list[Assignment], lengths: dict[str, int]) -> Case:
-    fixed = [item for item in applying if item.key not in lengths]
-    values = updated(case.values, {item.key: item.parsed.value() for item in fixed})
-    paths = {key: _anchored(key, value) for key, value in flatten(values).items() if key in FILE_KEYS}
-    values = updated(values, paths | composer.import_path(values))
-    schema = composer.schema("agent", case.choices["agent"])
-    # A parameter that an interpolation reads must be set point by point.
-    read = " ".join(interpolations(values))
-    family = FAMILIES[schema.family]
-    fusable = {f"agent.{name}" for name in family.fusable(schema) if f".{name}" not in read}
-    swept = sorted((item for item in applying if item.key in lengths), key=lambda item: item.key == "seed")
-    _refuse_above(math.prod(lengths[item.key] for item in swept if item.key not in fusable), MAX_JOBS, "separate runs")
-    axes = {item.key: [_anchored(item.key, value) for value in axis_values(item, composer)] for item in swept}
-    fused = {key: axes.pop(key) for key in list(axes) if key in fusable}
-    case = replace(case, values=values, overrides=case.overrides + [str(item) for item in fixed], axes=axes)
-    if not fused:
-        return case
-    config = resolve(values, {key: options[0] for key, options in (axes | fused).items()})
-    agent = config.agent.model_dump()
-    for key, options in fused.items():
+def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
+    """A parameter must be set point by point if anything else reads it, sets it, or moves with it and cannot fuse."""
+    schema: Any = schema_of("agent", case.template.values.get("agent"))
+    fixed = [edit for edit in case.edits if isinstance(edit, Edit)]
+    subdir = select(case.template.hydra, "sweep.subdir") if names_its_jobs(case.template) else ""
+    read = interpolations([case.template.values, [edit.value for edit in fixed], [item.text for item in axes], subdir])
+    if any(word in read for word in _PER_POINT) or any(overlap(leaf, "agent.kind") for e in fixed for leaf in e.leaves):
+        return set()
+    read += interpolations(select(case.template.hydra, "sweep.dir"))
+    others = [leaf for edit in fixed for leaf in edit.leaves] + [
+        i.key for i in axes if i.key in ("agent", "agent.kind")
+    ]
+    own = {f"agent.{name}" for name in FAMILIES[schema.family].fusable(schema) if f".{name}" not in read}
+    own = {item.key for item in axes if item.key in own and "${" not in item.text}
+    own = {key for key in own if "agent.kind" not in others and not any(overlap(key, other) for other in others)}
+    swept = {item.key for item in axes}
+    return {key for key in own if all(swept & set(keys) <= own for keys in case.zipped if key in keys)}
+
+
+def _fused(case: Case, keys: set[str], outside: Outside) -> Case:
+    first = {key: values[0] for key, values in case.axes.items()}
+    point = Point(case.template, case.edits_at(first), outside)
+    config = point.config()
+    schema, agent = type(config.agent), config.agent.model_dump()
+
+    def checked(key: str, value: Any) -> Any:
         name = key.removeprefix("agent.")
-        fused[key] = [getattr(parse(schema, agent | {name: option}, "agent."), name) for option in options]
-    case.fused = fused
-    chunks = math.ceil(case.setting_count / family.settings_per_job(config))
+        return getattr(parse(schema, agent | {name: value}, "agent."), name)
+
+    fused = {key: [checked(key, value) for value in values] for key, values in case.axes.items() if key in keys}
+    axes = {key: values for key, values in case.axes.items() if key not in keys}
+    case = replace(case, axes=axes, fused=without_repeats(fused, case.zipped))
+    files = point.origin(config).sources
+    chunks = math.ceil(case.setting_count / FAMILIES[schema.family].settings_per_job(config.with_files(files)))
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 
 
-def _check_points(case: Case) -> None:
-    checked = set()
-    for values in product(*case.axes.values()):
-        config = resolve(case.values, dict(zip(case.axes, values, strict=True)))
-        if (identity := json.dumps(config.plain() | {"seed": 0})) not in checked:
-            checked.add(identity)
-            running(config).check(config)
-            if config.init_from:
-                starting_point(config)
+def grid_cases(composer: Composer, studies: list[Study], outside: Outside) -> list[Case]:
+    drafts, points, jobs = [], 0, 0
+    for case, items in draft_cases(composer, studies):
+        axes = [item for item in items if item.is_sweep]
+        lengths, fusable = {item.key: axis_length(item, composer.library) for item in axes}, _fusable(case, axes)
+        crossed = [keys[0] for keys in dimensions(lengths, case.zipped)]
+        points += math.prod(lengths[key] for key in crossed)
+        jobs += math.prod(lengths[key] for key in crossed if key not in fusable)
+        refuse_above(points, MAX_POINTS, "points")
+        refuse_above(jobs, MAX_JOBS, "separate runs")
+        drafts.append((case, axes, fusable))
+    cases = []
+    for case, axes, fusable in drafts:
+        case.axes = listed_axes(composer, case, axes)
+        cases.append(_fused(case, fusable, outside) if fusable else case)
+    refuse_above(sum(case.job_count for case in cases), MAX_JOBS, "separate runs")
+    return cases

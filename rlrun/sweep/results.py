@@ -1,26 +1,18 @@
-"""What a sweep ends with: results.csv, the ranking, and the command that reruns the best."""
+"""What a sweep ends with: results.csv, the tables, and the command that reruns the best."""
 
-import heapq
-import math
 import shlex
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from rlrun.compose.overrides import value_text
-from rlrun.config.tree import flatten
+from rlrun.compose.interpolation import escaped
+from rlrun.compose.overrides import can_be_typed, value_text
 from rlrun.core.files import write_csv
-from rlrun.core.results import COMPLETE, SCORES, task_name
-from rlrun.core.stats import mean_and_stderr
+from rlrun.core.results import SCORES
 from rlrun.core.terminal import pasteable, plus_minus, print_table
-from rlrun.core.types import Array
 from rlrun.run.scores import read_scores
 from rlrun.sweep.plan import Job, Plan, folder_of
-
-TABLE_ROWS = 20
+from rlrun.sweep.ranking import Standing
 
 
 def write_results(path: Path, keys: list[str], jobs: Iterable[Job]) -> dict[str, int]:
@@ -34,7 +26,9 @@ def write_results(path: Path, keys: list[str], jobs: Iterable[Job]) -> dict[str,
             for index, status in enumerate(columns["status"]):
                 counts[status] = counts.get(status, 0) + 1
                 labels = {
-                    key: value if isinstance(value, str | float) or type(value) is int else value_text(value)
+                    key: value
+                    if isinstance(value, str) or (type(value) in (int, float) and value == value)
+                    else value_text(value)
                     for key, value in job.labels(index).items()
                 }
                 traceback = f"{job.name}/{folder.traceback.name}" if status == "failed" else ""
@@ -45,89 +39,30 @@ def write_results(path: Path, keys: list[str], jobs: Iterable[Job]) -> dict[str,
     return counts
 
 
-@dataclass
-class Standing:
-    """One setting, over its seeds."""
-
-    job: Job
-    index: int
-    title: str
-    """The task and the score: only standings with the same title can be compared."""
-    merit: float
-    """Higher is better."""
-    mean: float
-    stderr: float
-    seeds: int
-    planned_seeds: int
-
-    @property
-    def labels(self) -> dict[str, Any]:
-        labels = self.job.labels(self.index)
-        return {key: value for key, value in labels.items() if key != "seed"}
-
-
-def standings(sweep: Path, group: list[Job], objective: str) -> list[Standing]:
-    """The settings of jobs that differ only in seed. One that diverged on any seed is not ranked."""
-    folders = [folder_of(sweep, job) for job in group]
-    scores = [read_scores(folder, group[0].size) for folder in folders]
-    done = [i for i, score in enumerate(scores) if np.isin(score["status"], COMPLETE).all()]
-    if not done:
-        return []
-
-    def stacked(name: str) -> Array:
-        return np.stack([scores[i][name] for i in done], axis=-1)
-
-    summary = folders[done[0]].summary()
-    means, stderrs = mean_and_stderr(stacked(objective))
-    if len(group) == 1:
-        stderrs = stacked(f"{objective}_stderr")[:, 0]
-    case = group[0].case
-    task = task_name(case.choices["env"], flatten(case.values) | group[0].point)
-    title, sign = f"{task}: {objective} of {summary['metric']}", 1 if summary["maximize"] else -1
-    ranked = (stacked("status") == "finished").all(axis=-1) & np.isfinite(means)
-    return [
-        Standing(group[done[0]], i, title, sign * means[i], means[i], stderrs[i], len(done), len(group))
-        for i in np.flatnonzero(ranked).tolist()
-    ]
-
-
-def all_standings(sweep: Path, groups: Iterable[list[Job]]) -> Iterator[Standing]:
-    objectives: dict[int, str] = {}
-    for group in groups:
-        case = id(group[0].case)
-        objectives[case] = objectives.get(case) or group[0].config().ranked_by
-        yield from standings(sweep, group, objectives[case])
-
-
-def leaders(ranked: Iterable[Standing]) -> dict[str, list[Standing]]:
-    """The best few under each title. A fused learner gives only its best."""
-    tables: dict[str, list[Standing]] = {}
-    best_fused: dict[tuple[str, int], Standing] = {}
-    for standing in ranked:
-        table = tables.setdefault(standing.title, [])
-        if standing.job.settings:
-            key = standing.title, id(standing.job.case)
-            if standing.merit > (best_fused[key].merit if key in best_fused else -math.inf):
-                best_fused[key] = standing
-        else:
-            table[:] = heapq.nlargest(TABLE_ROWS, [*table, standing], key=lambda entry: entry.merit)
-    for (title, _), standing in best_fused.items():
-        tables[title].append(standing)
-    return {title: sorted(table, key=lambda entry: -entry.merit) for title, table in tables.items()}
-
-
-def rerun_command(plan: Plan, standing: Standing) -> str:
-    job = standing.job
-    point = job.point | {key: values[standing.index] for key, values in job.settings.items()} | plan.changes
-    words = [*job.case.overrides, *(f"{key}={value_text(value)}" for key, value in point.items())]
-    if any(word.lstrip("+").startswith("experiment=") for word in words):
+def _lone_command(plan: Plan, standing: Standing) -> str | None:
+    """The overrides that give this setting alone, unless they might now mean something else."""
+    job, sources = standing.job, plan.sources
+    edits = job.case.edits_at(job.values(standing.index))
+    asked = {question.partition(" ")[0] for question in plan.outside.answers}
+    if plan.inputs or sources.stored or "oc.env" in asked or not all(can_be_typed(edit.value) for edit in edits):
+        return None
+    words = [*job.case.overrides, *(edit.line for edit in edits)]
+    words += [f"{key}={value_text(escaped(value))}" for key, value in plan.changes.items()]
+    words += [line for line in plan.arguments if line.lstrip("+").startswith(("hydra.searchpath", "hydra.job."))]
+    if job.case.template.hydra.get("mode") or any(word.lstrip("+").startswith("experiment=") for word in words):
         words.append("hydra.mode=RUN")
-    flags = f" --config-dir {pasteable(Path(plan.config_dir))}" if plan.config_dir else ""
-    flags += f" --config-name {shlex.quote(plan.config_name)}" if plan.config_name != "config" else ""
+    flags = f" --config-dir {pasteable(Path(sources.config_dir))}" if sources.config_dir else ""
+    flags += f" --config-name {shlex.quote(sources.config_name)}" if sources.config_name else ""
     return f"rlrun{flags} {shlex.join(words)}"
 
 
-def print_leaders(plan: Plan, tables: dict[str, list[Standing]], note: str = "") -> None:
+def rerun_command(sweep: Path, plan: Plan, standing: Standing) -> str:
+    job = standing.job
+    chosen = [f"{key}={value_text(values[standing.index])}" for key, values in job.settings.items()]
+    return _lone_command(plan, standing) or " ".join(["rlrun rerun", pasteable(sweep / job.name), *chosen])
+
+
+def print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], note: str = "") -> None:
     for title, table in tables.items():
         keys = [key for key in plan.keys if any(key in standing.labels for standing in table)]
         rows = [
@@ -141,7 +76,10 @@ def print_leaders(plan: Plan, tables: dict[str, list[Standing]], note: str = "")
         ]
         print(f"\nBest settings on {title}{note}")
         print_table([*keys, "mean ± stderr", "seeds"], rows)
-        print(f"Rerun the best: {rerun_command(plan, table[0])}")
+        if any(0 < standing.seeds < standing.planned_seeds for standing in table):
+            print("A setting that lost seeds is ranked below all that did not. Its mean is that of the rest.")
+        if table[0].seeds:
+            print(f"Rerun the best: {rerun_command(sweep, plan, table[0])}")
 
 
 def _cell(value: Any) -> str:

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from rlrun.core.errors import InputError
 from rlrun.core.machine import CORES_VARIABLE
 from rlrun.run.folder import RunFolder
 from rlrun.sweep.worker import DONE, tell_progress
@@ -19,6 +20,9 @@ _STOPPED = {sign * number + shift for number in (signal.SIGINT, signal.SIGTERM) 
 
 def _run_worker(folder: Path, stop_file: Path, cores: int | None) -> int:
     share = {CORES_VARIABLE: str(cores), "OMP_NUM_THREADS": str(cores)} if cores else {}
+    # Some variables are read only as a process starts. The worker reports a config that cannot be read.
+    with suppress(InputError):
+        share |= RunFolder(folder).stored_config().get("env_set", {})
     # -P keeps the working folder from shadowing installed packages.
     command = [sys.executable, "-P", "-X", "faulthandler", "-m", "rlrun.sweep.worker", str(folder)]
     with (
@@ -31,9 +35,10 @@ def _run_worker(folder: Path, stop_file: Path, cores: int | None) -> int:
     return worker.wait()
 
 
-def supervise(path: Path, cores: int | None = None, restarts: int = 0) -> None:
+def supervise(sweep: Path, job: str, cores: int | None = None, restarts: int = 0) -> None:
     """`restarts` is for a scheduler that signals every process before it requeues the job."""
-    folder, stop_file = RunFolder(path), path.parent.parent / STOP
+    path, stop_file = sweep / job, sweep / STOP
+    folder = RunFolder(path)
     for _ in range(restarts + 1):
         if stop_file.exists():
             break

@@ -87,8 +87,11 @@ LEARNERS: dict[str, type[PredictionAgent]] = {
 class TaskConfig(EnvConfig):
     family = "prediction"
     file_keys: ClassVar[tuple[str, ...]] = ("trajectory",)
+    incidental_keys = ("strict_files",)
     trajectory: FilePath | None = None
     """A recorded trajectory to learn from, in place of sampling."""
+    strict_files: bool = True
+    """False reads files as format 1 did: numbers by YAML 1.1, and a trajectory's unknown keys with only a warning."""
 
 
 class RandomWalkConfig(TaskConfig):

@@ -1,7 +1,7 @@
 """Linear prediction, as the rest of rlrun sees it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 def _steps_of(trajectory: str | None, otherwise: int) -> int:
     if trajectory is None:
         return otherwise
-    from rlrun.families.prediction.tasks.files import read_trajectory
+    from rlrun.families.prediction.tasks.files import recorded_steps
 
-    return len(read_trajectory(Path(trajectory).expanduser()).actions)
+    return recorded_steps(Path(trajectory).expanduser())
 
 
 def _fifth_of(steps: object, least: int, most: int) -> int:
@@ -35,6 +35,10 @@ class PredictionFamily(Family):
     default_agent, default_env = "td", "collision"
     resolvers: ClassVar = {"steps_of": _steps_of, "fifth_of": _fifth_of}
     plays_episodes = False
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        env = stored.get("env")
+        return stored | {"env": {"strict_files": False} | env} if isinstance(env, dict) else stored
 
     def check(self, config: RunConfig) -> None:
         from rlrun.families.prediction.limits import check
@@ -63,6 +67,11 @@ class PredictionFamily(Family):
 
     def export(self, config: RunConfig, state: State, path: Path) -> None:
         raise InputError("There is no export for prediction agents. What they learned is in weights.npy.")
+
+    def file_content(self, key: str, path: Path) -> bytes:
+        from rlrun.families.prediction.tasks.files import table_bytes
+
+        return table_bytes(path)
 
     def report(self, title: str, runs: "list[Run]") -> "Section":
         from rlrun.families.prediction.report.section import prediction_section

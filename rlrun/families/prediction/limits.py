@@ -1,6 +1,7 @@
 """Sizes, and what can be refused before anything is compiled."""
 
 from functools import lru_cache
+from pathlib import Path
 
 from rlrun.config.run import RunConfig
 from rlrun.core.machine import require_memory
@@ -28,14 +29,19 @@ def check_sizes(config: RunConfig, task: Task) -> None:
 
 
 @lru_cache(maxsize=4)
-def _task(env: TaskConfig, steps: int) -> Task:
+def _load(env: TaskConfig, steps: int, *file_versions: object) -> Task:
     return load_problem(env, steps)[0]
 
 
+def _task(config: RunConfig) -> Task:
+    files = [Path(path).stat() for path in config.input_files().values() if Path(path).is_file()]
+    return _load(config.env, config.steps, *((file.st_mtime_ns, file.st_size) for file in files))
+
+
 def check(config: RunConfig) -> None:
-    check_sizes(config, _task(config.env, config.steps))
+    check_sizes(config, _task(config))
 
 
 def settings_per_chunk(config: RunConfig) -> int:
     """The same on every machine, so that a sweep can move between them."""
-    return max(1, min(CHUNK_SETTINGS, CHUNK_BYTES // _bytes_per_setting(config, _task(config.env, config.steps))))
+    return max(1, min(CHUNK_SETTINGS, CHUNK_BYTES // _bytes_per_setting(config, _task(config))))

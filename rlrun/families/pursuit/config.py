@@ -74,6 +74,7 @@ class PursuitEnv(EnvConfig):
     family = "pursuit"
     file_keys = ("map",)
     training_keys = ("tag_reward", "catch_reward", "company_reward", "urgency_reward", "shared_reward", "curriculum")
+    time_limit_key = "max_cycles"
     kind: Literal["pursuit"] = "pursuit"
     x_size: _Side = 16
     y_size: _Side = 16
@@ -112,6 +113,7 @@ class PursuitEnv(EnvConfig):
 
 class PettingZooEnv(EnvConfig):
     family = "pursuit"
+    time_limit_key = "kwargs.max_cycles"
     kind: Literal["pettingzoo"] = "pettingzoo"
     id: str
     """A registered id (sisl/pursuit-v6), a module with `parallel_env`, or `module:function`."""

@@ -44,3 +44,8 @@ class PursuitFamily(Family):
         from rlrun.families.pursuit.playback import play
 
         return play(config, policy, recording)
+
+    def file_content(self, key: str, path: Path) -> bytes:
+        from rlrun.families.pursuit.envs.maps import read_map
+
+        return repr(read_map(path).tolist()).encode()

@@ -150,6 +150,7 @@ class RnnSac(RecurrentSac):
 
 class GymEnv(EnvConfig):
     family = "sac"
+    time_limit_key = "kwargs.max_episode_steps"
     kind: Literal["gym"] = "gym"
     id: str
     """A registered Gymnasium id; `module:Name-v0` imports the module first."""

@@ -1,5 +1,6 @@
 """Gymnasium envs, whose episodes can be saved and restored."""
 
+import copy
 import math
 import zlib
 from typing import Any
@@ -25,7 +26,8 @@ ENDLESS = (
 
 
 def make_env(config: GymEnv, render: bool = False) -> Env:
-    kwargs = dict(config.kwargs)
+    # An env may change what it is given.
+    kwargs = copy.deepcopy(config.kwargs)
     # 1e3 is a float, and Gymnasium insists on an int.
     if isinstance(limit := kwargs.get("max_episode_steps"), float) and limit.is_integer():
         kwargs["max_episode_steps"] = int(limit)

@@ -23,6 +23,21 @@ Source = tuple[dict[str, Array], int]
 class Setting:
     parameters: dict[str, float]
     by_seed: dict[int, Source] = field(default_factory=dict)
+    unfinished: set[int] = field(default_factory=set)
+    """Seeds that were begun, but failed or were stopped."""
+
+    @property
+    def seeds(self) -> int:
+        return len(self.unfinished | set(self.by_seed))
+
+    @property
+    def finished_seeds(self) -> int:
+        return sum(not arrays["diverged"][row] for arrays, row in self.by_seed.values())
+
+    @cached_property
+    def rank(self) -> tuple[float, float]:
+        """Lower is better. One that lost a seed comes after all that did not."""
+        return -self.finished_seeds / self.seeds, self.auc
 
     @cached_property
     def diverged(self) -> bool:
@@ -63,7 +78,7 @@ class LearnerResults:
 
     @cached_property
     def best(self) -> Setting:
-        return min(self.settings, key=lambda setting: setting.auc)
+        return min(self.settings, key=lambda setting: setting.rank)
 
     def rerun_of(self, setting: Setting) -> Setting | None:
         return self.reruns.get(tuple(setting.parameters.values()))
@@ -72,9 +87,8 @@ class LearnerResults:
     def surface(self) -> tuple[list[float], list[float], Array]:
         """The traces, the step sizes, and the best auc for each pair: infinite if all diverged, NaN if none ran."""
         best: dict[tuple[float, float], float] = {}
-        for setting in self.settings:
-            pair = setting.trace, setting.parameters["alpha"]
-            best[pair] = min(best.get(pair, math.inf), setting.auc)
+        for setting in sorted(self.settings, key=lambda setting: setting.rank):
+            best.setdefault((setting.trace, setting.parameters["alpha"]), setting.auc)
         traces, alphas = (sorted(set(values)) for values in zip(*best, strict=True))
         return (
             traces,
@@ -91,6 +105,14 @@ def _curves_of(run: Run) -> dict[str, Array]:
         return {}
 
 
+def _parameters_of(run: Run) -> list[tuple[float, ...]]:
+    """Each of its settings, from its config, for a run that has no curves to read them from."""
+    fused = run.folder.settings() or {}
+    size = max(map(len, fused.values()), default=1)
+    keys = [key for name in SYMBOLS | dict.fromkeys(PARAMETERS) if (key := f"agent.{name}") in run.config]
+    return list(zip(*(fused.get(key, [run.config[key]] * size) for key in keys), strict=True))
+
+
 def _learner(label: str, runs: list[Run]) -> LearnerResults:
     tables: dict[bool, dict[tuple[Any, ...], Setting]] = {False: {}, True: {}}
     files = []
@@ -104,10 +126,15 @@ def _learner(label: str, runs: list[Run]) -> LearnerResults:
             setting.by_seed[run.config["seed"]] = arrays, row
         if diverged := int(arrays["diverged"].sum()):
             run.note = f"{diverged:,} of {len(arrays['diverged']):,} settings diverged."
+    for run in runs:
+        if not (run.complete or run.is_rerun):
+            for values in _parameters_of(run):
+                if values in tables[False]:
+                    tables[False][values].unfinished.add(run.config["seed"])
     return LearnerResults(label, list(tables[False].values()), tables[True], files)
 
 
 def gather_learners(runs: list[Run]) -> list[LearnerResults]:
-    ignored = [f"agent.{name}" for name in (*PARAMETERS, "rmspbe")] + ["eval.*"]
+    ignored = [f"agent.{name}" for name in (*PARAMETERS, "rmspbe")] + ["eval.*", "env.strict_files"]
     learners = [_learner(label, group) for label, group in group_seeds(runs, ignored).items()]
     return sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)

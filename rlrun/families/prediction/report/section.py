@@ -16,7 +16,8 @@ def _row(learner: LearnerResults, setting: Setting) -> dict[str, Any]:
     row: dict[str, Any] = {
         "learner": learner.label,
         "status": "diverged" if setting.diverged else "finished",
-        "seeds": len(setting.by_seed),
+        "seeds": setting.finished_seeds,
+        "of": setting.seeds,
     }
     for prefix, source in (("", setting), ("rerun ", learner.rerun_of(setting))):
         if source:
@@ -27,7 +28,7 @@ def _row(learner: LearnerResults, setting: Setting) -> dict[str, Any]:
 
 def _best_by_trace(learner: LearnerResults) -> list[Setting]:
     best: dict[float, Setting] = {}
-    for setting in sorted(learner.settings, key=lambda setting: (setting.trace, setting.auc)):
+    for setting in sorted(learner.settings, key=lambda setting: (setting.trace, setting.rank)):
         best.setdefault(setting.trace, setting)
     return list(best.values())
 
@@ -36,11 +37,13 @@ def prediction_section(title: str, runs: list[Run]) -> Section:
     section, learners = Section(title), gather_learners(runs)
     if not learners:
         return section
-    add, ranked = section.parts.append, sorted(learners, key=lambda learner: learner.best.auc)
+    add, ranked = section.parts.append, sorted(learners, key=lambda learner: learner.best.rank)
     fresh = " Where it was rerun on fresh trajectories, that is the unbiased figure." if learners[0].reruns else ""
     add(
         Table(
-            "best", "Each learner's best setting by auc." + fresh, [_row(learner, learner.best) for learner in ranked]
+            "best",
+            "Each learner's best setting by auc, among those that lost the fewest seeds." + fresh,
+            [_row(learner, learner.best) for learner in ranked],
         )
     )
     caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."

@@ -15,7 +15,7 @@ from rlrun.families.prediction.tasks.task import Task
 
 def make_task(config: TaskConfig) -> Task:
     if isinstance(config, MdpConfig):
-        return read_task(Path(config.path))
+        return read_task(Path(config.path), config.strict_files)
     if isinstance(config, RandomWalkConfig):
         return classic.random_walk(config.features)
     if config.kind.endswith("rooms"):
@@ -44,7 +44,7 @@ def load_problem(config: TaskConfig, steps: int) -> tuple[Task, Trajectory | Non
     if config.trajectory is None:
         return task, None
     path = Path(config.trajectory)
-    trajectory = read_trajectory(path)
+    trajectory = read_trajectory(path, config.strict_files)
     with naming(path):
         _check_possible(trajectory, task)
         if steps > len(trajectory.actions):

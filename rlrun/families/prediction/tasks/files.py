@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, suggest, warn
 from rlrun.core.files import read_json
 from rlrun.core.machine import require_memory
 from rlrun.core.types import Array
-from rlrun.core.yaml_files import read_yaml
+from rlrun.core.yaml_files import read_stored_yaml, read_table_yaml
 from rlrun.families.prediction.tasks.checks import build_task, numbers
 from rlrun.families.prediction.tasks.task import Task
+
+_TRAJECTORY_KEYS = ("states", "actions", "features")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ def _read_npz(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path} as an .npz of numbers: {error}") from error
 
 
-def _read_tables(path: Path) -> dict[str, Any]:
+def _read_tables(path: Path, strict: bool = True) -> dict[str, Any]:
+    read_yaml = read_table_yaml if strict else read_stored_yaml
     readers = {".npz": _read_npz, ".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path} should end in .npz, .json or .yaml.")
@@ -57,8 +60,13 @@ def _read_tables(path: Path) -> dict[str, Any]:
     return tables
 
 
-def read_task(path: Path) -> Task:
-    tables = _read_tables(path)
+def table_bytes(path: Path) -> bytes:
+    tables = {str(name): numbers(name, table) + 0.0 for name, table in _read_tables(path).items()}
+    return b"".join(f"{name} {tables[name].shape}".encode() + tables[name].tobytes() for name in sorted(tables))
+
+
+def read_task(path: Path, strict: bool = True) -> Task:
+    tables = _read_tables(path, strict)
     with naming(path):
         return build_task(tables)
 
@@ -74,9 +82,27 @@ def _indices(name: str, tables: dict[str, Any]) -> Array:
     return values.astype(np.int64)
 
 
-def read_trajectory(path: Path) -> Trajectory:
+def _refuse_unknown(tables: dict[str, Any]) -> None:
+    for name in tables:
+        if name not in _TRAJECTORY_KEYS:
+            raise InputError(f"Unknown key {name}. {suggest(str(name), _TRAJECTORY_KEYS)}")
+
+
+def recorded_steps(path: Path) -> int:
     tables = _read_tables(path)
     with naming(path):
+        if "actions" not in tables:
+            _refuse_unknown(tables)
+        return len(_indices("actions", tables))
+
+
+def read_trajectory(path: Path, strict: bool = True) -> Trajectory:
+    tables = _read_tables(path, strict)
+    with naming(path):
+        if strict:
+            _refuse_unknown(tables)
+        elif unread := [str(name) for name in tables if name not in _TRAJECTORY_KEYS]:
+            warn(f"{path}: nothing reads {', '.join(unread)}.")
         states, actions = _indices("states", tables), _indices("actions", tables)
         if len(states) != len(actions) + 1:
             raise InputError(f"There are {len(actions)} actions, so {len(actions) + 1} states, not {len(states)}.")

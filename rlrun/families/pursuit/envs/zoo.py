@@ -2,6 +2,7 @@
 
 import importlib
 import zlib
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from rlrun.families.pursuit.envs.base import Team, TeamEnv
 def _make(config: PettingZooEnv, render: bool) -> Any:
     draw_without_screen()
     pettingzoo = import_extra("pettingzoo", "env=pettingzoo", "pettingzoo")
-    kwargs = config.kwargs | ({"render_mode": "rgb_array"} if render else {})
+    kwargs = deepcopy(config.kwargs) | ({"render_mode": "rgb_array"} if render else {})
     module, _, name = config.id.rpartition(":")
     try:
         if "-v" in name or "/" in name:

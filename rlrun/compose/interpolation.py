@@ -1,0 +1,99 @@
+"""Filling in `${...}`."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from hydra.core.utils import setup_globals
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.resolvers import oc
+
+from rlrun.compose.errors import plain_errors
+from rlrun.config.tree import select, texts, with_texts
+from rlrun.core.lossless import identity
+from rlrun.families.registry import FAMILIES
+
+# OmegaConf's resolvers are global, and a sweep prepares jobs on several threads.
+_RESOLVERS_IN_USE = threading.Lock()
+
+
+class Outside:
+    """What configs have asked of the world: variables, the time, paths, the lengths of files.
+
+    Each question keeps its first answer. A sweep stores them, so that its last job is told what its first was.
+    """
+
+    def __init__(self, answers: dict[str, Any] | None = None) -> None:
+        self.answers = {} if answers is None else answers
+        self._now = datetime.now()
+
+    def ask(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        question = f"{name} {identity(arguments)}"
+        if question not in self.answers:
+            self.answers[question] = function(*arguments)
+        return self.answers[question]
+
+    def absolute(self, path: str) -> str:
+        return str(self.ask("path", lambda text: str(Path(text).expanduser().absolute()), path))
+
+    def resolvers(self, variables: Mapping[str, str]) -> dict[str, Callable[..., Any]]:
+        def remembered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda *arguments: self.ask(name, function, *arguments)
+
+        def variable(name: str, *default: Any) -> Any:
+            return variables[name] if name in variables else self.ask("oc.env", oc.env, name, *default)
+
+        own = {f"rlrun.{name}": function for family in FAMILIES.values() for name, function in family.resolvers.items()}
+        asking = {name: remembered(name, function) for name, function in (own | {"now": self._now.strftime}).items()}
+        return asking | {"oc.env": variable}
+
+
+def escaped(tree: Any) -> Any:
+    """What resolves to `tree`, even where its text looks like an interpolation."""
+    return with_texts(tree, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+
+
+def interpolations(tree: Any) -> str:
+    """All the text in `tree` that has any, to be searched for what they read."""
+    return " ".join(text for _, text in texts(tree) if "${" in text)
+
+
+def unresolved(config: Any) -> Any:
+    return OmegaConf.to_container(config, enum_to_str=True)
+
+
+@contextmanager
+def _resolving_with(resolvers: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    with _RESOLVERS_IN_USE:
+        for name, resolver in resolvers.items():
+            OmegaConf.register_new_resolver(name, resolver, replace=True)
+        try:
+            yield
+        finally:
+            OmegaConf.register_new_resolver("oc.env", oc.env, replace=True)
+            setup_globals()
+
+
+def _from_hydra(key: str, *, _root_: DictConfig) -> Any:
+    """Hydra's own reads the global HydraConfig, which holds one job at a time."""
+    return OmegaConf.select(_root_.hydra, key)
+
+
+def resolved(tree: dict[str, Any], key: str, outside: Outside, variables: Mapping[str, str] | None = None) -> Any:
+    """The value at `key`; with no key, all but Hydra's node. `variables` come before the environment's."""
+    wanted = select(tree, key) if key else {name: value for name, value in tree.items() if name != "hydra"}
+    if not interpolations(wanted):
+        return wanted
+    # Building nodes is most of the cost, and Hydra's are many.
+    reads_hydra = "hydra" in key + interpolations([value for name, value in tree.items() if name != "hydra"])
+    with plain_errors(), _resolving_with(outside.resolvers(variables or {}) | {"hydra": _from_hydra}):
+        config = OmegaConf.create({name: value for name, value in tree.items() if name != "hydra" or reads_hydra})
+
+        def plain(node: Any) -> Any:
+            return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
+
+        return plain(OmegaConf.select(config, key)) if key else {name: plain(config[name]) for name in wanted}

@@ -1,0 +1,63 @@
+"""A stored run's config as the template for a new run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rlrun.compose.interpolation import escaped
+from rlrun.compose.overrides import Assignment, value_text
+from rlrun.compose.template import Template
+from rlrun.config.tree import put, updated
+from rlrun.core.errors import InputError
+from rlrun.families.registry import KINDS, parse_run, upgraded
+from rlrun.run.folder import SWEEP_PLAN, RunFolder
+from rlrun.run.saved import open_checkpoint
+
+
+class StoredRun:
+    def __init__(self, path: Path) -> None:
+        """`path` is a run's folder, or one checkpoint."""
+        if (path / SWEEP_PLAN).is_file():
+            raise InputError(f"{path} is a sweep. Name one of its runs: the folder column of results.csv has them.")
+        self.path, folder = path, RunFolder(path)
+        if folder.exists():
+            stored = folder.stored_config()
+        else:
+            checkpoint, folder = open_checkpoint(path)
+            stored = checkpoint.config
+        self._values, self._settings = escaped(parse_run(upgraded(stored)).plain()), folder.settings() or {}
+        for route, text in folder.followers():
+            put(self._values, route, text)
+        self._choices = {group: stored[group]["kind"] for group in KINDS} | folder.choices()
+        self._copies = folder.config_from(stored).input_files()
+
+    @property
+    def agent(self) -> str:
+        return self._choices["agent"]
+
+    def refuse_unusable(self, assignments: list[Assignment]) -> None:
+        keys = {item.key for item in assignments}
+        for item in assignments:
+            if item.is_group and item.key not in KINDS:
+                raise InputError(f"{item.key} cannot change: the stored config has every value. Override its keys.")
+        for key, values in self._settings.items():
+            if len(set(values)) > 1 and not keys & {key, "agent"}:
+                raise InputError(
+                    f"{self.path} is a fused job, with several values of {key}. "
+                    f"Choose one, such as {key}={value_text(values[0])}."
+                )
+
+    def template(self, fresh: Template, replaced: set[str]) -> Template:
+        """The stored values, but for the groups that are `replaced`, which come from `fresh`."""
+        replaced = replaced | ({"buffer"} if "agent" in replaced else set())
+        values = self._values
+        if self._settings:
+            # As a run of its own, a fused job's point is evaluated.
+            values = updated(values, {key: held[0] for key, held in self._settings.items()} | {"eval.mode": "episodes"})
+        choices = self._choices | {group: fresh.choices[group] for group in replaced}
+        return replace(
+            fresh,
+            hydra=updated(fresh.hydra, {"runtime.choices": choices}),
+            values=values | {group: fresh.values[group] for group in replaced},
+            choices=choices,
+            copies={} if "env" in replaced else self._copies,
+        )

@@ -1,0 +1,79 @@
+"""Which runs faced the same task. A task is known by its env's values and its files' content, not by any name."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from rlrun.analysis.runs import short
+from rlrun.config.tree import differing_keys, flatten, put, select
+from rlrun.core.errors import InputError
+from rlrun.core.lossless import identity
+from rlrun.families.registry import FAMILIES, parse_run
+from rlrun.run.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Task:
+    identity: str
+    name: str = field(compare=False)
+    values: dict[str, Any] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class _File:
+    """Equal to its copies, so that a sweep's file is parsed once."""
+
+    family: str
+    key: str
+    checksum: str
+    path: Path = field(compare=False)
+
+
+@lru_cache(maxsize=256)
+def _digest(file: _File) -> str:
+    """Of what the file means, so that line ends, comments and the file's type play no part."""
+    with suppress(InputError):
+        return hashlib.sha256(FAMILIES[file.family].file_content(file.key, file.path)).hexdigest()
+    return file.checksum
+
+
+def _content_name(family: str, key: str, path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return str(path)
+    return "#" + _digest(_File(family, key.rpartition(".")[2], checksum, path))[:12]
+
+
+def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
+    """A run's config, flat and fit to be compared with others, and its task."""
+    stored, choices = folder.stored_config(), folder.choices()
+    config = parse_run(stored)
+    values, original = config.plain(), config.input_files().get("env.path")
+    for route, text in folder.followers():
+        put(values, route, text)
+    for key, path in folder.config_from(stored).input_files().items():
+        put(values, key.split("."), _content_name(config.env.family, key, Path(path)))
+    task, group = config.task_values(values), choices.get("env", config.env.kind)
+    registered = select(values, "env.id") if group == config.env.kind else None
+    name = str(registered or (original and Path(original).name) or group)
+    return flatten(values) | {"agent": choices.get("agent", config.agent.kind)}, Task(identity(task), name, task)
+
+
+def titles(tasks: Iterable[Task]) -> dict[Task, str]:
+    """Each task's name, and what tells it from others of that name."""
+    by_name: dict[str, list[Task]] = {}
+    for task in dict.fromkeys(tasks):
+        by_name.setdefault(task.name, []).append(task)
+    named = {}
+    for name, namesakes in by_name.items():
+        keys = differing_keys(*(task.values for task in namesakes))
+        for task in namesakes:
+            words = [f"{key}={short(task.values[key])}" for key in keys if key in task.values]
+            named[task] = f"{name} ({', '.join(words)})" if words else name
+    return named

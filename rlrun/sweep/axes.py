@@ -1,0 +1,80 @@
+"""The values of a sweep's axes, and the limits on how many there may be."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hydra.core.override_parser.types import ChoiceSweep, Glob, RangeSweep
+
+from rlrun.compose.library import Library
+from rlrun.compose.overrides import Assignment, full_key, plain_value
+from rlrun.core.errors import InputError, suggest
+from rlrun.core.lossless import identity
+from rlrun.sweep.plan import dimensions
+
+MAX_POINTS = 10_000_000
+MAX_JOBS = 100_000
+
+
+def refuse_above(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"This sweep has {count:,} {what} or more; the limit is {limit:,}. Split it, or use Optuna.")
+
+
+def axis_length(axis: Assignment, library: Library) -> int:
+    """Counted without listing a range."""
+    sweep = None if axis.given else axis.parsed.value()
+    if not isinstance(sweep, RangeSweep):
+        return len(axis_values(axis, library))
+    span = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step if sweep.step else 0
+    if not 0 < span < math.inf:
+        raise InputError(f"{axis} holds no values, or never ends.")
+    return len(axis_values(axis, library)) if span < MAX_JOBS else math.ceil(span)
+
+
+def axis_values(axis: Assignment, library: Library) -> list[Any]:
+    if axis.given:
+        return list(axis.given)
+    sweep = axis.parsed.value()
+    if isinstance(sweep, Glob):
+        values: list[Any] = sweep.filter(library.options(axis.key))
+    elif isinstance(sweep, RangeSweep):
+        values = list(sweep.range())
+    elif isinstance(sweep, ChoiceSweep):
+        values = [plain_value(value) for value in sweep.list]
+    else:
+        raise InputError(f"{axis} is not a list of values. A search over an interval needs hydra/sweeper=optuna.")
+    if not values:
+        raise InputError(f"{axis} holds no values.")
+    return values
+
+
+def without_repeats(axes: Mapping[str, list[Any]], zipped: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
+    """A repeated seed would pass for independent evidence. Zipped axes repeat only where they all do."""
+    kept: dict[str, list[Any]] = {}
+    for keys in dimensions(axes, zipped):
+        rows = {identity(row): row for row in zip(*(axes[key] for key in keys), strict=True)}
+        kept |= {key: [row[column] for row in rows.values()] for column, key in enumerate(keys)}
+    return {key: kept[key] for key in axes}
+
+
+def read_zip(given: Any, lengths: Mapping[str, int]) -> list[list[str]]:
+    """`hydra.sweeper.zip`: a list of axes, or several such lists. `lengths` has each key that was set."""
+    if not given:
+        return []
+    lists = given if isinstance(given, list) and all(isinstance(item, list) for item in given) else [given]
+    if not all(isinstance(keys, list) and len(keys) > 1 and all(isinstance(k, str) for k in keys) for keys in lists):
+        raise InputError(f"hydra.sweeper.zip={given} should name two axes or more, as in [KEY,KEY].")
+    zipped = [[full_key(key.lstrip("+")) for key in keys] for keys in lists]
+    named = [key for keys in zipped for key in keys]
+    for key in named:
+        if key not in lengths:
+            swept = [name for name, length in lengths.items() if length > 1]
+            raise InputError(f"hydra.sweeper.zip names {key}, which is not an axis. {suggest(key, swept)}")
+        if named.count(key) > 1:
+            raise InputError(f"hydra.sweeper.zip names {key} twice.")
+    for keys in zipped:
+        if len({lengths[key] for key in keys}) > 1:
+            counts = ", ".join(f"{key} has {lengths[key]:,}" for key in keys)
+            raise InputError(f"The axes in hydra.sweeper.zip must have equally many values, but {counts}.")
+    return zipped

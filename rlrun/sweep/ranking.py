@@ -1,0 +1,100 @@
+"""Ranking a sweep's settings. One that lost a seed comes after all that did not, whatever its survivors scored."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlrun.core.stats import mean_and_stderr
+from rlrun.core.types import Array
+from rlrun.report.tasks import Task, describe, titles
+from rlrun.run.scores import read_scores
+from rlrun.sweep.plan import Job, folder_of
+
+TABLE_ROWS = 20
+
+
+@dataclass
+class Standing:
+    """One setting, over its seeds."""
+
+    job: Job
+    """One that finished, if any did."""
+    index: int
+    task: Task
+    score_name: str
+    """Only standings with the same task and score can be compared."""
+    sign: int
+    mean: float
+    stderr: float
+    seeds: int
+    """How many finished, with a score."""
+    planned_seeds: int
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """Higher is better."""
+        return self.seeds / self.planned_seeds, self.sign * self.mean if self.seeds else 0.0
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        zipped = any("seed" in keys for keys in self.job.case.zipped)
+        return {key: value for key, value in self.job.labels(self.index).items() if key != "seed" or zipped}
+
+
+def standings(sweep: Path, group: list[Job]) -> list[Standing]:
+    """The settings of jobs that differ only in seed; none if no job got far enough to say what it measures."""
+    folders = [folder_of(sweep, job) for job in group]
+    started = next((folder for folder in folders if "metric" in folder.summary()), None)
+    if started is None:
+        return []
+    summary, config = started.summary(), started.config_from(started.stored_config())
+    if config.eval_mode == "off" and not config.runs:
+        return []
+    scores, objective = [read_scores(folder, group[0].size) for folder in folders], config.ranked_by
+
+    def stacked(name: str) -> Array:
+        return np.stack([score[name] for score in scores], axis=-1)
+
+    values = stacked(objective)
+    counted = (stacked("status") == "finished") & np.isfinite(values)
+    means, stderrs = mean_and_stderr(values)
+    if len(group) == 1:
+        stderrs = stacked(f"{objective}_stderr")[:, 0]
+    for row in np.flatnonzero(~counted.all(axis=-1)):
+        means[row], stderrs[row] = mean_and_stderr(values[row, counted[row]]) if counted[row].any() else [math.nan] * 2
+    shared = describe(started)[1], f"{objective} of {summary['metric']}", 1 if summary["maximize"] else -1
+    columns = zip(counted.argmax(-1).tolist(), means.tolist(), stderrs.tolist(), counted.sum(-1).tolist(), strict=True)
+    return [
+        Standing(group[first], row, *shared, mean, stderr, seeds, len(group))
+        for row, (first, mean, stderr, seeds) in enumerate(columns)
+    ]
+
+
+def all_standings(sweep: Path, groups: Iterable[list[Job]]) -> Iterator[Standing]:
+    return (standing for group in groups for standing in standings(sweep, group))
+
+
+def leaders(ranked: Iterable[Standing]) -> dict[str, list[Standing]]:
+    """The best few on each task, by title. A fused learner gives only its best."""
+    tables: dict[tuple[Task, str], list[Standing]] = {}
+    best_fused: dict[tuple[Task, str, int], Standing] = {}
+    for standing in ranked:
+        table = tables.setdefault((standing.task, standing.score_name), [])
+        if standing.job.settings:
+            key = standing.task, standing.score_name, id(standing.job.case)
+            if key not in best_fused or standing.merit > best_fused[key].merit:
+                best_fused[key] = standing
+        else:
+            table[:] = heapq.nlargest(TABLE_ROWS, [*table, standing], key=lambda entry: entry.merit)
+    for (task, score_name, _), standing in best_fused.items():
+        tables[task, score_name].append(standing)
+    names = titles(task for task, _ in tables)
+    return {
+        f"{names[task]}: {score_name}": sorted(table, key=lambda entry: entry.merit, reverse=True)
+        for (task, score_name), table in tables.items()
+    }

@@ -1,0 +1,93 @@
+"""How a command asks to sweep: by its overrides, and by the `hydra.sweeper` node of each experiment that it names."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from omegaconf import DictConfig
+
+from rlrun.compose.composer import Composer, is_study_group
+from rlrun.compose.interpolation import unresolved
+from rlrun.compose.overrides import Assignment, full_key, with_params
+from rlrun.core.errors import InputError
+from rlrun.sweep.axes import axis_length, axis_values, read_zip
+
+_OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
+
+
+@dataclass
+class Study:
+    """One experiment's share of a sweep; the whole of it, unless experiments are swept."""
+
+    labels: dict[str, Any]
+    master: DictConfig
+    assignments: list[Assignment]
+    """The file's axes and the command line's."""
+    optional: set[str]
+    """A study that is narrowed to a few agents may be left with axes that none of them has."""
+    zipped: list[list[str]]
+
+    def option(self, name: str) -> Any:
+        return unresolved(self.master.hydra.sweeper).get(name)
+
+    @property
+    def only(self) -> dict[str, list[str]]:
+        return {full_key(key): agents for key, agents in (self.option("only") or {}).items()}
+
+    @property
+    def rerun_best(self) -> list[str]:
+        return [full_key(key) for key in self.option("rerun_best") or []]
+
+
+def is_search(master: DictConfig) -> bool:
+    return "optuna" in str(master.hydra.sweeper.get("_target_"))
+
+
+def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], swept: dict[str, list[Any]]) -> Study:
+    labels = {key: swept[key][place] for key, place in places.items()}
+    chosen = [item.choosing(labels[item.key]) if item.key in labels else item for item in typed]
+    master = composer.master(chosen)
+    options = unresolved(master.hydra.sweeper)
+    assignments = composer.recognise_groups(with_params(options.get("params") or {}, chosen))
+    for item in assignments:
+        if item.is_hydra and item.is_sweep:
+            raise InputError(f"{item.key} cannot be swept: it is one of Hydra's own settings.")
+    zipped = []
+    if options.get("zip"):
+        if is_search(master):
+            raise InputError("hydra.sweeper.zip is for grids. Optuna chooses each axis by itself.")
+        lengths = {item.key: axis_length(item, composer.library) if item.is_sweep else 1 for item in assignments}
+        zipped = read_zip(options["zip"], lengths | {key: len(values) for key, values in swept.items()})
+    # An axis that moves with the experiment has one value in each.
+    for key, keys in product(places, zipped):
+        for number, item in enumerate(assignments):
+            if key in keys and item.key in keys and item.is_sweep:
+                value = axis_values(item, composer.library)[places[key]]
+                assignments[number], labels[item.key] = item.choosing(value), value
+    optional = {item.key for item in assignments} - {item.key for item in typed}
+    return Study(
+        labels, master, assignments, optional if master.hydra.runtime.choices.get("experiment") else set(), zipped
+    )
+
+
+def _way_of_running(master: DictConfig) -> dict[str, Any]:
+    sweeper = {key: value for key, value in unresolved(master.hydra.sweeper).items() if key not in _OWN_TO_EACH}
+    return {"hydra/sweeper": sweeper, "hydra/launcher": unresolved(master.hydra.launcher)}
+
+
+def read_studies(composer: Composer, typed: list[Assignment]) -> list[Study]:
+    swept = {item.key: axis_values(item, composer.library) for item in typed if is_study_group(item) and item.is_sweep}
+    studies: dict[str, Study] = {}
+    for combination in product(*(range(len(values)) for values in swept.values())):
+        places = dict(zip(swept, combination, strict=True))
+        study = _study(composer, typed, places, swept)
+        if all(len({places[key] for key in keys if key in places}) < 2 for keys in study.zipped):
+            studies.setdefault(repr(study.labels), study)
+    first, *others = studies.values()
+    for study, (group, node) in product(others, _way_of_running(first.master).items()):
+        if _way_of_running(study.master)[group] != node:
+            raise InputError(
+                f"{first.labels} and {study.labels} differ in {group}, and a sweep has only one. "
+                "Choose it on the command line, or run them one after the other."
+            )
+    return [first, *others]

@@ -1,0 +1,59 @@
+"""An env that reports what it was built with. It imports little, since many tests start workers on it."""
+
+import os
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import rlrun
+
+
+def tell(arguments):
+    with Path(os.environ["ECHO"]).open("a") as file:
+        print(ascii((arguments, os.environ.get("PLANT"))), file=file)
+
+
+class Echo(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (1,)), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, **arguments):
+        tell(arguments)
+        if "log" in arguments:
+            Path(arguments["log"]).write_text("built")
+        for value in arguments.values():
+            if isinstance(value, dict | list):
+                value.clear()
+
+    def reset(self, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), float(action), True, False, {}
+
+
+gymnasium.register("Echo-v0", Echo)
+
+
+class Builder(rlrun.Trainer):
+    """Builds the env without a framework. It scores `score`, and fails on the seeds below `fails_below`."""
+
+    def __init__(self, config, score=0, fails_below=0):
+        gymnasium.make(config.env.id, **config.plain()["env"]["kwargs"])
+        self.score, self.fails = score + config.seed / 10, config.seed < fails_below
+
+    def advance(self, to_step):
+        if self.fails:
+            raise FloatingPointError("diverged")
+        self.step = to_step
+
+    def evaluate(self):
+        return {"return_mean": self.score, "return_stderr": 0}
+
+    def state(self):
+        return {}
+
+    def restore(self, state):
+        pass
+
+    adopt = restore
