@@ -48,7 +48,7 @@ def new_folder(path: Path, unique: bool) -> Path:
                 if not unique or not candidate.exists():
                     raise
     except OSError as error:
-        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot make the folder {pasteable(path)}: {error.strerror}.") from error
     return candidate.absolute()
 
 
@@ -71,7 +71,7 @@ def folder_in_advance(path: Path, unique: bool) -> Iterator[Path]:
 def refuse_overwrite(path: Path) -> None:
     if any((path / name).exists() for name in (CONFIG, SWEEP_PLAN, "metrics.csv", "results.csv")):
         raise InputError(
-            f"{path} already holds results. Continue them with `rlrun resume {pasteable(path)}`, "
+            f"{pasteable(path)} already holds results. Continue them with `rlrun resume {pasteable(path)}`, "
             "or choose another folder."
         )
 

@@ -54,7 +54,8 @@ def _for_optuna(axis: Assignment, library: Library) -> dict[str, Any]:
     assert sweep is None or isinstance(sweep, ChoiceSweep | Glob)
     values = axis_values(axis, library)
     texts = [value_text(value) if can_be_typed(value) else quoted(repr(value)) for value in values]
-    line = f"{axis.prefix}{axis.key}=choice({','.join(texts)})"
+    # choice() takes no null, and a plain list needs two values.
+    line = f"{axis.prefix}{axis.key}=" + (",".join(texts) if len(texts) > 1 else f"choice({texts[0]})")
     returned = Assignment("x", line.partition("=")[2]).parsed.sweep_iterator(Transformer.encode)
     return {
         "key": axis.key,

@@ -18,6 +18,8 @@ from rlrun.families.prediction.tasks.checks import build_task, numbers
 from rlrun.families.prediction.tasks.task import Task
 
 _TRAJECTORY_KEYS = ("states", "actions", "features")
+_REFERENCE_RESULTS = "cases"
+"""Where a file may keep results to check a learner against."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def _read_tables(path: Path, strict: bool = True) -> dict[str, Any]:
     tables = readers[path.suffix.lower()](path)
     if not isinstance(tables, dict):
         raise InputError(f"{path} should hold tables by name.")
-    return tables
+    return {name: table for name, table in tables.items() if name != _REFERENCE_RESULTS}
 
 
 def table_bytes(path: Path) -> bytes:
