@@ -35,12 +35,12 @@ def milliseconds(*functions: Callable[[], object], calls: int) -> list[float]:
 
 
 def acting(config: RunConfig, trainer: SacTrainer, count: int) -> Callable[[], None]:
-    player, envs = trainer._player, [Episodes(config.env, seed, "profile") for seed in range(count)]
+    player, envs = trainer._player, Episodes.open(config.env, 0, "profile", [False] * count)
 
     def step() -> None:
         for env in envs:
             if not env.running:
-                env.begin()
+                env.begin(env.index + 1)
         actions, _ = player.act_in(envs, player.blank_state(count), None)
         for env, action in zip(envs, actions, strict=True):
             env.step(action)

@@ -1,6 +1,6 @@
 """Config-driven reinforcement-learning experiments.
 
-The public Python API is what `__all__` names; every submodule is internal.
+The public Python API is what `__all__` names, and `rlrun.wrappers`; every other submodule is internal.
 """
 
 import os
@@ -10,7 +10,7 @@ from rlrun.core.errors import InputError, import_extra
 from rlrun.core.trainer import Policy, Trainer
 from rlrun.core.version import __version__
 
-__all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "pursuit_env"]
+__all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "make_env", "pursuit_env"]
 
 
 def load(path: str | os.PathLike[str], checkpoint: str = "latest", trust_code: bool = False) -> Policy:
@@ -21,6 +21,13 @@ def load(path: str | os.PathLike[str], checkpoint: str = "latest", trust_code: b
     from rlrun.run.saved import load_policy
 
     return load_policy(path, checkpoint, trust_code)
+
+
+def make_env(config: Any, evaluation: bool = False) -> Any:
+    """For a trainer of your own: the Gymnasium env that its config names, in its wrappers."""
+    from rlrun.families.custom import make_env
+
+    return make_env(config, evaluation)
 
 
 def pursuit_env(**options: Any) -> Any:

@@ -64,7 +64,7 @@ def test_the_rows_alone_give_back_the_same_sequences(lengths, window, burn_in, c
     config = RnnReplay(capacity=capacity, window=window, burn_in=burn_in)
     replay = filled(config, lengths)
     again = restored(config, replay.state())
-    assert len(again) == len(replay) and again.can_go_on
+    assert len(again) == len(replay) and again.can_go_on()
     np.testing.assert_equal(vars(again.sample()), vars(replay.sample()))
 
 

@@ -48,8 +48,14 @@ class Setting:
         return min(run.rows[-1][axis] for run in self.counted)
 
     @property
+    def stops_itself(self) -> bool:
+        return any(run.summary.get("stopped_by", "steps") != "steps" for run in self.counted)
+
+    @property
     def scores(self) -> Array:
         """At the last step that every seed reached, so that a longer seed has no advantage."""
+        if self.stops_itself:
+            return np.array([self.curve(run, "step")[1][-1] for run in self.counted])
         return np.array([np.interp(self.shared_end("step"), *self.curve(run, "step")) for run in self.counted])
 
 
@@ -104,7 +110,8 @@ def _score_row(setting: Setting) -> dict[str, Any]:
     row: dict[str, Any] = {"setting": setting.label, "seeds": len(setting.counted), "of": setting.seeds}
     row["not counted"] = len(setting.others)
     if setting.counted:
-        row["at step"] = int(setting.shared_end("step"))
+        ends = [run.rows[-1]["step"] for run in setting.counted]
+        row["at step"] = int(np.mean(ends) if setting.stops_itself else min(ends))
         for name, statistic in (("mean", statistics.mean), ("IQM", statistics.interquartile_mean)):
             columns = (name, f"{name} low", f"{name} high")
             row |= dict(zip(columns, statistics.with_interval(statistic, setting.scores), strict=True))
@@ -140,7 +147,8 @@ def control_section(title: str, runs: list[Run]) -> Section:
     if scored:
         section.parts.append(_score_picture(rows[: len(scored)], metric))
     caption = (
-        f"Final {metric}, at the last step that all of a setting's seeds reached. Low and high bound a 95% "
+        f"Final {metric}, at the last step that all of a setting's seeds reached, or where stop.* ended each. "
+        "Low and high bound a 95% "
         "bootstrap interval, which is too narrow with only a few seeds. A setting that lost seeds is ranked below all "
         "that did not, and its scores are those of the rest."
     )

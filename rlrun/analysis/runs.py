@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 # These change how a run is watched or stored, not what it learns or how that is scored.
 _INCIDENTAL = (
     *("seed", "checkpoint.*", "log_every", "device", "threads", "import_path", "objective"),
-    *("eval.every", "eval.seed", "eval.episodes", "eval.pace"),
+    *("eval.every", "eval.seed", "eval.episodes", "eval.pace", "eval.metric", "eval.maximize"),
+    *("env.metrics", "env.isolate", "eval.env", "eval.env.*"),
     *("env_set", *MACHINE_VARIABLES),
 )
 

@@ -3,13 +3,15 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rlrun.cli.arguments import path_and_overrides
 from rlrun.compose.overrides import as_edits
 from rlrun.compose.template import changed_config
+from rlrun.config.run import RunConfig
 from rlrun.config.schema import Count, FilePath, Schema, parse
-from rlrun.config.tree import overlap
-from rlrun.core.errors import InputError, RunError, explain
+from rlrun.config.tree import flatten, overlap, updated
+from rlrun.core.errors import InputError, RunError, explain_in_place
 from rlrun.core.terminal import pasteable, plus_minus
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Metrics
@@ -28,6 +30,12 @@ class Options(Schema):
     trace: FilePath | None = None
 
 
+def _yielding(stored: RunConfig, changed: list[str]) -> dict[str, Any]:
+    """Without the run's own `eval.env` values that would hide what is asked for now."""
+    hiding = [key for key in flatten(stored.eval.env, "env.") if any(overlap(key, typed) for typed in changed)]
+    return updated(stored.plain(), [(f"~eval.{key}", None) for key in hiding])
+
+
 def run(arguments: list[str]) -> int:
     path, assignments = path_and_overrides("eval", arguments)
     edits = [replace(edit, key=_SHORT.get(edit.key, edit.key)) for edit in as_edits(assignments, "eval")]
@@ -37,7 +45,7 @@ def run(arguments: list[str]) -> int:
     check_targets(video, trace)
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
     stored, changed = folder.config_from(checkpoint.config), [key for edit in edits for key in edit.leaves]
-    config = parse_run(changed_config(stored.plain(), edits, folder.path))
+    config = parse_run(changed_config(_yielding(stored, changed), edits, folder.path))
     refuse_changes(stored, config, ON_EVAL, "eval")
     for key in changed:
         if config.runs and key.startswith("eval."):
@@ -53,7 +61,7 @@ def run(arguments: list[str]) -> int:
     except InputError:
         raise
     except Exception as error:
-        raise RunError(f"The evaluation failed. {explain(error)}") from error
+        raise RunError(f"The evaluation failed. {explain_in_place(error)}") from error
     samples = config.runs or config.eval.episodes
     print(f"Step {checkpoint.step:,}, over {samples:,} {'runs' if config.runs else 'episodes'}:")
     _print_intervals(metrics, samples)

@@ -23,9 +23,12 @@ def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> i
     if status in COMPLETE and summary.get("auc") is not None and summary["metric"] == "rmsve":
         results.append(f"auc {plus_minus(summary['auc'], summary['auc_stderr'])}")
     print(f"{status.capitalize()} at step {summary['steps']:,} after {clock(summary['seconds'])}", end="")
+    if summary.get("stopped_by") in ("target", "seconds"):
+        print(f", by stop.{summary['stopped_by']}", end="")
     print(f": {', '.join(results)}" if results else ".")
     print(f"Folder: {where}")
     if status in COMPLETE:
         return 0
-    print(f"Continue with: rlrun resume {where}")
+    if summary.get("resumable", True):
+        print(f"Continue with: rlrun resume {where}")
     return 1 if status == "failed" else stop.exit_status

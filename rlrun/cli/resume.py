@@ -5,10 +5,10 @@ from rlrun.cli.outcome import announce
 from rlrun.compose.overrides import as_edits
 from rlrun.compose.template import resumed_values
 from rlrun.core.errors import InputError
-from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import Progress
 from rlrun.run.folder import CONFIG, SWEEP_PLAN, RunFolder, sole_writer
 from rlrun.run.signals import StopRequest
+from rlrun.run.stopping import has_ended, limits_of
 from rlrun.run.training import Training
 
 
@@ -23,10 +23,11 @@ def run(arguments: list[str]) -> int:
         raise InputError(f"{path} is not the folder of a run or a sweep: it has no {CONFIG} or {SWEEP_PLAN}.")
     with sole_writer(path), StopRequest() as stop:
         changes = resumed_values(folder.stored_config(), edits, path)
-        steps, summary = folder.config_from(folder.stored_config(), changes).steps, folder.summary()
-        if not changes and summary.get("status") in COMPLETE and summary["steps"] == steps:
-            print("Nothing is left to do; steps= extends the run.")
+        config, summary = folder.config_from(folder.stored_config(), changes), folder.summary()
+        if not changes and has_ended(summary, limits_of(config)):
+            limit = summary.get("stopped_by", "steps")
+            print(f"Nothing is left to do; {'steps' if limit == 'steps' else f'stop.{limit}'}= extends the run.")
         else:
-            with Progress(steps, "steps") as progress:
+            with Progress(config.steps, "steps") as progress:
                 summary = Training(stop, progress.update).resume(folder, changes)
     return announce(folder, summary, stop)

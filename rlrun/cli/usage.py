@@ -20,7 +20,8 @@ COMMANDS = {
         "Continue a run or a sweep in place.",
         """
   steps=N                  extend it
-  eval.*  checkpoint.*  log_every  device  threads  import_path
+  stop.*  checkpoint.*  log_every  device  threads  import_path  env.isolate
+  eval.mode  eval.every  eval.episodes  eval.seed  eval.deterministic  eval.pace
   hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials      (sweeps)""",
     ),
     "rerun": Command(
@@ -78,7 +79,8 @@ Examples:
 Common keys:
   agent  env  buffer  experiment  seed  steps  runs  device  threads  init_from
   eval.every  eval.episodes  eval.deterministic  eval.mode  checkpoint.every  checkpoint.keep
-  hydra.run.dir  hydra.sweep.dir
+  eval.metric  eval.env.KEY  stop.target  stop.seconds  hydra.run.dir  hydra.sweep.dir
+  env.id  env.kwargs.KEY  env.wrappers  env.metrics  env.action_mask  env.copies  env.isolate
 
 Flags:
   {"--cfg job":<34}Print every key and its value; do not run.

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator
 
 from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
-from rlrun.config.schema import Count, FilePath, Natural, Positive, Schema
-from rlrun.config.tree import flatten
+from rlrun.config.schema import Count, FilePath, Natural, Positive, Real, Schema, parse
+from rlrun.config.tree import flatten, merged
 
 
 def _threads(value: Any, check: Any) -> Any:
@@ -35,6 +35,19 @@ class EvalConfig(Schema):
     """The root of the evaluation episodes' seeds; the run's seed if null."""
     pace: Positive = 2.0
     """Interleaved mode: evaluation steps per training step."""
+    metric: str | None = None
+    """What picks the best checkpoint, fills `auc` and `final`, and ranks a sweep. If null, the agent's own."""
+    maximize: bool | None = None
+    """If null: true, unless the metric is the agent's own and is an error."""
+    env: dict[str, Any] = Field(default={})
+    """Keys of `env` that evaluation replaces or adds to."""
+
+
+class StopConfig(Schema):
+    target: Real | None = None
+    """Finish once an evaluation reaches this."""
+    seconds: Positive | None = None
+    """Finish after this much training time. Start-up, evaluation and saving do not count."""
 
 
 class CheckpointConfig(Schema):
@@ -52,6 +65,7 @@ class RunConfig(Schema):
     runs: Count | None = None
     """Prediction only: independent runs to average."""
     eval: EvalConfig = EvalConfig()
+    stop: StopConfig = StopConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
     log_every: Natural = 200
     """Steps between diagnostics in TensorBoard; 0 turns them off."""
@@ -75,18 +89,39 @@ class RunConfig(Schema):
         return self.eval.mode if self.eval.every else "off"
 
     @property
+    def eval_env(self) -> EnvConfig:
+        """The env as evaluation builds it: with its training keys at their defaults, and then `eval.env`."""
+        schema = type(self.env)
+        if not (self.eval.env or schema.training_keys):
+            return self.env
+        standard = {key: value for key, value in self.env.plain().items() if key not in schema.training_keys}
+        return parse(schema, merged(standard, self.eval.env), "eval.env.")
+
+    def score(self, own_metric: str, own_maximize: bool) -> tuple[str, bool]:
+        """The metric that the run is judged by, and whether more is better, given the trainer's own."""
+        metric = self.eval.metric or own_metric
+        return metric, (own_maximize or metric != own_metric) if self.eval.maximize is None else self.eval.maximize
+
+    @property
     def ranked_by(self) -> str:
         return self.agent.usual_objective if self.objective == "auto" else self.objective
 
     def input_files(self) -> dict[str, str]:
         """The path of each file that the env reads, by key."""
-        return {f"env.{key}": path for key in self.env.file_keys if (path := getattr(self.env, key))}
+        files = {f"env.{key}": getattr(self.env, key) for key in self.env.file_keys}
+        files |= {f"eval.env.{key}": self.eval.env.get(key) for key in self.env.file_keys}
+        return {key: str(path) for key, path in files.items() if path}
 
     def with_files(self, files: Mapping[str, Path | str]) -> Self:
-        paths = {key.removeprefix("env."): str(path) for key, path in files.items()}
-        return self.model_copy(update={"env": self.env.model_copy(update=paths)})
+        def under(prefix: str) -> dict[str, str]:
+            return {key.removeprefix(prefix): str(path) for key, path in files.items() if key.startswith(prefix)}
+
+        evaluation = self.eval.model_copy(update={"env": self.eval.env | under("eval.env.")})
+        return self.model_copy(update={"env": self.env.model_copy(update=under("env.")), "eval": evaluation})
 
     def task_values(self, values: dict[str, Any] | None = None) -> dict[str, Any]:
         """What decides the task that the run is scored on, by key under `env`. `values` stand in for `plain()`."""
-        left_out = (*self.env.training_keys, *self.env.incidental_keys)
-        return flatten({key: value for key, value in (values or self.plain())["env"].items() if key not in left_out})
+        values = values or self.plain()
+        standard = {key: value for key, value in values["env"].items() if key not in self.env.training_keys}
+        evaluated = merged(standard, values["eval"]["env"])
+        return flatten({key: value for key, value in evaluated.items() if key not in self.env.incidental_keys})

@@ -25,6 +25,10 @@ class RunError(RuntimeError):
     """A run that had started cannot go on. The command exits with status 1."""
 
 
+class SettingError(RunError):
+    """Found only as the run went on, but resuming would meet it again: the config or the env has to change."""
+
+
 def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr, flush=True)
 
@@ -38,11 +42,15 @@ def explain(error: BaseException) -> str:
 
 def explain_in_place(error: BaseException) -> str:
     """`explain`, and the last line of the user's own code that ran, if any did."""
+    if isinstance(error, InputError | RunError):
+        return str(error)
     ours = tuple(f"{folder}{os.sep}" for folder in (Path(__file__).parent.parent, *map(sysconfig.get_path, _LIBRARIES)))
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith((*ours, "<"))
     ]
-    return explain(error) + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else "")
+    if not frames or isinstance(error, SyntaxError):
+        return explain(error)
+    return f"{explain(error)} ({frames[-1].filename}, line {frames[-1].lineno})"
 
 
 def nearest(word: str, choices: Iterable[str]) -> list[str]:

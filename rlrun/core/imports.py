@@ -1,5 +1,6 @@
 """Finding users' own modules."""
 
+import importlib.util
 import pkgutil
 import sys
 from collections.abc import Iterable
@@ -13,9 +14,19 @@ def extend_import_path(folders: Iterable[str]) -> None:
     sys.path.extend(folder for folder in folders if folder not in sys.path)
 
 
-def import_object(name: str, key: str) -> Any:
-    """`package.module.name` or `package.module:name`; `key` is the setting that named it."""
+def import_object(name: str, key: str, value: str | None = None) -> Any:
+    """`package.module.name`, `package.module:name` or `package.module:`. `key=value` is the setting that named it."""
     try:
-        return pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name if ":" in name else _with_colon(name))
     except Exception as error:
-        raise InputError(f"{key}={name} cannot be imported. {explain_in_place(error)}") from error
+        raise InputError(f"{key}={value or name} cannot be imported. {explain_in_place(error)}") from error
+
+
+def _with_colon(name: str) -> str:
+    """pkgutil would take a failed import inside a submodule for the lack of one."""
+    parts, count = name.split("."), 1
+    while count < len(parts) and hasattr(importlib.import_module(".".join(parts[:count])), "__path__"):
+        if not importlib.util.find_spec(".".join(parts[: count + 1])):
+            break
+        count += 1
+    return f"{'.'.join(parts[:count])}:{'.'.join(parts[count:])}"

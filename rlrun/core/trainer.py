@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from rlrun.core.errors import InputError
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from pathlib import Path
 
     from rlrun.core.types import Array, Metrics, State
@@ -52,6 +53,8 @@ class Trainer(ABC):
     metric: str = "return"
     """`evaluate` reports `<metric>_mean` and `<metric>_stderr`."""
     maximize: bool = True
+    episode_columns: Sequence[str] = ()
+    """The columns of episodes.csv, if `finished_episodes` gives rows."""
     step: int = 0
     """Steps trained so far."""
 
@@ -77,6 +80,10 @@ class Trainer(ABC):
     def diagnostics(self) -> Metrics:
         """The latest training figures, for TensorBoard."""
         return {}
+
+    def finished_episodes(self) -> list[Metrics]:
+        """A row for each training episode that has ended since the last call."""
+        return []
 
     def adopt(self, state: State) -> None:
         """Take only what was learned from another run's `state`, to evaluate it or to start from it."""

@@ -16,6 +16,7 @@ Space = spaces.Space[Any]
 Observation = list[Array]
 """An array for each of `parts_of` its space, in that part's own shape and type."""
 MAX_CHOICES = 4096
+_SIMPLE = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
 def describe_space(space: Space) -> State:
@@ -83,6 +84,12 @@ class Part:
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
         return bool(np.max(np.abs(space.start) + np.asarray(counts, np.float64)) > 2**24)
 
+    def holds_indices(self, values: Array) -> bool:
+        space = self.space
+        assert isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return bool(((values >= space.start) & (values < space.start + counts)).all())
+
     def within(self, observation: Any) -> Any:
         for key in self.path:
             observation = observation[key]
@@ -103,10 +110,47 @@ def _nest(space: Space, values: Iterator[Any]) -> Any:
     return tuple(_nest(child, values) for child in space.spaces) if isinstance(space, spaces.Tuple) else next(values)
 
 
+def nest(space: Space, values: list[Any]) -> Any:
+    """A value for each part, in the dicts and tuples of the space."""
+    return _nest(space, iter(values))
+
+
+def _refuse_unreadable(space: Space) -> None:
+    parts = parts_of(space)
+    unreadable = [part for part in parts if not isinstance(part.space, _SIMPLE)]
+    if not unreadable:
+        return
+    first, lost = unreadable[0], {part.path[:1] for part in unreadable}
+    kept = [str(key) for key in space.spaces if (key,) not in lost] if isinstance(space, spaces.Dict) else []
+    if kept:
+        cure = f"'env.wrappers=[{{_target_:gymnasium.wrappers.FilterObservation,filter_keys:[{','.join(kept)}]}}]'"
+    elif all(isinstance(part.space, spaces.Text | spaces.OneOf) for part in unreadable):
+        cure = "env.wrappers=[gymnasium.wrappers.FlattenObservation]"
+    else:
+        cure = "a wrapper such as gymnasium.wrappers.TransformObservation in env.wrappers, to give it a fixed size"
+    if type(first.space).__module__.startswith("minigrid."):
+        cure = f"env.wrappers=[minigrid.wrappers.ImgObsWrapper], or {cure}"
+    raise InputError(
+        f"The observation{''.join(f'[{key!r}]' for key in first.path)} is a {type(first.space).__name__} space, which "
+        f"is not supported. Valid: Box, Discrete, MultiDiscrete, MultiBinary, Tuple, Dict. Add {cure}."
+    )
+
+
+def _cure_for_actions(space: Space) -> str:
+    if isinstance(space, spaces.Box) and not space.is_bounded():
+        return "'env.wrappers=[{_target_:rlrun.wrappers.BoundAction,low:-1,high:1}]', with bounds that suit the env"
+    parts = [part.space for part in parts_of(space)]
+    if all(isinstance(part, _SIMPLE) and (not isinstance(part, spaces.Box) or part.is_bounded()) for part in parts):
+        return "env.wrappers=[rlrun.wrappers.FlattenAction]"
+    return "a wrapper such as gymnasium.wrappers.TransformAction in env.wrappers"
+
+
 class ObservationCodec:
     def __init__(self, space: Space) -> None:
+        _refuse_unreadable(space)
         self.description = describe_space(space)
         self.space, self.parts = space, parts_of(space)
+        self._indices = [place for place, part in enumerate(self.parts) if part.is_index]
         self.size: int = spaces.flatdim(space)
 
     def encode(self, observation: Any) -> Array:
@@ -121,18 +165,20 @@ class ObservationCodec:
 
     def split(self, observation: Any) -> Observation:
         """Copies, since an env may write its next observation into the same arrays."""
-        return [np.array(part.within(observation), part.dtype).reshape(part.shape) for part in self.parts]
+        values = [np.array(part.within(observation), part.dtype).reshape(part.shape) for part in self.parts]
+        # Flattening takes a negative index for one from the end.
+        if not all(self.parts[place].holds_indices(values[place]) for place in self._indices):
+            raise ValueError(f"The observation {observation!r} is not in {self.space}.")
+        return values
 
     def nest(self, values: list[Any]) -> Any:
-        """A value for each part, in the dicts and tuples of the space."""
-        return _nest(self.space, iter(values))
+        return nest(self.space, values)
 
 
 class ActionCodec:
     """A network's actions are in [-1, 1] for a box, so that its bounds do not matter, and else one-hot."""
 
     def __init__(self, space: Space) -> None:
-        self.description = describe_space(space)
         self.space = space
         self.discrete = not isinstance(space, spaces.Box)
         if isinstance(space, spaces.Box) and space.is_bounded() and np.issubdtype(space.dtype, np.floating):
@@ -146,8 +192,9 @@ class ActionCodec:
         else:
             raise InputError(
                 f"The action space {space} is not supported. Valid: a Box of floats with finite bounds, "
-                f"Discrete, or MultiDiscrete with up to {MAX_CHOICES} combinations."
+                f"Discrete, or MultiDiscrete with up to {MAX_CHOICES} combinations. Add {_cure_for_actions(space)}."
             )
+        self.description = describe_space(space)
 
     def decode(self, action: Array) -> Any:
         space = self.space
@@ -160,7 +207,8 @@ class ActionCodec:
         assert isinstance(space, spaces.Discrete)
         return int(action.argmax() + space.start)
 
-    def random(self, rng: np.random.Generator) -> Array:
+    def random(self, rng: np.random.Generator, legal: Array | None = None) -> Array:
         if self.discrete:
-            return np.asarray(np.arange(self.size) == rng.integers(self.size), np.float32)
+            choice = rng.integers(self.size) if legal is None else rng.choice(np.flatnonzero(legal))
+            return np.asarray(np.arange(self.size) == choice, np.float32)
         return rng.uniform(-1, 1, self.size).astype(np.float32)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from rlrun.core.errors import InputError
+from rlrun.config.envs import EpisodicEnv
+from rlrun.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from rlrun.config.schema import Schema
     from rlrun.core.trainer import Policy, Recording, Trainer
     from rlrun.core.types import Metrics, State
+    from rlrun.envs.trial import Findings
+    from rlrun.families.episodic import EpisodicTrainer
 
 Settings = dict[str, list[float]]
 """The points of a sweep that one trainer advances together, by key."""
@@ -58,8 +62,21 @@ class Family(ABC):
             raise InputError("runs is for prediction agents, which require it. For others, sweep over seed.")
         if config.eval_mode == "interleaved" and not self.plays_episodes:
             raise InputError(f"eval.mode=interleaved needs episodes to play; {name} has episodes or off.")
+        if config.eval.env and not self.plays_episodes:
+            raise InputError(f"eval.env needs episodes to play; the error of {name} is computed exactly.")
+        for key in config.eval.env.keys() & {"kind", "copies", "curriculum"}:
+            raise InputError(f"eval.env.{key} means nothing to an evaluation.")
+        self._refuse_unknown_score(config)
         if config.device not in ("auto", "cpu") and not self.uses_gpu:
             raise InputError(f"device={config.device}: {name} agents run on the CPU. Valid: auto, cpu.")
+
+    def _refuse_unknown_score(self, config: RunConfig) -> None:
+        env, metric = config.eval_env, config.eval.metric
+        if isinstance(env, EpisodicEnv) and metric not in (None, *env.scores):
+            raise InputError(
+                f"Unknown eval.metric={metric}. {suggest(str(metric), env.scores)} "
+                f"For a key of the env's info, add env.metrics=[{metric}]."
+            )
 
     @abstractmethod
     def check(self, config: RunConfig) -> None:
@@ -70,8 +87,20 @@ class Family(ABC):
     @abstractmethod
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer: ...
 
+    def try_env(self, config: RunConfig) -> list[Findings]:
+        """What short trials of the training env and the evaluation env find."""
+        return []
+
+    def new_trainer(self, config: RunConfig, settings: Settings | None = None, strict: bool = True) -> Trainer:
+        """For a run from its start, or an evaluation: the env is tried first. Unless `strict`, faults only warn."""
+        awaited = [key for findings in self.try_env(config) for key in findings.announce(strict)]
+        trainer = self.trainer(config, settings)
+        if awaited:
+            cast("EpisodicTrainer", trainer).watch.awaited = awaited
+        return trainer
+
     def maximizes(self, config: RunConfig) -> bool:
-        return True
+        return config.score("return", True)[1]
 
     def fusable(self, schema: type[Schema]) -> list[str]:
         """The keys of an agent whose values one trainer can advance together."""
@@ -84,12 +113,9 @@ class Family(ABC):
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         """Score what a checkpoint learned."""
-        trainer = self.trainer(config, None)
-        try:
+        with closing(self.trainer(config, None)) as trainer:
             trainer.adopt(state)
             return trainer.record(recording) if recording else trainer.evaluate()
-        finally:
-            trainer.close()
 
     def user_code(self, config: RunConfig) -> list[str]:
         """The settings, as `key=value`, that name code which `policy` and `export` would import."""

@@ -2,16 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from rlrun.config.envs import GymEnv
 from rlrun.config.groups import CustomAgent
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, explain
+from rlrun.core.errors import InputError, explain_in_place, warn
 from rlrun.core.imports import import_object
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
+
+_asked_for_envs = ContextVar("asked_for_envs", default=False)
 
 
 def _agent(config: RunConfig) -> CustomAgent:
@@ -33,6 +37,27 @@ def _gives_policy(target: type[Trainer]) -> bool:
     return isinstance(member, classmethod | staticmethod) and member is not vars(Trainer)["policy"]
 
 
+def make_env(config: RunConfig, evaluation: bool) -> Any:
+    from rlrun.envs import gym_env
+
+    options = config.eval_env if evaluation else config.env
+    if not isinstance(options, GymEnv):
+        raise InputError(f"rlrun.make_env makes Gymnasium envs, not env={options.kind}.")
+    _asked_for_envs.set(True)
+    return gym_env.make_env(options)
+
+
+def _warn_of_unread_keys(config: RunConfig) -> None:
+    defaults, built = type(config.env).defaults(), _asked_for_envs.get()
+    names = ["metrics", "isolate", "copies", "action_mask", *([] if built else ["wrappers"])]
+    keys = [f"env.{name}" for name in names if getattr(config.env, name, None) != defaults.get(name)]
+    if keys := keys + (["eval.env"] if config.eval.env and not built else []):
+        warn(
+            f"{', '.join(keys)} will take effect only if {_agent(config).target} sees to it: it builds its own envs. "
+            "rlrun.make_env(config) applies env.wrappers and eval.env."
+        )
+
+
 class CustomFamily(Family):
     name, title = "custom", "Your own trainers"
     schemas: ClassVar = {"agent": {"custom": CustomAgent}}
@@ -41,20 +66,27 @@ class CustomFamily(Family):
         self._env_families = env_families
 
     def refuse_conflicts(self, config: RunConfig) -> None:
-        """Only the trainer knows what it can take."""
+        """Only the trainer knows what it can take. Asking for the evaluation's env checks its keys."""
+        _ = config.eval_env
 
     def check(self, config: RunConfig) -> None:
         _class_of(config)
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         target: Callable[..., Trainer] = _class_of(config)
+        _asked_for_envs.set(False)
         try:
-            return target(config, **_agent(config).arguments)
+            trainer = target(config, **_agent(config).arguments)
         except (TypeError, ValueError) as error:
-            raise InputError(f"agent._target_={_agent(config).target} cannot be built. {explain(error)}") from error
+            raise InputError(
+                f"agent._target_={_agent(config).target} cannot be built. {explain_in_place(error)}"
+            ) from error
+        _warn_of_unread_keys(config)
+        return trainer
 
     def maximizes(self, config: RunConfig) -> bool:
-        return _class_of(config).maximize
+        target = _class_of(config)
+        return config.score(target.metric, target.maximize)[1]
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         """By the trainer's own methods if it has them, and else by playing its policy."""

@@ -1,17 +1,27 @@
 """What the families that are scored by playing episodes have in common."""
 
 import inspect
+from contextlib import closing
+from pathlib import Path
 from typing import Any, Protocol
 
+from rlrun.config.run import RunConfig
+from rlrun.config.schema import Schema
+from rlrun.core.errors import InputError
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
+from rlrun.envs.info import InfoWatch
+from rlrun.envs.screen import draw_without_screen
+from rlrun.families.base import Family
 
 
-def ask(policy: Policy, observation: Any, reward: Any, deterministic: bool) -> Any:
+def ask(policy: Policy, observation: Any, reward: Any, deterministic: bool, mask: Any = None) -> Any:
     """A user's `act` may leave out the optional arguments that it has no use for."""
     parameters = inspect.signature(policy.act).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    optional = {"reward": reward, "deterministic": deterministic}
+    optional = {"reward": reward, "deterministic": deterministic} | ({} if mask is None else {"mask": mask})
+    if mask is not None and not (takes_any or "mask" in parameters):
+        raise InputError("env.action_mask=true needs a policy whose act() has an argument called mask.")
     return policy.act(observation, **{key: value for key, value in optional.items() if takes_any or key in parameters})
 
 
@@ -29,6 +39,7 @@ class EpisodePlayer(Protocol):
 
 class EpisodicTrainer(Trainer):
     _evaluator: EpisodePlayer
+    watch: InfoWatch
 
     def evaluate(self) -> Metrics:
         return self._evaluator.play()
@@ -38,3 +49,25 @@ class EpisodicTrainer(Trainer):
 
     def record(self, recording: Recording) -> Metrics:
         return self._evaluator.play(recording)
+
+    def conclude(self, folder: Path) -> dict[str, Any]:
+        self.watch.insist()
+        return {}
+
+
+def evaluate_alone(family: Family, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+    """Without the training env's many copies, and with whole episodes whatever the run's own mode."""
+    if recording and recording.filmed_episodes:
+        draw_without_screen()
+
+    def single(node: Schema, key: str) -> Schema:
+        return node.model_copy(update={key: 1}) if key in type(node).model_fields else node
+
+    evaluation = config.eval.model_copy(update={"mode": "episodes", "every": 1})
+    changes = {"env": single(config.env, "copies"), "buffer": single(config.buffer, "envs"), "eval": evaluation}
+    with closing(family.new_trainer(config.model_copy(update=changes), strict=False)) as trainer:
+        assert isinstance(trainer, EpisodicTrainer)
+        trainer.adopt(state)
+        metrics = trainer.record(recording) if recording else trainer.evaluate()
+        trainer.watch.insist()
+        return metrics

@@ -73,6 +73,8 @@ def parse_run(values: Mapping[str, Any]) -> RunConfig:
     config = parse(RunConfig, {**values, **groups})
     if missing:
         raise missing[0]
+    if config.stop.target is not None and config.eval_mode == "off":
+        raise InputError("stop.target needs evaluations, but they are off.")
     family_of(config).refuse_conflicts(config)
     return config
 
@@ -113,6 +115,9 @@ def trusting(config: RunConfig, trust_code: bool, how: str) -> AbstractContextMa
 
 
 @contextmanager
-def open_trainer(config: RunConfig, settings: Settings | None = None) -> Iterator[Trainer]:
-    with running(config) as family, closing(family.trainer(config, settings)) as trainer:
+def open_trainer(config: RunConfig, settings: Settings | None = None, is_new: bool = True) -> Iterator[Trainer]:
+    with (
+        running(config) as family,
+        closing((family.new_trainer if is_new else family.trainer)(config, settings)) as trainer,
+    ):
         yield trainer

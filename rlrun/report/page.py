@@ -26,7 +26,8 @@ def _sections(runs: list[Run]) -> list[Section]:
     for run in (run for run in runs if run.config):
         family = family_of_kind(run.config.get("agent.kind"))
         # Agents that play episodes are compared whoever trained them, if they report the same metric.
-        metric = run.summary.get("metric", "return") if family.plays_episodes else ""
+        metric = run.summary.get("metric", run.config.get("eval.metric") or "return") if family.plays_episodes else ""
+        metric += ", least first" * (run.config.get("eval.maximize") is False and family.plays_episodes)
         by_task.setdefault((run.task, metric, "" if metric else family.name), []).append(run)
     sections = [
         family_of_kind(members[0].config.get("agent.kind")).report(task, members)

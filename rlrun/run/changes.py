@@ -8,8 +8,13 @@ from rlrun.config.tree import differing_keys, flatten
 from rlrun.core.environment import MACHINE_VARIABLES
 from rlrun.core.errors import InputError
 
-ON_RESUME = ("steps", "eval.*", "checkpoint.*", "log_every", "device", "threads", "import_path")
-ON_EVAL = ("eval.episodes", "eval.seed", "eval.deterministic", "env.*", "env_set.*", "device", "threads", "import_path")
+_ANYWHERE = ("eval.episodes", "eval.seed", "eval.deterministic", "device", "threads", "import_path")
+# What an evaluation measures stays, since the best checkpoint was chosen by it.
+ON_RESUME = (
+    *("steps", "stop.*", "checkpoint.*", "log_every", "eval.mode", "eval.every", "eval.pace"),
+    *(*_ANYWHERE, "env.isolate", "eval.env.isolate"),
+)
+ON_EVAL = ("env.*", "eval.env.*", "env_set.*", *_ANYWHERE)
 
 
 def refuse_changes(before: RunConfig, after: RunConfig, allowed: Sequence[str], command: str) -> None:

@@ -37,6 +37,8 @@ class Checkpoint:
     """Where the trainer has a `Ring`, this has a `StoredRing`."""
     notes: list[str] = field(default_factory=list)
     """What a resume has had to do without."""
+    episodes: int = 0
+    """The rows that episodes.csv had at this step."""
 
 
 def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:

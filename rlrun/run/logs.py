@@ -1,14 +1,16 @@
-"""metrics.csv and the TensorBoard log."""
+"""metrics.csv, episodes.csv and the TensorBoard log."""
 
 import csv
 import math
 import os
 import time
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rlrun.core.errors import InputError
-from rlrun.core.files import csv_lines, read_text, write_csv
+from rlrun.core.errors import InputError, warn
+from rlrun.core.files import csv_lines, read_text, sync, write_csv
 from rlrun.core.types import Metrics
 
 
@@ -29,6 +31,38 @@ class MetricsFile:
                 file.write(csv_lines([[row.get(column) for column in self._columns]]))
         else:
             self._rewrite()
+
+
+class EpisodesFile:
+    """episodes.csv. It is only appended to; a checkpoint holds its length, and a resume cuts it back to that."""
+
+    def __init__(self, path: Path, columns: Sequence[str], kept: int) -> None:
+        self._path, self._columns, self.count = path, columns, 0
+        self._is_synced = True
+        if not columns:
+            return
+        with path.open("ab+") as file:
+            file.seek(0)
+            # A last line without its end was torn by a kill.
+            lengths = [len(line) for line in islice(file, kept + 1) if line.endswith(b"\n")]
+            file.truncate(sum(lengths))
+            if not lengths:
+                file.write(csv_lines([columns]).encode())
+        self.count = max(0, len(lengths) - 1)
+        if self.count < kept:
+            warn(f"{path} has lost {kept - self.count:,} of its rows.")
+
+    def add(self, rows: list[Metrics]) -> None:
+        if rows and self._columns:
+            with self._path.open("a", encoding="utf-8", newline="") as file:
+                file.write(csv_lines([row.get(column) for column in self._columns] for row in rows))
+            self.count, self._is_synced = self.count + len(rows), False
+
+    def sync(self) -> None:
+        """Before a checkpoint that counts these rows."""
+        if not self._is_synced:
+            sync(self._path)
+            self._is_synced = True
 
 
 def read_metrics(path: Path) -> list[Metrics]:

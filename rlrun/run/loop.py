@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import RunError
+from rlrun.core.errors import RunError, SettingError, suggest
 from rlrun.core.terminal import plus_minus
 from rlrun.core.trainer import Trainer
 from rlrun.core.types import Metrics
 from rlrun.run.best import SECONDS_BETWEEN_WRITES, BestCheckpoint
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.folder import RunFolder
-from rlrun.run.logs import MetricsFile, TensorBoardLog
+from rlrun.run.logs import EpisodesFile, MetricsFile, TensorBoardLog
 from rlrun.run.signals import StopRequest
+from rlrun.run.stopping import limits_of, reached_target
 
 Report = Callable[[float, str, bool], None]
 """Told the step, the latest evaluation in words, and whether that is new."""
@@ -34,11 +35,18 @@ class Loop:
         self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None, began: float
     ) -> None:
         self._config, self._trainer, self._folder = config, trainer, folder
-        self._mean, self._stderr = f"{trainer.metric}_mean", f"{trainer.metric}_stderr"
+        self.metric, self._maximize = config.score(trainer.metric, trainer.maximize)
+        self._mean, self._stderr = f"{self.metric}_mean", f"{self.metric}_stderr"
         self._origin = began - (start.clocks["seconds"] if start else 0.0)
         self._spent = {name: start.clocks[name] if start else 0.0 for name in ("eval_seconds", "save_seconds")}
+        # Format 1 had no clock for training alone.
+        rest = start.clocks["seconds"] - sum(self._spent.values()) if start else 0.0
+        self._spent["train_seconds"] = start.clocks.get("train_seconds", rest) if start else 0.0
         self._fresh, self._notes = start is None, start.notes if start else []
         self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
+        self._episodes = EpisodesFile(
+            folder.path / "episodes.csv", trainer.episode_columns, start.episodes if start else 0
+        )
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
         self._best = max(map(self._merit, self.rows), default=-math.inf)
         self._best_checkpoint = BestCheckpoint(folder.checkpoints)
@@ -54,16 +62,27 @@ class Loop:
         config, trainer = self._config, self._trainer
         if self._fresh:
             self._do_what_is_due(0)
-        elif config.eval_mode == "episodes" and trainer.step == config.steps and not self._evaluated_now():
-            self._evaluate()
-        while trainer.step < config.steps and not stop.signal:
+        while not (self.stopped_by or stop.signal):
             report(trainer.step, self.latest_in_words(), self._evaluated_now())
             before = trainer.step
             self._advance()
             self._do_what_is_due(before)
             with self._timing("save_seconds"):
                 self._best_checkpoint.write_if_due()
+        if self.stopped_by and config.eval_mode == "episodes" and not self._evaluated_now():
+            self._evaluate()
+            self._saved_step = -1
         self._save()
+
+    @property
+    def stopped_by(self) -> str | None:
+        """What has ended the run, if anything has."""
+        config = self._config
+        if reached_target(config, self.rows, self._mean, self._maximize):
+            return "target"
+        if self._trainer.step >= config.steps:
+            return "steps"
+        return "seconds" if self._spent["train_seconds"] >= (config.stop.seconds or math.inf) else None
 
     def _advance(self) -> None:
         """In slices of a fraction of a second, so that signals and the progress bar are heard."""
@@ -72,9 +91,11 @@ class Loop:
         schedules = (eval_every, config.checkpoint.every, config.log_every)
         goal = int(min(config.steps, step + self._slice, *(_next_multiple(step, every) for every in schedules)))
         began = time.perf_counter()
-        trainer.advance(goal)
+        with self._timing("train_seconds"):
+            trainer.advance(goal)
         if trainer.step != goal:
             raise RunError(f"{type(trainer).__name__}.advance({goal}) left its step at {trainer.step}.")
+        self._episodes.add(trainer.finished_episodes())
         fitting = (goal - step) * _SLICE_SECONDS / max(time.perf_counter() - began, 1e-9)
         self._slice = max(1, int(min(fitting, 2 * self._slice)))
 
@@ -110,12 +131,14 @@ class Loop:
         step, best_before = self._trainer.step, self._best
         for evaluation in evaluations:
             if self._mean not in evaluation:
-                raise RunError(f"{type(self._trainer).__name__}.evaluate() did not report {self._mean}.")
+                name, hint = type(self._trainer).__name__, suggest(self._mean, evaluation)
+                raise SettingError(f"{name}.evaluate() did not report {self._mean}. {hint}")
             values = {name: float(value) for name, value in evaluation.items()}
             self._metrics.add({"step": step, **self._clocks(), **values})
             self._board.add("eval", step, values)
             self._best = max(self._best, self._merit(values))
-        if self._best > best_before:
+        # If the metric has had no value yet, there is still a best checkpoint: the first.
+        if self._best > best_before or (evaluations and len(self.rows) == len(evaluations)):
             with self._timing("save_seconds"):
                 self._best_checkpoint.replace_with(self._checkpoint())
         if evaluations and time.monotonic() - self._summarized_at >= SECONDS_BETWEEN_WRITES:
@@ -123,7 +146,7 @@ class Loop:
             self._summarized_at = time.monotonic()
 
     def _merit(self, row: Metrics) -> float:
-        score = row[self._mean] if self._trainer.maximize else -row[self._mean]
+        score = row[self._mean] if self._maximize else -row[self._mean]
         return -math.inf if math.isnan(score) else score
 
     def _evaluated_now(self) -> bool:
@@ -135,7 +158,9 @@ class Loop:
 
     def _checkpoint(self) -> Checkpoint:
         state = self._folder.checkpoints.journal.write(self._trainer.state())
-        return Checkpoint(self._trainer.step, self._config.plain(), self.rows, self._clocks(), state, self._notes)
+        self._episodes.sync()
+        step, config = self._trainer.step, self._config.plain()
+        return Checkpoint(step, config, self.rows, self._clocks(), state, self._notes, self._episodes.count)
 
     def _save(self) -> None:
         if self._saved_step != self._trainer.step:
@@ -147,7 +172,7 @@ class Loop:
     def latest_in_words(self) -> str:
         if not self.rows:
             return ""
-        return f"{self._trainer.metric} {plus_minus(self.rows[-1][self._mean], self.rows[-1].get(self._stderr))}"
+        return f"{self.metric} {plus_minus(self.rows[-1][self._mean], self.rows[-1].get(self._stderr))}"
 
     def summary(self, status: str) -> dict[str, Any]:
         last = self.rows[-1] if self.rows else {}
@@ -155,9 +180,10 @@ class Loop:
             "status": status,
             "steps": self._trainer.step,
             **self._clocks(),
-            "metric": self._trainer.metric,
-            "maximize": self._trainer.maximize,
-            "metrics": {name: value for name, value in last.items() if "second" not in name},
+            "metric": self.metric,
+            "maximize": self._maximize,
+            "limits": limits_of(self._config),
+            "metrics": {name: value for name, value in last.items() if name not in self._clocks()},
             **({"notes": self._notes} if self._notes else {}),
         }
 

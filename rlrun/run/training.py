@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, explain
+from rlrun.core.errors import InputError, SettingError, explain_in_place
 from rlrun.core.trainer import Trainer
 from rlrun.families.registry import open_trainer
 from rlrun.run.changes import ON_RESUME, refuse_changes
@@ -53,7 +53,7 @@ class Training:
         refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
         if start and start.step > config.steps:
             raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")
-        with open_trainer(config, folder.settings()) as trainer:
+        with open_trainer(config, folder.settings(), is_new=start is None) as trainer:
             _prepare(config, trainer, start)
             folder.change_config(changes)
             return self._train(config, trainer, folder, start)
@@ -66,18 +66,19 @@ class Training:
         try:
             folder.write_summary(loop.summary("running"))
             loop.run(self.stop, self.report)
-            finished = trainer.step == config.steps
+            finished = loop.stopped_by is not None
             summary = loop.summary("finished" if finished else "interrupted")
             if finished:
-                summary |= loop.scores() | trainer.conclude(folder.path)
-            draw_curve(folder, loop.rows, trainer.metric)
+                summary |= {"stopped_by": loop.stopped_by} | loop.scores() | trainer.conclude(folder.path)
+            draw_curve(folder, loop.rows, loop.metric)
             folder.write_summary(summary)
             if finished and folder.settings():
                 # A fused job's results are all in curves.npz; its learners are large and quick to redo.
                 shutil.rmtree(folder.checkpoints.folder)
         except Exception as error:
             # Nothing is saved here: the trainer may be half-way through a step, or full of NaN.
-            summary = loop.summary("failed") | {"error": f"At step {trainer.step:,}: {explain(error)}"}
+            summary = loop.summary("failed") | {"error": f"At step {trainer.step:,}: {explain_in_place(error)}"}
+            summary |= {"resumable": False} if isinstance(error, SettingError) else {}
             with suppress(OSError):
                 folder.write_summary(summary)
             with suppress(OSError):

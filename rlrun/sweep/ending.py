@@ -7,7 +7,7 @@ from rlrun.core.terminal import pasteable
 from rlrun.families.registry import FAMILIES, family_of_kind, schema_of
 from rlrun.report.finding import find_runs
 from rlrun.run.signals import StopRequest
-from rlrun.sweep.plan import Job, Plan
+from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.ranking import all_standings, leaders
 from rlrun.sweep.rerun import rerun_standings
 from rlrun.sweep.results import print_leaders, write_results
@@ -37,5 +37,7 @@ def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> i
     print(f"Folder: {pasteable(sweep)}")
     if statuses <= set(COMPLETE) and not stop.signal:
         return 0
-    print(f"Continue with: rlrun resume {pasteable(sweep)}")
+    summaries = (folder_of(sweep, job).summary() for job in [*plan.jobs(), *reruns])
+    if stop.signal or any(one.get("status") not in COMPLETE and one.get("resumable", True) for one in summaries):
+        print(f"Continue with: rlrun resume {pasteable(sweep)}")
     return stop.exit_status or 1

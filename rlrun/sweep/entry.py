@@ -85,6 +85,8 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
         changes = resumed_values(before.plain(), edits, folder.path)
         after = folder.config_from(stored, plan.changes | changes)
         refuse_changes(before, after, ON_RESUME, "resume")
+        if job.settings and after.stop != before.stop:
+            raise InputError(f"stop cannot change: {job.name} is fused, and its settings cannot stop one by one.")
         if after.steps < (reached := folder.summary().get("steps", 0)):
             raise InputError(f"steps={after.steps} is behind {job.name}, which is at step {reached}.")
         for key in differing_keys(agreed, changes) if agreed else []:

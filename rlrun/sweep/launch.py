@@ -17,9 +17,9 @@ from rlrun.config.run import RunConfig
 from rlrun.config.tree import updated
 from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
-from rlrun.core.results import COMPLETE
 from rlrun.families.registry import parse_run
 from rlrun.run.signals import StopRequest
+from rlrun.run.stopping import has_ended
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.supervisor import STOP, supervise
@@ -57,8 +57,7 @@ def cores_per_job(config: DictConfig) -> int | None:
 
 
 def is_complete(sweep: Path, job: Job, plan: Plan) -> bool:
-    summary = folder_of(sweep, job).summary()
-    return summary.get("status") in COMPLETE and summary["steps"] == plan.changes.get("steps", summary["steps"])
+    return has_ended(folder_of(sweep, job).summary(), plan.changes)
 
 
 def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:

@@ -12,7 +12,7 @@ from rlrun.compose.overrides import Assignment, Edit
 from rlrun.compose.template import Point, Template
 from rlrun.config.groups import CustomAgent
 from rlrun.config.schema import Natural, Schema, parse
-from rlrun.config.tree import overlap, select
+from rlrun.config.tree import flatten, overlap, select
 from rlrun.core.errors import InputError
 from rlrun.families.registry import FAMILIES, KINDS, schema_of
 from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_length, axis_values, refuse_above, without_repeats
@@ -90,21 +90,20 @@ def listed_axes(composer: Composer, case: Case, axes: list[Assignment]) -> dict[
 
 
 def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
-    """A parameter must be set point by point if anything else reads it, sets it, or moves with it and cannot fuse."""
-    schema: Any = schema_of("agent", case.template.values.get("agent"))
-    fixed = [edit for edit in case.edits if isinstance(edit, Edit)]
-    subdir = select(case.template.hydra, "sweep.subdir") if names_its_jobs(case.template) else ""
-    read = interpolations([case.template.values, [edit.value for edit in fixed], [item.text for item in axes], subdir])
-    if any(word in read for word in _PER_POINT) or any(overlap(leaf, "agent.kind") for e in fixed for leaf in e.leaves):
+    """The axes that nothing else reads, sets, or moves with unless it fuses too."""
+    template, fixed = case.template, [edit for edit in case.edits if isinstance(edit, Edit)]
+    subdir = select(template.hydra, "sweep.subdir") if names_its_jobs(template) else ""
+    read = interpolations([template.values, [edit.value for edit in fixed], [item.text for item in axes], subdir])
+    swept, edited = {item.key for item in axes}, {leaf for edit in fixed for leaf in edit.leaves}
+    # With stop.*, each setting ends at a step of its own.
+    stops = {key for key, value in flatten(template.values).items() if key.startswith("stop.") and value is not None}
+    apart = any(overlap(key, "stop") or overlap(key, "agent.kind") for key in swept | edited | stops)
+    if apart or any(word in read for word in _PER_POINT):
         return set()
-    read += interpolations(select(case.template.hydra, "sweep.dir"))
-    others = [leaf for edit in fixed for leaf in edit.leaves] + [
-        i.key for i in axes if i.key in ("agent", "agent.kind")
-    ]
-    own = {f"agent.{name}" for name in FAMILIES[schema.family].fusable(schema) if f".{name}" not in read}
-    own = {item.key for item in axes if item.key in own and "${" not in item.text}
-    own = {key for key in own if "agent.kind" not in others and not any(overlap(key, other) for other in others)}
-    swept = {item.key for item in axes}
+    schema: Any = schema_of("agent", template.values.get("agent"))
+    read += interpolations(select(template.hydra, "sweep.dir"))
+    unread = {f"agent.{name}" for name in FAMILIES[schema.family].fusable(schema) if f".{name}" not in read}
+    own = {item.key for item in axes if item.key in unread - edited and "${" not in item.text}
     return {key for key in own if all(swept & set(keys) <= own for keys in case.zipped if key in keys)}
 
 

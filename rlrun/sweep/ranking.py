@@ -67,7 +67,8 @@ def standings(sweep: Path, group: list[Job]) -> list[Standing]:
         stderrs = stacked(f"{objective}_stderr")[:, 0]
     for row in np.flatnonzero(~counted.all(axis=-1)):
         means[row], stderrs[row] = mean_and_stderr(values[row, counted[row]]) if counted[row].any() else [math.nan] * 2
-    shared = describe(started)[1], f"{objective} of {summary['metric']}", 1 if summary["maximize"] else -1
+    name = f"{objective} of {summary['metric']}" + ", least first" * (config.eval.maximize is False)
+    shared = describe(started)[1], name, 1 if summary["maximize"] else -1
     columns = zip(counted.argmax(-1).tolist(), means.tolist(), stderrs.tolist(), counted.sum(-1).tolist(), strict=True)
     return [
         Standing(group[first], row, *shared, mean, stderr, seeds, len(group))

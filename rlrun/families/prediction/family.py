@@ -40,6 +40,13 @@ class PredictionFamily(Family):
         env = stored.get("env")
         return stored | {"env": {"strict_files": False} | env} if isinstance(env, dict) else stored
 
+    def refuse_conflicts(self, config: RunConfig) -> None:
+        super().refuse_conflicts(config)
+        if config.score("rmsve", False) != ("rmsve", False):
+            raise InputError(
+                "Prediction is scored at every step by rmsve, an error. Leave out eval.metric and eval.maximize."
+            )
+
     def check(self, config: RunConfig) -> None:
         from rlrun.families.prediction.limits import check
 

@@ -1,6 +1,7 @@
 """Linear prediction: any rule, any number of questions, runs and settings, through one path."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,7 @@ class PredictionTrainer(Trainer):
 
     @np.errstate(all="ignore")
     def conclude(self, folder: Path) -> dict[str, Any]:
-        results = self._curves.results()
+        results = (self._curves if self.step == self._curves.steps else self._shortened_curves()).results()
         best = int(np.where(results["diverged"], np.inf, results[self._config.ranked_by]).argmin())
         weights_rkf = self.weights(best)
         arrays = (
@@ -118,6 +119,15 @@ class PredictionTrainer(Trainer):
             np.save(file, weights_rkf)
         scores = {name: float(results[name][0]) for name in SCORES}
         return {"status": "diverged" if results["diverged"][0] else "finished", **scores}
+
+    def _shortened_curves(self) -> Curves:
+        """A run that stopped early has other bins and another last 1%. Learning again gives exactly those."""
+        steps = max(1, self.step)
+        with closing(PredictionTrainer(self._config.model_copy(update={"steps": steps}))) as shorter:
+            if self._adopted_rkf is not None:
+                shorter.adopt({"weights": self._adopted_rkf})
+            shorter.advance(steps)
+            return shorter._curves
 
     def state(self) -> State:
         return {

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
+from rlrun.config.envs import EpisodicEnv, OutsideEnv
+from rlrun.config.groups import AgentConfig, BufferConfig
 from rlrun.config.schema import Count, FilePath, Fraction, Natural, NonNegative, Positive, Real, Schema
 
 _Side = Annotated[Count, Field(ge=2, le=1024)]
@@ -68,12 +69,13 @@ class Stage(Schema):
     options: dict[str, Any]
 
 
-class PursuitEnv(EnvConfig):
+class PursuitEnv(EpisodicEnv):
     """The names and defaults are those of PettingZoo's pursuit v6."""
 
     family = "pursuit"
     file_keys = ("map",)
     training_keys = ("tag_reward", "catch_reward", "company_reward", "urgency_reward", "shared_reward", "curriculum")
+    incidental_keys = ("metrics",)
     time_limit_key = "max_cycles"
     kind: Literal["pursuit"] = "pursuit"
     x_size: _Side = 16
@@ -101,23 +103,28 @@ class PursuitEnv(EnvConfig):
     curriculum: list[Stage] = Field(default=[])
     """Options that hold in training only, each stage until the next."""
 
+    @property
+    def scores(self) -> list[str]:
+        return ["return", "length", "caught"]
+
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
         if not self.surround and self.n_catch > self.n_pursuers:
             raise ValueError(f"env.n_catch={self.n_catch} is more than env.n_pursuers={self.n_pursuers}")
+        for key in set(self.metrics) - {"caught"}:
+            raise ValueError(f"env.metrics: pursuit has no {key}. Valid: caught")
         steps = [stage.step for stage in self.curriculum]
         if steps != sorted(set(steps)):
             raise ValueError(f"the steps of env.curriculum should rise, not go {steps}")
         return self
 
 
-class PettingZooEnv(EnvConfig):
+class PettingZooEnv(OutsideEnv):
+    """`id` is a registered id (sisl/pursuit-v6), a module with `parallel_env`, or `module:function`."""
+
     family = "pursuit"
     time_limit_key = "kwargs.max_cycles"
     kind: Literal["pettingzoo"] = "pettingzoo"
-    id: str
-    """A registered id (sisl/pursuit-v6), a module with `parallel_env`, or `module:function`."""
-    kwargs: dict[str, Any] = Field(default={})
 
 
 class Rollout(BufferConfig):

@@ -1,18 +1,19 @@
 """Evaluation, under the env's standard rewards and without its curriculum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import RunError
+from rlrun.core.errors import SettingError
 from rlrun.core.seeding import stream
-from rlrun.core.stats import summarize
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Array, Metrics, Rng, State
-from rlrun.envs.common import MAX_EPISODE_STEPS
+from rlrun.envs.common import MAX_EPISODE_STEPS, TEAM_TIME_LIMIT
+from rlrun.envs.info import EpisodeScores, InfoWatch
 from rlrun.families.pursuit.envs.base import TeamEnv
-from rlrun.families.pursuit.envs.catalogue import make_team_env, with_standard_rewards
+from rlrun.families.pursuit.envs.catalogue import make_team_env
 
 ENVS_AT_ONCE = 32
 Acting = Callable[[TeamEnv, Rng | None], Array]
@@ -20,15 +21,16 @@ Acting = Callable[[TeamEnv, Rng | None], Array]
 
 
 class Evaluator:
-    def __init__(self, config: RunConfig, act: Acting, at_once: int = ENVS_AT_ONCE) -> None:
+    def __init__(self, config: RunConfig, act: Acting, watch: InfoWatch, at_once: int = ENVS_AT_ONCE) -> None:
         self._config, self._act, self._at_once = config, act, at_once
+        self._watch, self._scores = watch, EpisodeScores(getattr(config.eval_env, "metrics", []))
         self._envs: dict[int, TeamEnv] = {}
         self._stream_rng = stream(config.eval_seed, "interleaved actions")
         self._stream = {"episode": -1, "return": 0.0, "length": 0}
 
     def _open(self, copies: int, render: bool = False) -> TeamEnv:
         if copies not in self._envs:
-            options = with_standard_rewards(self._config.env)
+            options = self._config.eval_env
             self._envs[copies] = make_team_env(options, copies, self._config.eval_seed, "evaluation", render)
         return self._envs[copies]
 
@@ -36,22 +38,28 @@ class Evaluator:
         return self._act(env, None if self._config.eval.deterministic else rng)
 
     def play(self, recording: Recording | None = None, on_begin: Callable[[], None] = lambda: None) -> Metrics:
-        total, samples = self._config.eval.episodes, dict[str, list[float]]()
+        total, rows = self._config.eval.episodes, list[Metrics]()
         env = self._open(min(self._at_once, total), bool(recording and recording.filmed_episodes))
         for first in range(0, total, self._at_once):
             episodes = np.arange(first, min(total, first + self._at_once))
             env.begin(episodes - first, episodes)
             on_begin()
-            for name, value_e in self._finish(env, first, recording).items():
-                samples.setdefault(name, []).extend(value_e[: len(episodes)])
-        return summarize(samples)
+            columns = self._finish(env, first, recording)
+            rows += [self._row(env, columns, copy) for copy in range(len(episodes))]
+        return self._scores.summarize(rows)
+
+    def _row(self, env: TeamEnv, columns: Mapping[str, Any], copy: int) -> Metrics:
+        self._watch.note_episode(env.offered)
+        return {name: float(value_e[copy]) for name, value_e in columns.items()}
 
     def _finish(self, env: TeamEnv, first: int, recording: Recording | None) -> dict[str, Array]:
         rng = stream(self._config.eval_seed, "evaluation actions", first)
         return_e, length_e = np.zeros((2, len(env.alive_en)))
         while (playing_e := env.alive_en.any(axis=1)).any():
             if length_e.max() >= MAX_EPISODE_STEPS:
-                raise RunError(f"An evaluation episode passed {MAX_EPISODE_STEPS:,} steps. Give the env a time limit.")
+                raise SettingError(
+                    f"An evaluation episode had not ended after {MAX_EPISODE_STEPS:,} steps. {TEAM_TIME_LIMIT}"
+                )
             action_en = self._actions(env, rng)
             if recording:
                 _step_and_record(env, action_en, first, recording)
@@ -70,9 +78,8 @@ class Evaluator:
             env.step(self._actions(env, self._stream_rng))
             episode |= {"return": episode["return"] + float(env.reward_en.mean()), "length": episode["length"] + 1}
             if not env.alive_en.any():
-                finished.append(
-                    summarize({"return": [episode["return"]], **env.tallies(), "length": [episode["length"]]})
-                )
+                columns = {"return": [episode["return"]], **env.tallies(), "length": [episode["length"]]}
+                finished.append(self._scores.summarize([self._row(env, columns, 0)]))
         return finished
 
     def state(self) -> State:

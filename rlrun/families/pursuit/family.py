@@ -1,13 +1,17 @@
 """Teams, as the rest of rlrun sees them."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rlrun.config.run import RunConfig
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
+from rlrun.families.episodic import evaluate_alone
 from rlrun.families.pursuit.config import PettingZooEnv, PursuitEnv, Rollout, TeamAgent
+
+if TYPE_CHECKING:
+    from rlrun.envs.trial import Findings
 
 
 class PursuitFamily(Family):
@@ -29,6 +33,14 @@ class PursuitFamily(Family):
         from rlrun.families.pursuit.trainer import TeamTrainer
 
         return TeamTrainer(config)
+
+    def try_env(self, config: RunConfig) -> "list[Findings]":
+        from rlrun.families.pursuit.limits import try_envs
+
+        return try_envs(config)
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        return evaluate_alone(self, config, state, recording)
 
     def policy(self, config: RunConfig, state: State) -> Policy:
         from rlrun.families.pursuit.policy import TeamPolicy

@@ -1,12 +1,36 @@
 """What can be refused before TensorFlow loads."""
 
 from contextlib import closing
+from functools import partial
 from itertools import pairwise
 
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
-from rlrun.families.pursuit.config import Rollout, TeamAgent
+from rlrun.envs import trial
+from rlrun.families.pursuit.config import PettingZooEnv, Rollout, TeamAgent
+from rlrun.families.pursuit.envs.base import TeamEnv
 from rlrun.families.pursuit.envs.catalogue import make_team_env, stages
+
+
+def _layout(env: TeamEnv) -> str:
+    agents, size = env.observation_eno.shape[1:]
+    return f"{agents} agents, observations of {size} and actions of {env.team.action_counts.tolist()}"
+
+
+def try_envs(config: RunConfig) -> list[trial.Findings]:
+    if not isinstance(config.env, PettingZooEnv):
+        return []
+    from rlrun.families.pursuit.envs.zoo_copy import ZooCopy
+
+    evaluation, plays_whole = config.eval_env, config.eval_mode == "episodes"
+    assert isinstance(evaluation, PettingZooEnv)
+    apart = config.eval_mode != "off" and evaluation != config.env
+    trials = [(config.env, "training", plays_whole and not apart), *[(evaluation, "evaluation", plays_whole)] * apart]
+    return [
+        trial.try_env(partial(ZooCopy, options, purpose), options.metrics, options.isolate, True, must_end)
+        for options, purpose, must_end in trials
+    ]
 
 
 def check(config: RunConfig) -> None:
@@ -15,6 +39,10 @@ def check(config: RunConfig) -> None:
     for options in stages(config.env).values():
         with closing(make_team_env(options, 1, config.seed, "training")) as env:
             agents, size = env.observation_eno.shape[1:]
+    if config.eval.env:
+        with closing(make_team_env(config.eval_env, 1, config.seed, "evaluation")) as other:
+            if _layout(other) != _layout(env):
+                raise InputError(f"With eval.env, the team has {_layout(other)}, not {_layout(env)}.")
     widths = [size, *agent.layers, *(agent.baseline_layers or [])]
     weights = agents * sum(rows * columns for rows, columns in pairwise(widths))
     require_memory(48 * weights, "The networks", "Lower agent.layers.")

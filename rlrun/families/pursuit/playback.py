@@ -9,6 +9,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import RunError
 from rlrun.core.trainer import Policy, Recording
 from rlrun.core.types import Array, Metrics, Rng
+from rlrun.envs.info import InfoWatch
 from rlrun.families.episodic import ask
 from rlrun.families.pursuit.envs.base import TeamEnv
 from rlrun.families.pursuit.evaluation import Evaluator
@@ -45,5 +46,5 @@ class _Playing:
 def play(config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
     """One episode at a time, since a policy has one memory."""
     playing = _Playing(policy)
-    with closing(Evaluator(config, playing.act, at_once=1)) as evaluator:
+    with closing(Evaluator(config, playing.act, InfoWatch(), at_once=1)) as evaluator:
         return evaluator.play(recording, playing.begin)

@@ -6,6 +6,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.machine import keep_freed_memory, thread_count
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
+from rlrun.envs.info import InfoWatch
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.families.pursuit.advantages import Experience, estimate_advantages, standardized, team_mean
 from rlrun.families.pursuit.config import Rollout, TeamAgent
@@ -35,7 +36,13 @@ class TeamTrainer(EpisodicTrainer):
         self.model = Model(agent, self.env.team, config.seed)
         self.optimizer = Ppo(agent, self.model) if agent.algorithm == "ppo" else Trpo(agent, self.model)
         self.rollout = RolloutBuffer(rollout.length, self.env.observation_eno, self.model.networks.actions)
-        self._evaluator = Evaluator(config, lambda env, rng: choose(self.model(env.observation_eno)[0], rng))
+        self.watch, self._metrics = InfoWatch(), getattr(config.env, "metrics", [])
+        self.episode_columns = ["step", "return", "length", *self._metrics]
+        self._return_e, self._length_e = np.zeros((2, rollout.envs))
+        self._finished: list[Metrics] = []
+        self._evaluator = Evaluator(
+            config, lambda env, rng: choose(self.model(env.observation_eno)[0], rng), self.watch
+        )
         self._rngs = {name: stream(config.seed, name) for name in ("actions", "updates")}
         self._episodes = 0
         self._figures: Metrics = {}
@@ -44,6 +51,7 @@ class TeamTrainer(EpisodicTrainer):
         for tick in range(self.step // self._copies, to_step // self._copies):
             self._interact()
             self.step = (tick + 1) * self._copies
+            self._tally()
             if self.rollout.is_full:
                 self._learn()
                 self._enter(max(step for step in self._stages if step <= self.step))
@@ -61,6 +69,7 @@ class TeamTrainer(EpisodicTrainer):
         if len(idle):
             env.begin(idle, self._episodes + np.arange(len(idle)))
             self._episodes += len(idle)
+            self._return_e[idle] = self._length_e[idle] = 0
             # An episode that could not be restored must not be joined to the one that replaces it.
             rollout.goes_on_ten[now - 1, idle] = 0
         rollout.observation_teno[now], rollout.alive_ten[now] = env.observation_eno, env.alive_en
@@ -71,6 +80,19 @@ class TeamTrainer(EpisodicTrainer):
         cut = env.truncated_en.any()
         rollout.cut_value_ten[now] = self.model(env.observation_eno)[1] * env.truncated_en if cut else 0
         rollout.filled += 1
+
+    def _tally(self) -> None:
+        env = self.env
+        self._return_e += env.reward_en.mean(axis=1)
+        self._length_e += 1
+        for copy in np.flatnonzero(~env.alive_en.any(axis=1) & np.isfinite(self._length_e)).tolist():
+            row = {"step": self.step, "return": float(self._return_e[copy]), "length": int(self._length_e[copy])}
+            self._finished.append(row | {key: float(env.tallies()[key][copy]) for key in self._metrics})
+            self.watch.note_episode(env.offered)
+
+    def finished_episodes(self) -> list[Metrics]:
+        finished, self._finished = self._finished, []
+        return finished
 
     def _learn(self) -> None:
         agent, model, rollout = self._agent, self.model, self.rollout
@@ -119,6 +141,7 @@ class TeamTrainer(EpisodicTrainer):
             "rollout": self.rollout.state(),
             "stage": self._stage,
             "episodes": self._episodes,
+            "so_far": np.stack([self._return_e, self._length_e]),
             "env": self.env.state(),
             "evaluator": self._evaluator.state(),
             "rngs": {name: rng.bit_generator.state for name, rng in self._rngs.items()},
@@ -133,6 +156,8 @@ class TeamTrainer(EpisodicTrainer):
         self.rollout.restore(state["rollout"])
         self._enter(state["stage"])
         self._episodes = state["episodes"]
+        # Format 1 kept no tally, so its episodes in progress get no row.
+        self._return_e, self._length_e = np.array(state.get("so_far", np.full((2, self._copies), np.nan)))
         self.env.restore(state["env"])
         self._evaluator.restore(state["evaluator"])
         for name, rng in self._rngs.items():

@@ -1,11 +1,11 @@
 """Schemas of the soft actor-critic family."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
+from rlrun.config.groups import AgentConfig, BufferConfig
 from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real
 from rlrun.core.errors import suggest
 
@@ -146,18 +146,6 @@ class RnnSac(RecurrentSac):
     """Weight of the summed squares of the actor's weight matrices."""
     jacobian_penalty: NonNegative = 0.0
     """Weight of the mean squared Frobenius norm of the Jacobian from one recurrent state to the next."""
-
-
-class GymEnv(EnvConfig):
-    family = "sac"
-    time_limit_key = "kwargs.max_episode_steps"
-    kind: Literal["gym"] = "gym"
-    id: str
-    """A registered Gymnasium id; `module:Name-v0` imports the module first."""
-    kwargs: dict[str, Any] = Field(default={})
-    """Passed to `gymnasium.make`."""
-    observe: Annotated[list[Natural], Field(min_length=1)] | None = None
-    """Keep only these entries of a vector observation."""
 
 
 class TransitionReplay(BufferConfig):

@@ -16,7 +16,7 @@ _ZETA_EXPONENT = 2.0
 
 
 class Explorer:
-    """Steps the training env, and keeps the actor's recurrent state."""
+    """Chooses the actions of one copy of the training env, and keeps the actor's recurrent state."""
 
     def __init__(self, config: Sac, player: Player, env: Episodes, rng: Rng) -> None:
         self._config, self._player, self._env, self._rng = config, player, env, rng
@@ -25,33 +25,30 @@ class Explorer:
         self._random_action = np.zeros(env.actions.size, np.float32)
         self._steps_left = 0
         self._first_reward: float | None = None
-        self._has_signal = False
+        self.has_signal = False
 
     def begin_episode(self) -> None:
-        self._env.begin()
         self.memory, self._steps_left = self._player.blank_state(), 0
 
-    def take_step(self, step: int) -> tuple[Array, bool]:
-        """The action that was taken, and whether the episode terminated."""
-        env, player = self._env, self._player
-        # While every step has paid the same, the policy can only have learned noise, and would explore less.
-        at_random = step < self._config.warmup_steps or not self._has_signal
-        if not self._steps_left:
+    def choose(self, at_random: bool) -> Array:
+        env, legal = self._env, self._env.seen.legal
+        if not self._steps_left or (at_random and legal is not None and not legal @ self._random_action):
             self._draw(at_random)
         self._steps_left -= 1
         # The actor runs in warm-up too, so that replay has its state.
-        actions, self.memory = player.act_in([env], self.memory, self._noise)
-        action = self._random_action if at_random else actions[0]
-        terminated = env.step(action)
+        actions, self.memory = self._player.act_in([env], self.memory, self._noise)
+        return self._random_action if at_random else np.asarray(actions[0])
+
+    def note(self, reward: float, terminated: bool) -> None:
+        """What the last action led to."""
         if self._first_reward is None:
-            self._first_reward = env.reward
-        self._has_signal |= terminated or env.reward != self._first_reward
-        return action, terminated
+            self._first_reward = reward
+        self.has_signal |= terminated or reward != self._first_reward
 
     def _draw(self, at_random: bool) -> None:
         self._noise = self._player.noise(self._rng)
         if at_random:
-            self._random_action = self._env.actions.random(self._rng)
+            self._random_action = self._env.actions.random(self._rng, self._env.seen.legal)
         longest = self._config.noise_hold
         self._steps_left = min(self._rng.zipf(_ZETA_EXPONENT), longest) if longest > 1 else 1
 
@@ -62,12 +59,12 @@ class Explorer:
             "random_action": self._random_action,
             "steps_left": self._steps_left,
             "first_reward": self._first_reward,
-            "has_signal": self._has_signal,
+            "has_signal": self.has_signal,
             "rng": self._rng.bit_generator.state,
         }
 
     def restore(self, state: State) -> None:
         self.memory, self._noise, self._random_action = state["memory"], state["noise"], state["random_action"]
         self._steps_left, self._first_reward = state["steps_left"], state["first_reward"]
-        self._has_signal = state["has_signal"]
+        self.has_signal = state["has_signal"]
         self._rng.bit_generator.state = state["rng"]

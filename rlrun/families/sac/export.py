@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ class Ports(nn.Module):
         self._space, codec = policy.observations.space, policy.actions
         self.inputs = [".".join(["observation", *map(str, part.path)]) for part in self._parts]
         optional = {"state": self.actor.is_recurrent, "reward": self.actor.reads_reward, "noise": with_noise}
+        optional["mask"], self._mask_places = bool(policy.mask_width), policy.masks.places
         self.inputs += [name for name, present in optional.items() if present]
         self.outputs = ["action", "next_state"] if self.actor.is_recurrent else ["action"]
         self._action_shape = codec.space.shape or ()
@@ -43,6 +45,10 @@ class Ports(nn.Module):
         else:
             table = np.array([codec.decode(np.arange(codec.size) == choice) for choice in range(codec.size)], np.int64)
         self.table = nn.Buffer(torch.from_numpy(table))
+        widths = [policy.masks.entry_width] * bool(self._mask_places) + [policy.mask_width] * bool(policy.mask_width)
+        # Which of the masks' flags, side by side, each choice needs.
+        columns = [start + policy.masks.columns(width) for start, width in zip([0, *widths], widths, strict=False)]
+        self.mask_columns = nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None
 
     def examples(self, policy: SacPolicy, batch: int) -> list[Tensor]:
         space, generator = copy.deepcopy(self._space), torch.Generator().manual_seed(batch)
@@ -54,14 +60,29 @@ class Ports(nn.Module):
         ]
         shapes = {"state": policy.state.shape, "reward": (), "noise": (self.actor.action_size,)}
         rest = self.inputs[len(observation) :]
-        return observation + [0.5 * torch.rand(batch, *shapes[name], generator=generator) for name in rest]
+        shapes["mask"] = (policy.mask_width,)
+        drawn = {name: torch.rand(batch, *shapes[name], generator=generator) for name in rest}
+        return observation + [values.round() if name == "mask" else 0.5 * values for name, values in drawn.items()]
+
+    def _legal(self, tensors: list[Tensor], mask: Tensor | None) -> Tensor | None:
+        if self.mask_columns is None:
+            return None
+        sizes = {place: math.prod(self._parts[place].shape) for place in self._mask_places}
+        pieces = [tensors[place].float().reshape(-1, size) for place, size in sizes.items()]
+        flags = torch.cat(pieces + ([] if mask is None else [mask]), dim=1)
+        return flags[:, self.mask_columns].amin(dim=-1) > 0
 
     def forward(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
         given, size = dict(zip(self.inputs, tensors, strict=True)), self.actor.encoder.state_size
         # The previous action rides at the end of the state, so that callers have one thing to pass back.
         state = given.get("state", torch.zeros(1, 0))
         action_ba, next_state_bm = self.actor(
-            tensors[: len(self._parts)], state[:, size:], given.get("reward"), state[:, :size], given.get("noise")
+            tensors[: len(self._parts)],
+            state[:, size:],
+            given.get("reward"),
+            state[:, :size],
+            given.get("noise"),
+            self._legal(tensors, given.get("mask")),
         )
         if self.actor.discrete:
             for_env = self.table.index_select(0, action_ba.argmax(dim=1))

@@ -1,13 +1,18 @@
 """Soft actor-critic, as the rest of rlrun sees it."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
-from rlrun.families.sac.config import GymEnv, LstmReplay, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
+from rlrun.families.episodic import evaluate_alone
+from rlrun.families.sac.config import LstmReplay, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
+
+if TYPE_CHECKING:
+    from rlrun.envs.trial import Findings
 
 
 class SacFamily(Family):
@@ -39,6 +44,14 @@ class SacFamily(Family):
         from rlrun.families.sac.trainer import SacTrainer
 
         return SacTrainer(config)
+
+    def try_env(self, config: RunConfig) -> "list[Findings]":
+        from rlrun.families.sac.limits import try_envs
+
+        return try_envs(config)
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        return evaluate_alone(self, config, state, recording)
 
     def user_code(self, config: RunConfig) -> list[str]:
         assert isinstance(config.agent, Sac)

@@ -1,15 +1,21 @@
 """What can be refused before training starts, mostly before PyTorch loads."""
 
 from contextlib import closing
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 from gymnasium import spaces
 
+from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
-from rlrun.families.sac.config import GymEnv, LstmReplay, RecurrentSac, Sac, TransitionReplay
+from rlrun.envs import trial
+from rlrun.families.sac.config import LstmReplay, RecurrentSac, Sac, TransitionReplay
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.replay import row_type
+from rlrun.families.sac.simulator import Simulator
 
 # A generous count of the copies of each number that gradients, gates and optimisers keep.
 _COPIES = 16
@@ -46,8 +52,44 @@ def check_networks(config: RunConfig, env: Episodes) -> None:
 
 def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
     assert isinstance(config.buffer, TransitionReplay)
-    row = row_type(env.observations.parts, env.actions.size, state_size).itemsize + _SEQUENCE_BYTES
+    row = row_type(env.observations.parts, env.actions.size, state_size, env.is_masked).itemsize + _SEQUENCE_BYTES
+    assert isinstance(config.env, GymEnv)
+    window = config.buffer.window if isinstance(config.buffer, LstmReplay) else None
+    least = window + getattr(config.buffer, "burn_in", 0) + 1 if window else 2
+    if config.buffer.capacity // config.env.copies < least:
+        raise InputError(f"The env.copies share buffer.capacity, so it should be {least * config.env.copies} or more.")
     require_memory(config.buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")
+
+
+def check_evaluation_env(config: RunConfig, env: Episodes) -> None:
+    if not config.eval.env:
+        return
+    options = config.eval_env
+    assert isinstance(options, GymEnv)
+    (other,) = Episodes.open(options, config.seed, "evaluation")
+    other.host.close()
+
+    def layout(side: Episodes) -> list[Any]:
+        return [(part.path, part.space if part.is_index else part.shape) for part in side.observations.parts]
+
+    if layout(other) != layout(env):
+        raise InputError(f"With eval.env, the env observes {other.observations.space}, not {env.observations.space}.")
+    if other.actions.space != env.actions.space:
+        raise InputError(f"With eval.env, the env's actions are {other.actions.space}, not {env.actions.space}.")
+
+
+def try_envs(config: RunConfig) -> list[trial.Findings]:
+    training, evaluation = config.env, config.eval_env
+    assert isinstance(training, GymEnv) and isinstance(evaluation, GymEnv)
+    evaluates, plays_whole = config.eval_mode != "off", config.eval_mode == "episodes"
+    apart = evaluates and evaluation != training
+    shared = training.copies > 1 or (evaluates and not evaluation.isolate)
+    trials = [(training, "training", shared, plays_whole and not apart)]
+    trials += [(evaluation, "evaluation", True, plays_whole)] if apart else []
+    return [
+        trial.try_env(partial(Simulator, options, purpose), options.metrics, options.isolate, *conditions)
+        for options, purpose, *conditions in trials
+    ]
 
 
 def check(config: RunConfig) -> None:
@@ -60,6 +102,8 @@ def check(config: RunConfig) -> None:
 
         SacTrainer(config.model_copy(update={"device": "cpu"})).close()
         return
-    with closing(Episodes(config.env, config.seed, "training")) as env:
+    (env,) = Episodes.open(config.env, config.seed, "training")
+    with closing(env.host):
+        check_evaluation_env(config, env)
         check_networks(config, env)
         check_replay(config, env, 2 * agent.hidden if isinstance(agent, RecurrentSac) else 0)

@@ -121,18 +121,19 @@ class Actor(nn.Module):
         previous_reward_b: Tensor,
         state_bm: Tensor,
         noise_ba: Tensor | None,
+        legal_ba: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """One step: the action, which is the likeliest if there is no noise, and the next state."""
         input_bi = self.join(self.perceive(observation), previous_action_ba, previous_reward_b)
         encoded_bf, state_bm = self.encoder.forward(input_bi, state_bm)
         output = self.head.forward(encoded_bf)[0]
         if self.discrete:
-            choice_b1 = (output if noise_ba is None else output + noise_ba).argmax(dim=-1, keepdim=True)
+            choice_b1 = _among(legal_ba, output if noise_ba is None else output + noise_ba).argmax(dim=-1, keepdim=True)
             return torch.zeros_like(output).scatter_(1, choice_b1, 1.0), state_bm
         raw_ba = output[:, : self.action_size] if noise_ba is None else _gaussian(output, noise_ba)[0]
         return raw_ba.tanh(), state_bm
 
-    def propose(self, encoded_bf: Tensor, noise_ba: Tensor) -> tuple[Tensor, Tensor]:
+    def propose(self, encoded_bf: Tensor, noise_ba: Tensor, legal_ba: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """What the critics judge, and its entropy.
 
         Discrete: the probabilities and their exact entropy. Continuous: a reparameterised sample
@@ -140,7 +141,7 @@ class Actor(nn.Module):
         """
         output = self.head.forward(encoded_bf).squeeze(0)
         if self.discrete:
-            log_probability_ba = output.log_softmax(dim=-1)
+            log_probability_ba = _among(legal_ba, output).log_softmax(dim=-1)
             probability_ba = log_probability_ba.exp()
             return probability_ba, -(probability_ba * log_probability_ba).sum(dim=-1)
         raw_ba, log_std_ba = _gaussian(output, noise_ba)
@@ -148,6 +149,11 @@ class Actor(nn.Module):
         constant_ba = 0.5 * noise_ba.square() + (0.5 * math.log(2 * math.pi) + math.log(4))
         entropy_ba = log_std_ba + constant_ba + 2 * (raw_ba - functional.softplus(2 * raw_ba))
         return torch.tanh(raw_ba), entropy_ba.sum(dim=-1)
+
+
+def _among(legal_ba: Tensor | None, logit_ba: Tensor) -> Tensor:
+    """Finite, so that an illegal action's p log p is zero and not NaN."""
+    return logit_ba if legal_ba is None else logit_ba.masked_fill(~legal_ba, -1e30)
 
 
 def _gaussian(output: Tensor, noise_ba: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,29 +1,43 @@
 """Evaluating any `Policy` on a Gymnasium env, such as that of a user's own trainer."""
 
+from contextlib import closing
+
 import numpy as np
 from gymnasium import spaces
 
+from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import RunError
+from rlrun.core.errors import SettingError
 from rlrun.core.seeding import derive_seed
-from rlrun.core.stats import summarize
 from rlrun.core.trainer import Policy, Recording
 from rlrun.core.types import Metrics
-from rlrun.envs.common import MAX_EPISODE_STEPS
+from rlrun.envs import masks
+from rlrun.envs.common import GYM_TIME_LIMIT, MAX_EPISODE_STEPS
+from rlrun.envs.gym_env import Env, layers_of, make_env
+from rlrun.envs.info import EpisodeScores, InfoReader, InfoWatch
+from rlrun.envs.screen import frame_of
 from rlrun.families.episodic import ask
-from rlrun.families.sac.config import GymEnv
-from rlrun.families.sac.episodes import ENDLESS, Env, film, make_env
+
+ENDLESS = f"An evaluation episode had not ended after {MAX_EPISODE_STEPS:,} steps. {GYM_TIME_LIMIT}"
 
 
-def _episode(config: RunConfig, env: Env, policy: Policy, index: int, recording: Recording) -> tuple[float, int]:
-    observation, _ = env.reset(seed=derive_seed(config.eval_seed, "evaluation", index))
+def _episode(
+    config: RunConfig, env: Env, policy: Policy, index: int, reader: InfoReader, recording: Recording
+) -> Metrics:
+    observation, info = env.reset(seed=derive_seed(config.eval_seed, "evaluation", index))
     policy.reset()
-    total, reward = 0.0, 0.0
+    reader.begin()
+    reader.read(info)
+    total, reward, is_masked = 0.0, 0.0, getattr(config.eval_env, "action_mask", False)
     for length in range(1, MAX_EPISODE_STEPS + 1):
-        film(env, index, recording)
+        if index < recording.filmed_episodes:
+            recording.frames_per_second = env.metadata.get("render_fps") or 30
+            recording.add_frame(index, frame_of(env))
         seen = np.array(spaces.flatten(env.observation_space, observation)) if recording.keep_steps else None
-        action = ask(policy, observation, reward, config.eval.deterministic)
-        observation, earned, terminated, truncated, _ = env.step(action)
+        mask = masks.offered_by(layers_of(env), info) if is_masked else None
+        action = ask(policy, observation, reward, config.eval.deterministic, mask)
+        observation, earned, terminated, truncated, info = env.step(action)
+        reader.read(info)
         reward = float(np.asarray(earned).item())
         total += reward
         if recording.keep_steps:
@@ -31,13 +45,18 @@ def _episode(config: RunConfig, env: Env, policy: Policy, index: int, recording:
             memory = {"states": state} if state.dtype.kind in "biuf" else {}
             recording.add_step(index, observations=seen, actions=np.array(action), rewards=reward, **memory)
         if terminated or truncated:
-            return total, length
-    raise RunError(ENDLESS)
+            return {"return": total, "length": length, **reader.values}
+    raise SettingError(ENDLESS)
 
 
 def play(config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
-    assert isinstance(config.env, GymEnv)
-    recording = recording or Recording()
-    with make_env(config.env, render=bool(recording.filmed_episodes)) as env:
-        episodes = [_episode(config, env, policy, index, recording) for index in range(config.eval.episodes)]
-    return summarize(dict(zip(("return", "length"), zip(*episodes, strict=True), strict=True)))
+    options, recording = config.eval_env, recording or Recording()
+    assert isinstance(options, GymEnv)
+    reader, watch, episodes = InfoReader(options.metrics), InfoWatch(), []
+    watch.awaited = list(options.metrics)
+    with closing(make_env(options, render=bool(recording.filmed_episodes))) as env:
+        for index in range(config.eval.episodes):
+            episodes.append(_episode(config, env, policy, index, reader, recording))
+            watch.note_episode(reader.offered)
+    watch.insist()
+    return EpisodeScores(options.metrics).summarize(episodes)

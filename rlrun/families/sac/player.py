@@ -48,6 +48,7 @@ class Player:
         state_bm: Array,
         noise_ba: Array | None,
         moment: Moment,
+        legal_ba: Array | None = None,
     ) -> tuple[Array, Array]:
         """`Actor.forward`, for a batch of observations."""
         tensor = self._tensor
@@ -59,15 +60,17 @@ class Player:
                 tensor(previous_reward_b),
                 tensor(state_bm),
                 None if noise_ba is None else tensor(noise_ba),
+                None if legal_ba is None else tensor(legal_ba),
             )
         return action_ba.numpy(force=True), next_state_bm.numpy(force=True)
 
     def act_in(self, envs: list[Episodes], state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]:
         return self.act(
-            [np.array(part) for part in zip(*(env.observation for env in envs), strict=True)],
+            [np.array(part) for part in zip(*(env.seen.observation for env in envs), strict=True)],
             np.array([env.previous_action for env in envs]),
-            np.array([env.reward for env in envs], np.float32),
+            np.array([env.seen.reward for env in envs], np.float32),
             state_em,
             noise_ea,
             (envs[0].seed, envs[0].purpose, envs[0].index, max(env.length for env in envs)),
+            np.array([env.seen.legal for env in envs]) if envs[0].is_masked else None,
         )

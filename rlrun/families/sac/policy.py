@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array, State
-from rlrun.envs.spaces import ActionCodec, ObservationCodec, rebuild_space
+from rlrun.envs.masks import Masks
+from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, rebuild_space
 from rlrun.families.sac import format_1
 from rlrun.families.sac.config import Sac
 from rlrun.families.sac.networks import Actor
@@ -22,6 +24,11 @@ class SacPolicy:
         state = format_1.upgrade_learned(state)
         self.observations = ObservationCodec(rebuild_space(state["observation_space"]))
         self.actions = ActionCodec(rebuild_space(state["action_space"]))
+        self.masks, self.mask_width = Masks(self.observations, self.actions), 0
+        """The length of the mask that each call needs beside the observation; 0 if it needs none."""
+        if getattr(config.env, "action_mask", False):
+            # Before its first episode, a run has not yet seen a mask.
+            self.mask_width = state["env"]["mask_width"] or (0 if self.masks.places else self.masks.widths[0])
         with seeded_for_building(config.seed):
             self.actor = Actor(config.agent, self.observations, self.actions).eval()
         load_weights(self.actor, state["learner"]["actor"])
@@ -47,13 +54,32 @@ class SacPolicy:
         if self.actor.is_recurrent:
             self._memory, self._action = np.split(given[None], [self._memory.size], axis=1)
 
-    def act(self, observation: Any, reward: float = 0.0, deterministic: bool | None = None) -> Any:
+    def act(self, observation: Any, reward: float = 0.0, deterministic: bool | None = None, mask: Any = None) -> Any:
+        """`mask` gives the legal actions, in the env's own form, if the observation does not."""
         greedy = self._deterministic if deterministic is None else deterministic
         self.observations.encode(observation)
-        parts = [part[None] for part in self.observations.split(observation)]
+        parts = self.observations.split(observation)
+        legal = self._legal(parts, mask)
         noise_ba, moment = None if greedy else self._player.noise(self._rng), (self._seed, "policy", self._calls)
         self._action, self._memory = self._player.act(
-            parts, self._action, np.array(reward, np.float32).reshape(1), self._memory, noise_ba, moment
+            [part[None] for part in parts],
+            self._action,
+            np.array(reward, np.float32).reshape(1),
+            self._memory,
+            noise_ba,
+            moment,
+            None if legal is None else legal[None],
         )
         self._calls += 1
         return self.actions.decode(self._action[0])
+
+    def _legal(self, observation: Observation, mask: Any) -> Array | None:
+        if mask is None and self.mask_width:
+            raise InputError("This policy learned with env.action_mask=true, so it needs act(observation, mask=...).")
+        try:
+            legal = self.masks.legal(observation, mask)
+        except ValueError as error:
+            raise InputError(f"The action mask {error}.") from None
+        if legal is not None and not legal.any():
+            raise InputError("The action mask allows no legal action.")
+        return legal

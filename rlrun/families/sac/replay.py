@@ -1,11 +1,12 @@
 """Replay of episodes, from which sequences are sampled. A single transition is a sequence of one step."""
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from rlrun.core.errors import RunError
+from rlrun.core.errors import SettingError
 from rlrun.core.ring import Ring
 from rlrun.core.types import Array, Rng, State
 from rlrun.envs.spaces import Observation, Part
@@ -29,29 +30,31 @@ class Batch:
     """The actor's recurrent state just before it read the row."""
     mask_bt: Array
     """The rows where a step to learn from starts: neither burn-in, nor a last row, nor padding."""
+    legal_bta: Array | None = None
+    """The actions that were legal at each row, if the env has masks."""
 
 
-def row_type(parts: list[Part], action_size: int, state_size: int) -> np.dtype[Any]:
+def row_type(parts: list[Part], action_size: int, state_size: int, is_masked: bool = False) -> np.dtype[Any]:
     """`position` counts an episode's rows from 1, so that a row of zeros is known to be lost."""
     fields: list[tuple[Any, ...]] = [
         (f"observation{place}", part.dtype, part.shape) for place, part in enumerate(parts)
     ]
     fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "f4"), ("state", "f4", (state_size,))]
-    return np.dtype([*fields, ("position", "u4"), ("terminated", "?")], align=True)
+    legal = [("legal", "?", (action_size,))] if is_masked else []
+    return np.dtype([*fields, ("position", "u4"), ("terminated", "?"), *legal], align=True)
 
 
-class EpisodeReplay:
-    """A ring of rows, one per observation, and a ring of the sequences that they are cut into.
+class _Lane:
+    """One copy of the env's ring of rows, one per observation, and a ring of the sequences that they are cut into.
 
     Every step is learned from in exactly one sequence, so a uniform draw of sequences is uniform over steps too.
     """
 
-    def __init__(self, config: TransitionReplay, row: np.dtype[Any], rng: Rng) -> None:
-        self.capacity, self.batch_size = config.capacity, config.batch_size
+    def __init__(self, config: TransitionReplay, row: np.dtype[Any], copies: int) -> None:
+        self.capacity, self._config = config.capacity // copies, config
         self.window = config.window if isinstance(config, LstmReplay) else 1
         self.burn_in = config.burn_in if isinstance(config, LstmReplay) else 0
-        self._rng, self._rows = rng, Ring.empty(self.capacity, row)
-        self._parts = [name for name in row.names or () if name.startswith("observation")]
+        self._rows = Ring.empty(self.capacity, row)
         # Per sequence: its first row, the first row that it learns from, and its last row.
         self._sequences = np.zeros((self.capacity, 3), np.int64)
         self._position = self._oldest = self._next_sequence = self._steps = 0
@@ -65,26 +68,38 @@ class EpisodeReplay:
         """False if the latest row was lost, so that no step can follow it."""
         return self._position > 0
 
-    def begin(self, observation: Observation) -> None:
+    def begin(self, observation: Observation, legal: Array | None) -> None:
         """Start an episode. It has no previous action or reward, and the actor's state is zero."""
         self._position = 0
-        self._write(observation, 0, 0, 0, False)
+        self._write(observation, 0, 0, 0, False, legal)
 
-    def add(self, action: Array, reward: float, observation: Observation, terminated: bool, state: Array) -> None:
+    def add(
+        self,
+        action: Array,
+        reward: float,
+        observation: Observation,
+        terminated: bool,
+        state: Array,
+        legal: Array | None,
+    ) -> None:
         """Add a step. `observation` is where it led; `state` is the actor's after choosing `action`."""
         row, steps_before = self._rows.count - 1, self._position - 1
         if self.window is None and steps_before + 2 > self.capacity:
-            raise RunError(
-                f"An episode is longer than buffer.capacity={self.capacity}. Raise it, or set buffer.window."
+            share = "its copy's share of " * (self.capacity < self._config.capacity)
+            raise SettingError(
+                f"An episode is longer than {share}buffer.capacity={self._config.capacity}. Raise that, "
+                "set buffer.window, or end episodes with env.kwargs.max_episode_steps."
             )
-        self._write(observation, action, reward, state, terminated)
+        self._write(observation, action, reward, state, terminated, legal)
         if steps_before % (self.window or self.capacity) == 0:
             self._sequences[self._next_sequence % self.capacity, :2] = row - min(self.burn_in, steps_before), row
             self._next_sequence += 1
         self._sequences[(self._next_sequence - 1) % self.capacity, 2] = row + 1
         self._steps += 1
 
-    def _write(self, observation: Observation, action: Any, reward: float, state: Any, terminated: bool) -> None:
+    def _write(
+        self, observation: Observation, action: Any, reward: float, state: Any, terminated: bool, legal: Array | None
+    ) -> None:
         overwritten = self._rows.count - self.capacity
         while self._oldest < self._next_sequence:
             first, learned, last = self._sequences[self._oldest % self.capacity].tolist()
@@ -93,29 +108,24 @@ class EpisodeReplay:
             self._steps -= last - learned
             self._oldest += 1
         self._position += 1
-        self._rows.append((*observation, action, reward, state, self._position, terminated))
-
-    def sample(self) -> Batch:
-        """`batch_size` different sequences, or all of them if there are fewer."""
-        count = self._next_sequence - self._oldest
-        chosen_b = self._oldest + self._rng.choice(count, min(self.batch_size, count), replace=False)
-        first_b1, learned_b1, last_b1 = self._sequences[chosen_b % self.capacity].T[..., None]
-        number_bt = first_b1 + np.arange((last_b1 - first_b1).max() + 1)
-        row_bt = self._rows.slots.take(np.minimum(number_bt, last_b1) % self.capacity)
-        return Batch(
-            observation=[row_bt[name] for name in self._parts],
-            previous_action_bta=row_bt["previous_action"],
-            previous_reward_bt=row_bt["previous_reward"],
-            terminated_bt=row_bt["terminated"],
-            state_btm=row_bt["state"],
-            mask_bt=(number_bt >= learned_b1) & (number_bt < last_b1),
+        self._rows.append(
+            (*observation, action, reward, state, self._position, terminated, *([] if legal is None else [legal]))
         )
 
-    def state(self) -> State:
-        return {"rows": self._rows, "rng": self._rng.bit_generator.state}
+    @property
+    def sequence_count(self) -> int:
+        return self._next_sequence - self._oldest
 
-    def restore(self, state: State) -> None:
-        self._rows, self._rng.bit_generator.state = state["rows"], state["rng"]
+    def bounds(self, places: Array) -> Array:
+        """The first, first learned and last row of these sequences, counted from the oldest."""
+        return np.asarray(self._sequences[(self._oldest + places) % self.capacity])
+
+    @property
+    def rows(self) -> Ring:
+        return self._rows
+
+    def restore(self, rows: Ring) -> None:
+        self._rows = rows
         self._find_sequences()
 
     def _find_sequences(self) -> None:
@@ -133,5 +143,83 @@ class EpisodeReplay:
         self._sequences[: len(whole)] = whole
         self._oldest, self._next_sequence, self._steps = 0, len(whole), int((whole[:, 2] - whole[:, 1]).sum())
         self._position = int(positions[-1]) if len(positions) else 0
-        if not len(whole) or whole[-1, 2] != rows.count - 1:
+        # An episode's first row is in no sequence until a step follows it.
+        if self._position > 1 and not (len(whole) and whole[-1, 2] == rows.count - 1):
             self._position = 0
+
+
+class EpisodeReplay:
+    """A lane for each copy of the env, so that an episode's rows lie together. They share the capacity equally."""
+
+    def __init__(self, config: TransitionReplay, row: np.dtype[Any], rng: Rng, copies: int = 1) -> None:
+        self._lanes = [_Lane(config, row, copies) for _ in range(copies)]
+        self.capacity, self.batch_size, self._rng = config.capacity, config.batch_size, rng
+        self.window, self.burn_in = self._lanes[0].window, self._lanes[0].burn_in
+        self._parts = [name for name in row.names or () if name.startswith("observation")]
+        self._is_masked = "legal" in (row.names or ())
+
+    def __len__(self) -> int:
+        """The steps that can be sampled."""
+        return sum(map(len, self._lanes))
+
+    @property
+    def lost(self) -> int:
+        return sum(lane.rows.lost for lane in self._lanes)
+
+    def can_go_on(self, copy: int = 0) -> bool:
+        return self._lanes[copy].can_go_on
+
+    def begin(self, observation: Observation, legal: Array | None = None, copy: int = 0) -> None:
+        self._lanes[copy].begin(observation, legal)
+
+    def add(
+        self,
+        action: Array,
+        reward: float,
+        observation: Observation,
+        terminated: bool,
+        state: Array,
+        legal: Array | None = None,
+        copy: int = 0,
+    ) -> None:
+        self._lanes[copy].add(action, reward, observation, terminated, state, legal)
+
+    def sample(self) -> Batch:
+        """`batch_size` different sequences, or all of them if there are fewer."""
+        edges = [0, *accumulate(lane.sequence_count for lane in self._lanes)]
+        chosen_b = self._rng.choice(edges[-1], min(self.batch_size, edges[-1]), replace=False)
+        shares = [chosen_b[(chosen_b >= low) & (chosen_b < high)] - low for low, high in pairwise(edges)]
+        bounds = [lane.bounds(share).T[..., None] for lane, share in zip(self._lanes, shares, strict=True)]
+        first_b1, learned_b1, last_b1 = _joined(bounds, axis=1)
+        offset_t = np.arange((last_b1 - first_b1).max() + 1)
+        row_bt = _joined(
+            [
+                lane.rows.slots.take(np.minimum(first + offset_t, last) % lane.capacity)
+                for lane, (first, _, last) in zip(self._lanes, bounds, strict=True)
+            ]
+        )
+        return Batch(
+            observation=[row_bt[name] for name in self._parts],
+            previous_action_bta=row_bt["previous_action"],
+            previous_reward_bt=row_bt["previous_reward"],
+            terminated_bt=row_bt["terminated"],
+            state_btm=row_bt["state"],
+            mask_bt=(first_b1 + offset_t >= learned_b1) & (first_b1 + offset_t < last_b1),
+            legal_bta=row_bt["legal"] if self._is_masked else None,
+        )
+
+    def _names(self) -> list[str]:
+        return ["rows", *(f"copy{copy}" for copy in range(1, len(self._lanes)))]
+
+    def state(self) -> State:
+        rings = {name: lane.rows for name, lane in zip(self._names(), self._lanes, strict=True)}
+        return {**rings, "rng": self._rng.bit_generator.state}
+
+    def restore(self, state: State) -> None:
+        self._rng.bit_generator.state = state["rng"]
+        for name, lane in zip(self._names(), self._lanes, strict=True):
+            lane.restore(state[name])
+
+
+def _joined(arrays: list[Array], axis: int = 0) -> Array:
+    return np.concatenate(arrays, axis) if len(arrays) > 1 else arrays[0]

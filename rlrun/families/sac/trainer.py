@@ -2,18 +2,21 @@
 
 import torch
 
+from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import keep_freed_memory
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
+from rlrun.envs.info import InfoWatch
+from rlrun.envs.masks import Masks
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.families.sac import format_1
-from rlrun.families.sac.config import GymEnv, Sac, TransitionReplay
-from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.collection import Collector
+from rlrun.families.sac.config import Sac, TransitionReplay
+from rlrun.families.sac.episodes import Episodes, close_envs
 from rlrun.families.sac.evaluation import Evaluator
-from rlrun.families.sac.exploration import Explorer
-from rlrun.families.sac.limits import check_networks, check_replay, work_per_update
+from rlrun.families.sac.limits import check_evaluation_env, check_networks, check_replay, work_per_update
 from rlrun.families.sac.player import Player
 from rlrun.families.sac.replay import EpisodeReplay, row_type
 from rlrun.families.sac.update import SoftActorCritic
@@ -39,42 +42,40 @@ class SacTrainer(EpisodicTrainer):
         agent, buffer = config.agent, config.buffer
         assert isinstance(agent, Sac) and isinstance(config.env, GymEnv) and isinstance(buffer, TransitionReplay)
         self._agent = agent
-        self._env = env = Episodes(config.env, config.seed, "training")
+        self._envs = Episodes.open(config.env, config.seed, "training", [False] * config.env.copies)
+        self._env = env = self._envs[0]
         try:
+            check_evaluation_env(config, env)
             check_networks(config, env)
             device = choose_device(config.device, work_per_update(config, env))
             # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
             torch.set_num_threads(1 if config.threads == "auto" else config.threads)
             self.learner = SoftActorCritic(agent, env.observations, env.actions, config.seed, device)
             check_replay(config, env, self.learner.actor.encoder.state_size)
-        except InputError:
-            env.close()
+        except BaseException:
+            close_envs(self._envs)
             raise
         keep_freed_memory()
-        self._scaling, player = self.learner.actor.scaling, Player(agent, self.learner.actor)
-        self._explorer = Explorer(agent, player, env, stream(config.seed, "actions"))
-        row = row_type(env.observations.parts, env.actions.size, self._explorer.memory.size)
-        self.replay = EpisodeReplay(buffer, row, stream(config.seed, "replay"))
-        self._evaluator = Evaluator(config, player)
+        self._scaling, self._player = self.learner.actor.scaling, Player(agent, self.learner.actor)
+        row = row_type(env.observations.parts, env.actions.size, self.learner.actor.encoder.state_size, env.is_masked)
+        self.replay = EpisodeReplay(buffer, row, stream(config.seed, "replay"), config.env.copies)
+        self.watch, self.episode_columns = InfoWatch(), ["step", "return", "length", *config.env.metrics]
+        self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch)
+        self._evaluator = Evaluator(config, self._player, self.watch)
         self._learn_from = agent.warmup_steps
 
     def advance(self, to_step: int) -> None:
         agent = self._agent
         while self.step < to_step:
-            self._interact()
+            self._collector.collect(self.step)
             self.step += 1
             if self.step >= self._learn_from and self.step % agent.update_every == 0:
                 for _ in range(agent.updates):
                     self.learner.update(self.replay.sample())
 
-    def _interact(self) -> None:
-        env, explorer = self._env, self._explorer
-        if not env.running:
-            explorer.begin_episode()
-            self.replay.begin(env.observation)
-        action, terminated = explorer.take_step(self.step)
-        self.replay.add(action, env.reward, env.observation, terminated, explorer.memory[0])
-        self._scaling.update(env.observation, env.reward)
+    def finished_episodes(self) -> list[Metrics]:
+        finished, self._collector.finished = self._collector.finished, []
+        return finished
 
     def diagnostics(self) -> Metrics:
         return self.learner.diagnostics()
@@ -87,8 +88,7 @@ class SacTrainer(EpisodicTrainer):
             "scaling": self._scaling.state(),
             "learn_from": self._learn_from,
             "replay": self.replay.state(),
-            "env": self._env.state(),
-            "explorer": self._explorer.state(),
+            **self._collector.state(),
             "evaluator": self._evaluator.state(),
         }
 
@@ -99,21 +99,19 @@ class SacTrainer(EpisodicTrainer):
 
     def restore(self, state: State) -> None:
         self.adopt(state)
-        state = format_1.upgrade(state, self.replay)
+        state = format_1.upgrade(state, self.replay, Masks(self._env.observations, self._env.actions))
         self.learner.restore_optimizers(state["learner"])
         self.replay.restore(state["replay"])
-        self._env.restore(state["env"])
-        self._env.running &= self.replay.can_go_on
-        self._explorer.restore(state["explorer"])
+        self._collector.restore(state)
         self._evaluator.restore(state["evaluator"])
         self._learn_from = max(self._learn_from, state["learn_from"])
-        if state["replay"]["rows"].lost:
+        if self.replay.lost:
             # Updates on the first few new steps alone would wreck what was learned.
             lacking = min(self._agent.warmup_steps, self.replay.capacity) - len(self.replay)
             self._learn_from = max(self._learn_from, self.step + lacking)
 
     def close(self) -> None:
         try:
-            self._env.close()
+            close_envs(self._envs)
         finally:
             self._evaluator.close()

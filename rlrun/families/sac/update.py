@@ -129,7 +129,8 @@ class SoftActorCritic:
         )
         seen_bti = input_bti.detach()
         actor_df = _pick(actor.encoder.unroll(seen_bti, tensor(batch.state_btm[:, 0].copy())), tensor(decision_d))
-        proposal_da, entropy_d = actor.propose(actor_df, self._noise(len(decision_d), actor.action_size))
+        legal_da = None if batch.legal_bta is None else tensor(batch.legal_bta[decides.reshape(batch.mask_bt.shape)])
+        proposal_da, entropy_d = actor.propose(actor_df, self._noise(len(decision_d), actor.action_size), legal_da)
         proposal_ja, entropy_j = proposal_da.index_select(0, first), entropy_d.index_select(0, first)
         # The stored state is the actor's, so the critics start from zeros.
         critic_jf = _pick(self.critics.encoder.unroll(input_bti), start)
@@ -137,7 +138,9 @@ class SoftActorCritic:
         with torch.no_grad():
             if isinstance(config, RnnSac):
                 next_jf, _ = actor.encoder.forward(_pick(seen_bti, end), tensor(batch.state_btm[after]))
-                next_proposal_ja, next_entropy_j = actor.propose(next_jf, self._noise(*action_ja.shape))
+                next_proposal_ja, next_entropy_j = actor.propose(
+                    next_jf, self._noise(*action_ja.shape), None if legal_da is None else legal_da[second]
+                )
             else:
                 next_proposal_ja, next_entropy_j = proposal_da.index_select(0, second), entropy_d[second]
             next_q_j = self.targets.judge(_pick(self.targets.encoder.unroll(seen_bti), end), next_proposal_ja)
@@ -151,7 +154,11 @@ class SoftActorCritic:
             "actor_loss": losses.actor_loss(self.critics.judge(critic_jf, proposal_ja), entropy_j, alpha),
         }
         if config.learn_temperature:
-            terms["temperature_loss"] = losses.temperature_loss(self.log_alpha, entropy_j, self.target_entropy)
+            target = self.target_entropy
+            if legal_da is not None:
+                # A state with k legal actions has at most log k.
+                target = config.entropy_fraction * legal_da[first].sum(dim=-1).log().mean().item()
+            terms["temperature_loss"] = losses.temperature_loss(self.log_alpha, entropy_j, target)
         if isinstance(config, RnnSac):
             state_jm = tensor(batch.state_btm[batch.mask_bt])
             terms |= self._penalties(config, actor_df[first], _pick(seen_bti, start), state_jm)

@@ -60,8 +60,14 @@ class Setting:
         return math.inf if self.diverged else self.score("auc")[0]
 
     def curve(self) -> tuple[Array, Array, Array]:
-        edges = next(iter(self.by_seed.values()))[0]["edges"]
-        return (edges[:-1] + edges[1:]) / 2, *self._over_seeds("mean", "stderr")
+        """Up to the end of the shortest seed: with `stop.*` they differ."""
+        sources = list(self.by_seed.values())
+        middles = [(arrays["edges"][:-1] + arrays["edges"][1:]) / 2 for arrays, _ in sources]
+        steps = min(middles, key=lambda middle: middle[-1])
+        if len(sources) == 1:
+            return steps, *self._over_seeds("mean", "stderr")
+        means = [np.interp(steps, at, arrays["mean"][row]) for at, (arrays, row) in zip(middles, sources, strict=True)]
+        return steps, *mean_and_stderr(np.stack(means, axis=-1))
 
     @property
     def trace(self) -> float:

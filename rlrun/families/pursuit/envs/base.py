@@ -52,6 +52,8 @@ class TeamEnv(ABC):
         """Who acts next. A copy with nobody alive stands still until `begin`."""
         self.truncated_en = np.zeros(shape, bool)
         """Who was just stopped by a time limit, and so still has a future worth estimating."""
+        self.offered: set[str] = set()
+        """The keys that have appeared in `info`, as in `InfoReader`."""
 
     @abstractmethod
     def begin(self, copies: Array, episodes: Array) -> None:

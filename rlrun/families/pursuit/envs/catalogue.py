@@ -20,12 +20,6 @@ def stages(config: EnvConfig) -> dict[int, EnvConfig]:
     return by_step
 
 
-def with_standard_rewards(config: EnvConfig) -> EnvConfig:
-    if not isinstance(config, PursuitEnv):
-        return config
-    return config.model_copy(update={key: PursuitEnv.model_fields[key].default for key in PursuitEnv.training_keys})
-
-
 def make_team_env(config: EnvConfig, copies: int, seed: int, purpose: str, render: bool = False) -> TeamEnv:
     if isinstance(config, PursuitEnv):
         from rlrun.families.pursuit.envs.pursuit import Pursuit

@@ -1,0 +1,65 @@
+"""Collecting experience from the training env's copies.
+
+They take turns: step s belongs to copy s mod n. A copy's action is chosen n − 1 steps before its turn, so that isolated
+copies all work at once, and while the networks update. The order is fixed, so isolating them changes no result.
+"""
+
+from rlrun.core.seeding import stream
+from rlrun.core.types import Metrics, State
+from rlrun.envs.info import InfoWatch
+from rlrun.families.sac.config import Sac
+from rlrun.families.sac.episodes import Episodes
+from rlrun.families.sac.exploration import Explorer
+from rlrun.families.sac.player import Player
+from rlrun.families.sac.replay import EpisodeReplay
+
+
+class Collector:
+    def __init__(
+        self, config: Sac, envs: list[Episodes], player: Player, replay: EpisodeReplay, watch: InfoWatch
+    ) -> None:
+        self._config, self._envs, self._replay, self._watch = config, envs, replay, watch
+        self._scaling = player.actor.scaling
+        streams = [stream(env.seed, "actions", *([copy] if copy else [])) for copy, env in enumerate(envs)]
+        self._explorers = [Explorer(config, player, env, rng) for env, rng in zip(envs, streams, strict=True)]
+        self.finished: list[Metrics] = []
+
+    def collect(self, step: int) -> None:
+        """Add step number `step`, counted from 0, to replay."""
+        count = len(self._envs)
+        for due in range(step, step + count):
+            if self._envs[due % count].action_under_way is None:
+                self._send(due % count, due)
+        copy = step % count
+        env, explorer = self._envs[copy], self._explorers[copy]
+        env.finish()
+        seen = env.seen
+        explorer.note(seen.reward, seen.terminated)
+        self._replay.add(
+            env.previous_action, seen.reward, seen.observation, seen.terminated, explorer.memory[0], seen.legal, copy
+        )
+        self._scaling.update(seen.observation, seen.reward)
+        if seen.is_over:
+            self.finished.append({"step": step + 1, **env.score()})
+            self._watch.note_episode(seen.offered)
+
+    def _send(self, copy: int, step: int) -> None:
+        env, explorer = self._envs[copy], self._explorers[copy]
+        if not env.running:
+            env.begin(copy if env.index < 0 else env.index + len(self._envs))
+            explorer.begin_episode()
+            self._replay.begin(env.seen.observation, env.seen.legal, copy)
+        # While every step has paid the same, the policy can only have learned noise, and would explore less.
+        at_random = step < self._config.warmup_steps or not any(other.has_signal for other in self._explorers)
+        env.start_step(explorer.choose(at_random))
+
+    def state(self) -> State:
+        pairs = zip(self._envs, self._explorers, strict=True)
+        first, *others = ({"env": env.state(), "explorer": explorer.state()} for env, explorer in pairs)
+        return first | {"other_copies": others}
+
+    def restore(self, state: State) -> None:
+        """After the replay's own."""
+        for copy, stored in enumerate([state, *state.get("other_copies", [])]):
+            self._envs[copy].restore(stored["env"], self._replay.can_go_on(copy))
+            self._explorers[copy].restore(stored["explorer"])

@@ -1,0 +1,106 @@
+"""Wrappers for `env.wrappers`, where Gymnasium has none that does the job."""
+
+import math
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.config.tree import flatten
+from rlrun.core.errors import suggest
+from rlrun.core.types import Array
+from rlrun.envs.spaces import MAX_CHOICES, Part, nest, parts_of
+
+__all__ = ["BatchOfOne", "BoundAction", "DistanceReward", "FlattenAction"]
+_Env = gymnasium.Env[Any, Any]
+_Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+
+
+class BoundAction(gymnasium.ActionWrapper[Any, Any, Any]):
+    """Puts `low` and `high` in place of a Box's infinite bounds."""
+
+    def __init__(self, env: _Env, low: Any = -1.0, high: Any = 1.0) -> None:
+        super().__init__(env)
+        space = env.action_space
+        if not isinstance(space, spaces.Box):
+            raise TypeError(f"BoundAction needs a Box, not {space}.")
+        lows, highs = np.where(space.bounded_below, space.low, low), np.where(space.bounded_above, space.high, high)
+        self.action_space = spaces.Box(lows.astype(space.dtype), highs.astype(space.dtype), dtype=space.dtype.type)
+
+    def action(self, action: Any) -> Any:
+        return action
+
+
+def _range_of(part: Part) -> tuple[Array, Array, bool]:
+    """Each entry's least and greatest value, and whether they are whole numbers."""
+    space = part.space
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return np.ravel(space.start), np.ravel(space.start + counts - 1), True
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(part.shape).ravel(), np.ones(part.shape).ravel(), True
+    if isinstance(space, spaces.Box) and space.is_bounded():
+        return space.low.ravel(), space.high.ravel(), space.dtype.kind != "f"
+    raise TypeError(f"FlattenAction cannot take {space}.")
+
+
+class FlattenAction(gymnasium.ActionWrapper[Any, Any, Any]):
+    """Any Dict or Tuple of bounded spaces, as one.
+
+    That is a MultiDiscrete if all are discrete, with few enough combinations. Otherwise it is a Box, in which
+    each discrete entry has an equal stretch for each of its values.
+    """
+
+    def __init__(self, env: _Env) -> None:
+        super().__init__(env)
+        self._parts = parts_of(env.action_space)
+        lows, highs, kinds = zip(*map(_range_of, self._parts), strict=True)
+        self._low, self._high = np.concatenate(lows).astype(np.float64), np.concatenate(highs).astype(np.float64)
+        self._is_whole, self._edges = np.repeat(kinds, list(map(len, lows))), np.cumsum(list(map(len, lows)))[:-1]
+        self._span = self._high - self._low + self._is_whole
+        if all(kinds) and math.prod(self._span.tolist()) <= MAX_CHOICES:
+            self.action_space = spaces.MultiDiscrete(self._span.astype(np.int64))
+        else:
+            self.action_space = spaces.Box(-1, 1, self._low.shape)
+
+    def action(self, action: Any) -> Any:
+        offset = self._span * (action + 1) / 2 if isinstance(self.action_space, spaces.Box) else action
+        values = np.clip(self._low + np.where(self._is_whole, np.floor(offset), offset), self._low, self._high)
+        pieces = zip(self._parts, np.split(values, self._edges), strict=True)
+        return nest(
+            self.env.action_space, [piece.reshape(part.shape).astype(part.space.dtype)[()] for part, piece in pieces]
+        )
+
+
+def _as_numpy(value: Any) -> Any:
+    return value.detach().cpu().numpy() if hasattr(value, "detach") else value
+
+
+class BatchOfOne(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """For an env whose arrays or tensors have a batch axis that its spaces leave out, as MotorNet's do."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return _as_numpy(observation)[0], info
+
+    def step(self, action: Any) -> _Step:
+        observation, reward, terminated, truncated, info = self.env.step(np.asarray(action)[None])
+        return _as_numpy(observation)[0], _as_numpy(reward), bool(terminated), bool(truncated), info
+
+
+class DistanceReward(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Pays minus the distance between two entries of `info`, and adds that distance to it as `distance`."""
+
+    def __init__(self, env: _Env, position: str, goal: str) -> None:
+        super().__init__(env)
+        self._keys = position, goal
+
+    def step(self, action: Any) -> _Step:
+        observation, _, terminated, truncated, info = self.env.step(action)
+        entries = flatten(info)
+        for key in set(self._keys).difference(entries):
+            raise KeyError(f"DistanceReward: the env's info has no {key}. {suggest(key, entries)}")
+        position, goal = (np.ravel(_as_numpy(entries[key])) for key in self._keys)
+        distance = float(np.linalg.norm(position - goal))
+        return observation, -distance, terminated, truncated, info | {"distance": distance}
