@@ -30,6 +30,7 @@ TINY = {
     "lstm_sac": f"agent=lstm_sac agent.hidden=8 buffer.window=4 buffer.burn_in=2 {_SMALL_SAC} {_SHORT_PENDULUM}",
     "rnn_sac": f"agent=rnn_sac agent.hidden=8 agent.jacobian_penalty=0.1 {_SMALL_SAC} {_SHORT_PENDULUM}",
     "sac": f"agent=sac env=cartpole steps=200 eval.every=50 checkpoint.every=60 {_SMALL_SAC}",
+    "copies": f"agent=gru_sac agent.hidden=8 buffer.window=4 env.copies=3 {_SMALL_SAC} {_SHORT_PENDULUM}",
     "pursuit": f"agent=pursuit agent.normalize_observations=true {_SMALL_TEAM} {_SHORT_PURSUIT}",
     "pursuit_central": f"agent=pursuit_central {_SMALL_TEAM} {_SHORT_PURSUIT}",
     "pettingzoo": f"agent=pursuit env=pettingzoo env.id=toy_envs:Leavers {_SMALL_TEAM} steps=200 eval.every=50",

@@ -192,4 +192,4 @@ class Leavers(ParallelEnv):
         truncated = dict.fromkeys(actions, self.time == 6)
         shown = self._show()
         self.agents = [agent for agent in actions if not (terminated[agent] or truncated[agent])]
-        return shown, rewards, terminated, truncated, {}
+        return shown, rewards, terminated, truncated, {agent: {"time": self.time} for agent in actions}

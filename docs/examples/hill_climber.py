@@ -1,4 +1,3 @@
-import gymnasium
 import numpy as np
 
 import rlrun
@@ -19,7 +18,7 @@ class HillClimber(rlrun.Trainer):
     """Random search for a linear CartPole policy. A step is one candidate."""
 
     def __init__(self, config, spread):
-        self.env = gymnasium.make(config.env.id)
+        self.env = rlrun.make_env(config)
         self.rng = np.random.default_rng(config.seed)
         self.spread, self.weights, self.score = spread, np.zeros(4), 0
 

@@ -70,7 +70,9 @@ def parse(schema: type[S], values: Any, prefix: str = "") -> S:
             key = prefix + ".".join(path)
             reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             if error["type"] == "extra_forbidden":
-                problem = f"Unknown key {key}. {suggest(path[-1], _keys_at(schema, path[:-1]))}"
+                problem = (
+                    f"Unknown key {key}. {suggest(path[-1], _keys_at(schema, path[:-1]), key.removesuffix(path[-1]))}"
+                )
             elif error["type"] == "missing" or (error["input"] is None and len(path) == 1):
                 problem = f"{key} is required: add {key}=..."
             else:

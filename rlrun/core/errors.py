@@ -2,7 +2,6 @@
 
 import difflib
 import importlib
-import os
 import sys
 import sysconfig
 import traceback
@@ -11,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 _LIBRARIES = ("stdlib", "purelib", "platlib")
+_FRAMEWORKS = ("gymnasium", "pettingzoo", "numpy", "torch", "tensorflow", "numba", "safetensors")
 
 
 class InputError(ValueError):
@@ -41,16 +41,18 @@ def explain(error: BaseException) -> str:
 
 
 def explain_in_place(error: BaseException) -> str:
-    """`explain`, and the last line of the user's own code that ran, if any did."""
-    if isinstance(error, InputError | RunError):
-        return str(error)
-    ours = tuple(f"{folder}{os.sep}" for folder in (Path(__file__).parent.parent, *map(sysconfig.get_path, _LIBRARIES)))
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith((*ours, "<"))
-    ]
-    if not frames or isinstance(error, SyntaxError):
+    """`explain`, and the last line that ran of the user's own code, or else of a package that they installed."""
+    if isinstance(error, InputError | RunError | SyntaxError):
         return explain(error)
-    return f"{explain(error)} ({frames[-1].filename}, line {frames[-1].lineno})"
+    standard, *installed = (Path(sysconfig.get_path(name)) for name in _LIBRARIES)
+    own, packaged = [], []
+    for frame in traceback.extract_tb(error.__traceback__):
+        path = Path(frame.filename)
+        if not (frame.filename.startswith("<") or path.is_relative_to(Path(__file__).parent.parent)):
+            packages = [path.relative_to(folder).parts[0] for folder in installed if path.is_relative_to(folder)]
+            packaged += [frame] if packages and packages[0] not in _FRAMEWORKS else []
+            own += [] if packages or path.is_relative_to(standard) else [frame]
+    return explain(error) + "".join(f" ({frame.filename}, line {frame.lineno})" for frame in (own or packaged)[-1:])
 
 
 def nearest(word: str, choices: Iterable[str]) -> list[str]:
@@ -59,8 +61,11 @@ def nearest(word: str, choices: Iterable[str]) -> list[str]:
     return [by_lower[near] for near in difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.65)]
 
 
-def suggest(word: str, choices: Collection[str]) -> str:
-    hint = "".join(f"Did you mean {near}? " for near in nearest(word, choices))
+def suggest(word: str, choices: Collection[str], prefix: str = "") -> str:
+    """`prefix` is what comes before a choice in its whole key."""
+    hint = "".join(
+        f"Did you mean {near}? " + f"Write {prefix}{near}. " * bool(prefix) for near in nearest(word, choices)
+    )
     return f"{hint}Valid: {', '.join(sorted(choices)) or 'none'}."
 
 

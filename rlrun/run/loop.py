@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class Loop:
         self._best = max(map(self._merit, self.rows), default=-math.inf)
         self._best_checkpoint = BestCheckpoint(folder.checkpoints)
         self._saved_step, self._summarized_at = -1, -math.inf
-        self._slice = 1
+        self._slice, self._is_warm = 1, False
 
     @property
     def rows(self) -> list[Metrics]:
@@ -91,8 +91,10 @@ class Loop:
         schedules = (eval_every, config.checkpoint.every, config.log_every)
         goal = int(min(config.steps, step + self._slice, *(_next_multiple(step, every) for every in schedules)))
         began = time.perf_counter()
-        with self._timing("train_seconds"):
+        # The first slice is one step, and mostly compilation.
+        with self._timing("train_seconds") if self._is_warm else nullcontext():
             trainer.advance(goal)
+        self._is_warm = True
         if trainer.step != goal:
             raise RunError(f"{type(trainer).__name__}.advance({goal}) left its step at {trainer.step}.")
         self._episodes.add(trainer.finished_episodes())

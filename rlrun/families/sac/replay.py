@@ -222,4 +222,5 @@ class EpisodeReplay:
 
 
 def _joined(arrays: list[Array], axis: int = 0) -> Array:
-    return np.concatenate(arrays, axis) if len(arrays) > 1 else arrays[0]
+    # Left to itself, NumPy drops the padding that keeps a row's fields aligned.
+    return np.concatenate(arrays, axis, dtype=arrays[0].dtype) if len(arrays) > 1 else arrays[0]
