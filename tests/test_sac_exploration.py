@@ -34,7 +34,12 @@ def test_held_actions_swing_acrobot_up_where_fresh_ones_hardly_do():
 
 
 @pytest.mark.parametrize(
-    ("kwargs", "random"), [("{max_episode_steps:40}", True), ("{length:40,max_episode_steps:50}", False)]
+    ("kwargs", "random"),
+    [
+        ("{max_episode_steps:40}", True),
+        ("{length:40,max_episode_steps:50}", False),
+        ("{length:40,max_episode_steps:50,reward:0}", True),
+    ],
 )
 def test_actions_stay_random_until_there_is_something_to_learn(kwargs, random):
     line = f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs} agent.warmup_steps=0 agent.noise_hold=1"

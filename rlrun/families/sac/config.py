@@ -62,7 +62,7 @@ class Sac(AgentConfig):
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     warmup_steps: Natural = 1000
-    """Steps of random actions before learning starts. They go on until a reward differs or an episode terminates."""
+    """Steps of random actions before learning starts. They go on until a reward differs or a paid step terminates."""
     noise_hold: Count = 16
     """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step."""
     update_every: Count = 2

@@ -43,7 +43,8 @@ class Explorer:
         """What the last action led to."""
         if self._first_reward is None:
             self._first_reward = reward
-        self.has_signal |= terminated or reward != self._first_reward
+        # While nothing pays, an ending tells nothing either, and the entropy bonus would teach the policy to avoid it.
+        self.has_signal |= reward != self._first_reward or (terminated and reward != 0)
 
     def _draw(self, at_random: bool) -> None:
         self._noise = self._player.noise(self._rng)
