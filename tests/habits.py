@@ -165,3 +165,20 @@ class Batched(Walk):
     def step(self, action):
         seen, _, ended, cut, _ = super().step(action[0])
         return seen[None], None, ended, cut, {"arm": {"tip": np.array([[3, 0]])}, "goal": np.array([[0, 4]])}
+
+
+class PaidByClass(Walk):
+    def __init__(self, pay):
+        super().__init__()
+        PaidByClass.wage = pay
+
+    pay = property(lambda self: self.wage, lambda self, _: None)
+
+
+class Quits(Walk):
+    def step(self, action):
+        raise SystemExit(0)
+
+
+def passes_on(**options):
+    return Walk(**options)

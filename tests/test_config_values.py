@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support import QUICK_ECHO, configure, rows_of, stored_config, write_files
 
 from rlrun.compose.interpolation import Outside, escaped, resolved
-from rlrun.compose.overrides import can_be_typed, read_assignment
+from rlrun.compose.overrides import can_be_typed, plain_value, read_assignment
 from rlrun.core import lossless
 from rlrun.core.yaml_files import read_config_yaml, read_stored_yaml, write_yaml
 
@@ -145,6 +145,11 @@ def test_a_files_axes_keep_their_types(rlrun_cli, echoes, sweeper):
     assert echoes() == {
         ascii(({"limit": None, "odd": odd}, None)) for odd in ({"a" if grid else "1": math.inf}, "010", None, 0.5)
     }
+
+
+def test_null_among_paths_and_empty_text():
+    assert [plain_value(item) for item in read_assignment("init_from=choice(null,a b)").value.list] == [None, "a b"]
+    assert read_assignment("env.kwargs.name=").value == ""
 
 
 def test_a_sweep_keeps_what_the_world_first_told_it(rlrun_cli, echoes, monkeypatch):

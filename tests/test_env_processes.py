@@ -48,6 +48,7 @@ def test_isolation_cures_copies_that_disturb_each_other(rlrun_cli):
     assert not rlrun_cli(f"{line} env.id=habits:SharedClock env.isolate=true hydra.run.dir=shared").err
     rlrun_cli(f"{line} env.id=habits:Walk hydra.run.dir=sound")
     assert_same_run("shared", "sound")
+    assert "disturb each other" in rlrun_cli("resume shared steps=60 env.isolate=false", status=2).err
 
 
 @pytest.mark.parametrize(("fate", "cause"), [("crash", "was killed by SIGSEGV"), ("raise", "habits.py, line")])

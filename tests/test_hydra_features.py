@@ -212,3 +212,53 @@ def test_each_point_of_a_sweep_is_tuned_as_it_would_be_alone(rlrun_cli):
     ).out
     assert [stored_config(f"s/jobs/{job}")["agent"]["alpha"] for job in (0, 1)] == [0.25, 2**-7]
     assert "agent.alpha=0.25" in out and "does not apply" in out
+
+
+def test_short_names_are_spelled_out_only_for_a_built_in_agent(rlrun_cli):
+    write_files(
+        {
+            "conf/physics.yaml": "{alpha: 2, lambda: 3}",
+            "conf/env/mine.yaml": "defaults: [gym, /physics@kwargs, _self_]\nid: Thing-v0",
+            "conf/agent/first.yaml": "{_target_: a.B, lambda: 0.1}",
+            "conf/agent/second.yaml": "defaults: [first, _self_]\nlambda: 0.9",
+        }
+    )
+    config = shown(rlrun_cli, "--config-dir conf agent=second env=mine")
+    assert config["env"]["kwargs"] == {"alpha": 2, "lambda": 3}
+    assert config["agent"] == {"kind": "custom", "_target_": "a.B", "lambda": 0.9}
+
+
+def test_a_files_axes_may_name_experiments_and_be_spelled_by_interpolations(rlrun_cli, monkeypatch):
+    monkeypatch.setenv("SIZES", "0.01,0.02")
+    write_files(
+        {
+            "conf/all.yaml": "defaults: [config]\nhydra: {mode: MULTIRUN, sweeper: {params: {experiment: 'a,b'}}}",
+            "conf/experiment/a.yaml": STUDY.format("td", 0, "{alpha: '${oc.env:SIZES}'}"),
+            "conf/experiment/b.yaml": STUDY.format("gtd", 0, "{eta: 'range(${runs})', alpha: '${agent[eta]}1'}"),
+            "conf/experiment/typo.yaml": STUDY.format("td", 0, "{agent.alhpa: [1, 2]}"),
+        }
+    )
+    rlrun_cli(f"--config-dir conf --config-name all {SHORT} hydra.sweep.dir=s")
+    assert [row["agent.alpha"] + row["agent.eta"] for row in rows_of("s/results.csv")] == ["0.01", "0.02", "0", "1"]
+    assert stored_config("s/jobs/2")["agent"]["alpha"] == 11
+    assert "Did you mean alpha?" in rlrun_cli("--config-dir conf experiment=typo --cfg job", status=2).err
+
+
+def test_a_rerun_on_another_task_warns_of_its_tuned_values(rlrun_cli):
+    rlrun_cli("agent=sac steps=3 eval.episodes=1 agent.tau=0.5 hydra.run.dir=run")
+    assert "may do worse than the defaults" in " ".join(rlrun_cli("rerun run env.kwargs.g=3").out.split())
+    agent = shown(rlrun_cli, "rerun run env.kwargs.g=3 tuned/pair=null")["agent"]
+    assert (agent["gamma"], agent["tau"]) == (configure("agent=sac tuned/pair=null").agent.gamma, 0.5)
+    assert shown(rlrun_cli, "rerun run agent=td env=boyan")["runs"] == 50
+
+
+@pytest.mark.parametrize("folder", ["${hydra:run.dir}", "${hydra:sweep.dir}/${hydra:sweep.subdir}"])
+def test_a_value_follows_the_runs_folder_by_any_name(rlrun_cli, echoes, folder):
+    in_sweep = "sweep" in folder
+    place = "-m hydra.sweep.dir=s" if in_sweep else "hydra.run.dir=run"
+    rlrun_cli(f"{QUICK_ECHO} 'env.kwargs.log={folder}/log' {place}")
+    Path("s/jobs/0" if in_sweep else "run").rename("moved")
+    echoes()
+    rlrun_cli("resume moved steps=6")
+    rlrun_cli("rerun moved hydra.run.dir=again")
+    assert echoes() == {ascii(({"log": str(Path(name, "log").absolute())}, None)) for name in ("moved", "again")}

@@ -25,6 +25,7 @@ from rlrun.wrappers import FlattenAction
 
 SMALL = "agent=sac env=gym agent.layers=[8] agent.warmup_steps=20 agent.update_every=4 buffer.batch_size=8 steps=60"
 BRIEF = f"{SMALL} eval.every=30 eval.episodes=2"
+APART = "eval.env.isolate=true"
 WALK = f"{BRIEF} env.id=habits:Walk"
 SCALE = "{{_target_:gymnasium.wrappers.TransformReward,func:{{_target_:operator.{},_partial_:true,_args_:[{}]}}}}"
 
@@ -68,6 +69,7 @@ def test_observe_comes_before_wrappers():
         ("env.id=habits:Walk env.copies=9 buffer.capacity=10", "should be 18 or more"),
         ("env.id=habits:Walk env.kwargs.length=0", "env.kwargs.max_episode_steps"),
         ("env.id=habits:SharedClock", "disturb each other"),
+        ("env.id=habits:PaidByClass env.kwargs.pay=1 eval.env.kwargs.pay=5", "disturbs the training env"),
         ("env.id=habits:OneLicence", "env.isolate=true"),
         ("env.id=habits:Shows env.kwargs={space:box,value:[0,0,0]}", "has shape (3,)"),
         ("env.id=habits:Shows env.kwargs={space:bytes,value:[0.5,1]}", "uint8 cannot, such as 0.5"),
@@ -97,6 +99,9 @@ def test_a_fault_is_named_before_anything_starts(rlrun_cli, monkeypatch, line, m
         ("env.id=habits:Walk env.wrappers=[gymnasium.wrappers.NormalizeObservation]", "wrappers that normalise"),
         ("env.id=habits:GloballySeeded", "share a global random generator"),
         ("env.id=habits:Shows env.kwargs={space:box,value:[0,7]}", "out of bounds, to 7"),
+        ("env.id=habits:passes_on env.kwargs={length:0,max_episode_steps:3}", ""),
+        ("env.id=habits:OneLicence eval.mode=off", ""),
+        (f"env.id=habits:Walk env.kwargs.pay=2 eval.env.id=habits:SharedClock eval.env.kwargs=null {APART}", ""),
         ("env.id=Taxi-v4", "add env.action_mask=true"),
     ],
 )
@@ -139,7 +144,17 @@ def test_an_endless_episode_found_late_gets_no_advice_to_resume(rlrun_cli, monke
 
 def test_a_metric_that_the_trial_could_not_wait_for_is_still_missed(rlrun_cli, monkeypatch):
     monkeypatch.setattr("rlrun.envs.trial._SECONDS_TO_SEARCH", 0)
-    assert "Did you mean is_success?" in rlrun_cli(f"{WALK} env.metrics=[success]", status=1).err
+    for line in (f"{WALK} env.metrics=[success] hydra.run.dir=run", "resume run"):
+        assert "Did you mean is_success?" in rlrun_cli(line, status=1).err
+
+
+def test_an_env_that_exits_fails_the_run(rlrun_cli):
+    assert "SystemExit" in rlrun_cli(f"{BRIEF} env.id=habits:Quits", status=1).err
+
+
+def test_a_mask_that_a_wrapper_hides_gets_a_warning(rlrun_cli):
+    line = "env.id=habits:Masked env.kwargs.where=observation env.wrappers=[gymnasium.wrappers.FlattenObservation]"
+    assert "A wrapper hides it" in rlrun_cli(f"{BRIEF} {line}", status=1).err
 
 
 def test_metrics_pick_the_best_checkpoint_and_rank_a_sweep(rlrun_cli):

@@ -47,6 +47,8 @@ def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     Path("runs/killed/.hydra/choices.yaml").write_text("agent: '=<i>$x^$'\nenv: pendulum")
     shutil.copytree("runs/b", "runs/torn")
     Path("runs/torn/summary.json").write_text("{")
+    shutil.copytree("runs/b", "runs/blank")
+    Path("runs/blank/metrics.csv").write_text("step,seconds,return_mean\n0,1,\n100,2,\n")
     rlrun_cli("report runs runs/a0")
 
     scores = {row["setting"]: row for row in table("scores")}
@@ -56,7 +58,7 @@ def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     assert float(many["mean low"]) < float(many["mean"]) == pytest.approx(np.mean(at_100))
     assert (one["seeds"], one["mean low"]) == ("1", "") and scores["'=<i>$x^$"]["seeds"] == "0"
     assert len(table("improvement")) == 1
-    assert sorted(row["status"] for row in table("runs")) == ["failed", *["finished"] * 5, "running", "unreadable"]
+    assert sorted(row["status"] for row in table("runs")) == ["failed", *["finished"] * 6, "running", "unreadable"]
     page = Path("runs/report.html").read_text()
     assert "<b>" not in page and "<i>" not in page and "&lt;b&gt;" in page and "://" not in page
     pictures = [len(list(Path("runs/report").glob(f"*.{suffix}"))) for suffix in ("png", "pdf")]

@@ -60,7 +60,7 @@ def test_two_envs_are_never_compared_as_settings(rlrun_cli, echoes):
     out = rlrun_cli(f"-m {QUICK_ECHO} env.kwargs.gravity=1,2 hydra.sweep.dir=all/s").out
     assert all(f"Best settings on echo_env:Echo-v0 (kwargs.gravity={g}):" in out for g in (1, 2))
     Path("conf/env").mkdir()
-    Path("conf/env/moon.yaml").write_text("defaults: [gym, _self_]\nkwargs: {gravity: 1}")
+    Path("conf/env/moon.yaml").write_text("defaults: [gym, _self_]\nkwargs: {gravity: 1.0}")
     rlrun_cli(f"{QUICK_ECHO} env=moon seed=1 hydra.run.dir=all/z")
     rlrun_cli("report all")
     assert [[row["seeds"] for row in table] for table in tables("all", "scores")] == [["2"], ["1"]]

@@ -42,7 +42,8 @@ class Setting:
         return f"{len(self.counted)} of {self.seeds}" if self.lost else str(self.seeds)
 
     def curve(self, run: Run, axis: str) -> tuple[Array, Array]:
-        return np.array([row[axis] for row in run.rows]), np.array([row[f"{self.metric}_mean"] for row in run.rows])
+        rows = [row for row in run.rows if math.isfinite(row.get(f"{self.metric}_mean", math.nan))]
+        return np.array([row[axis] for row in rows]), np.array([row[f"{self.metric}_mean"] for row in rows])
 
     def shared_end(self, axis: str) -> float:
         return min(run.rows[-1][axis] for run in self.counted)
@@ -66,6 +67,8 @@ def _setting(label: str, runs: list[Run], metric: str) -> Setting:
             continue
         if not run.rows:
             run.note = "Never evaluated, so it has no score."
+        elif not math.isfinite(run.rows[-1].get(f"{metric}_mean", math.nan)):
+            run.note = f"Its last evaluation has no finite {metric}, so it has no score."
         elif (first := by_seed.setdefault(run.config["seed"], run)) is not run:
             run.note = f"Has the seed of {first.name}, so it is not counted again."
     counted = list(by_seed.values())

@@ -60,7 +60,7 @@ def run(arguments: list[str]) -> int:
             metrics = family.evaluate(config, checkpoint.trainer, recording if video or trace else None)
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise RunError(f"The evaluation failed. {explain_in_place(error)}") from error
     samples = config.runs or config.eval.episodes
     print(f"Step {checkpoint.step:,}, over {samples:,} {'runs' if config.runs else 'episodes'}:")

@@ -5,5 +5,7 @@ from rlrun.cli.arguments import path_and_overrides
 
 
 def run(arguments: list[str]) -> int:
-    path, _ = path_and_overrides("rerun", arguments[:1])
-    return train.run(arguments[1:], stored=path)
+    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    rest = [argument for argument in arguments if argument not in flags]
+    path, _ = path_and_overrides("rerun", rest[:1])
+    return train.run(flags + rest[1:], stored=path)

@@ -4,9 +4,8 @@ from argparse import Namespace
 from typing import Any
 
 from rlrun.compose.composer import Composer
-from rlrun.compose.errors import plain_errors
 from rlrun.compose.interpolation import escaped
-from rlrun.compose.overrides import Assignment, refuse_sweeps
+from rlrun.compose.overrides import Assignment
 from rlrun.compose.template import Point
 from rlrun.config.tree import put, select, texts
 from rlrun.core.errors import InputError, MissingValueError, warn
@@ -28,13 +27,12 @@ def _job(point: Point, resolve: bool) -> dict[str, Any]:
 
 
 def show(composer: Composer, flags: Namespace, typed: list[Assignment]) -> None:
-    refuse_sweeps(typed, "--cfg and --info show one run.")
     point = composer.point(typed)
     values = _job(point, flags.resolve)
     if flags.info:
         edits = [item.for_hydra() for item in typed if not (item.is_group or item.is_hydra)]
-        with plain_errors():
-            lines = composer.hydra_overrides(typed) + [f"~{group}" for group in point.left_out] + edits
+        lines = composer.hydra_overrides(typed) + [f"~{group}" for group in point.left_out] + edits
+        with composer.library.composing(lines):
             composer.library.hydra.show_info(flags.info, composer.library.primary, lines)
         return
     shown: Any = {} if flags.cfg == "hydra" else values

@@ -1,7 +1,7 @@
 """`rlrun` and `rlrun -m`, with Hydra's own flags."""
 
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from hydra.types import RunMode
@@ -13,7 +13,7 @@ from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps
 from rlrun.compose.search_path import argument_parser
 from rlrun.compose.settings import refuse_unused_settings
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.terminal import Progress
 from rlrun.run.folder import folder_in_advance
 from rlrun.run.signals import StopRequest
@@ -37,6 +37,12 @@ def run(arguments: list[str], stored: Path | None = None) -> int:
     elif flags.hydra_help:
         library.hydra.hydra_help(library.primary, parser, flags)
     elif flags.cfg or flags.info:
+        refuse_sweeps(typed, "--cfg and --info show one run.")
+        if _asks_for_a_sweep(composer, typed):
+            from rlrun.sweep.entry import check_sweep
+
+            with suppress(MissingValueError):
+                check_sweep(composer, typed)
         show(composer, flags, typed)
     elif flags.multirun or _asks_for_a_sweep(composer, typed):
         from rlrun.sweep.entry import start_sweep

@@ -15,7 +15,7 @@ from rlrun.compose.search_path import BUILT_IN
 from rlrun.compose.stored import StoredRun
 from rlrun.compose.template import Point, Template
 from rlrun.compose.tuning import PAIR, TUNED_GROUPS, Tuning
-from rlrun.config.tree import flatten, overlap, updated
+from rlrun.config.tree import differing_keys, flatten, overlap, updated
 from rlrun.core.errors import InputError
 from rlrun.core.yaml_files import read_config_yaml
 from rlrun.families.registry import BUILT_IN_FAMILIES, KINDS, schema_of
@@ -99,8 +99,8 @@ class Composer:
         groups = [item for item in assignments if item.is_group]
         self._refuse_unknown(groups)
         named, own, keys = self._named(groups), self.library.own_groups, {item.key for item in groups}
-        if self.stored and keys == {"buffer"}:
-            named["agent"] = self.stored.agent
+        if self.stored and keys - {PAIR} == {"buffer"}:
+            named["agent"] = self.stored.choices["agent"]
         added = []
         if own is None or not own.keys().isdisjoint(KINDS):
             partners = self._partners(named, groups)
@@ -124,8 +124,8 @@ class Composer:
         copied = {name: escaped(hydra["job"]["env_set"][name]) for name in hydra["job"]["env_copy"]}
         return updated(values, {"env_set": hydra["job"]["env_set"] | copied})
 
-    def _tuning(self, lines: list[str], config: DictConfig, assignments: Sequence[Assignment]) -> Tuning:
-        found, tuning = self.library.defaults(lines), Tuning()
+    def _tuned_files(self, found: Any) -> Tuning:
+        tuning = Tuning()
         for default in found.defaults:
             group = next((name for name in TUNED_GROUPS if default.config_path.startswith(f"{name}/")), None)
             if group or (tuning.keys and not default.config_path.startswith("hydra/")):
@@ -137,6 +137,12 @@ class Composer:
             if group:
                 tuning.files[group] = default.config_path.removeprefix(f"{group}/")
                 tuning.keys[group] = tuning.keys.get(group, []) + keys
+        return tuning
+
+    def _tuning(self, lines: list[str], config: DictConfig, assignments: Sequence[Assignment]) -> Tuning:
+        found = self.library.defaults(lines)
+        with self.library.composing(lines):
+            tuning = self._tuned_files(found)
         if PAIR not in tuning.files or PAIR in found.overrides.override_choices:
             return tuning
         others = self.library.primary != BUILT_IN_PRIMARY or any(
@@ -148,6 +154,20 @@ class Composer:
             tuning.env = unresolved(plain.env)
             tuning.untuned = self._values(self.library.load([*lines, f"~{PAIR}"]))
         return tuning
+
+    def _with_stored_tuning(self, stored: StoredRun, template: Template, turned_off: bool) -> Template:
+        """A rerun keeps the pair's values that the run still has, unless told not to, and warns if its env changes."""
+        name = f"{stored.choices['agent']}-{stored.choices['env']}"
+        if not (BUILT_IN / PAIR / f"{name}.yaml").is_file():
+            return template
+        groups = [Assignment(group, stored.choices[group], is_group=True) for group in ("agent", "env")]
+        lines = [line for line in self.hydra_overrides(groups) if line != f"~{PAIR}"]
+        tuned, plain = (flatten(self._values(self.library.load(each))) for each in (lines, [*lines, f"~{PAIR}"]))
+        values = flatten(template.values)
+        keys = [key for key in differing_keys(tuned, plain) if key in values and values[key] == tuned[key]]
+        if turned_off:
+            return replace(template, values=updated(template.values, {key: plain[key] for key in keys}))
+        return replace(template, tuning=Tuning({PAIR: name}, {PAIR: keys}, stored.env))
 
     def compose(self, assignments: Sequence[Assignment]) -> Template:
         """Only the groups and Hydra's own keys are applied. No group may still be swept."""
@@ -165,7 +185,8 @@ class Composer:
         template = Template(values, choices, {key: node for key, node in hydra.items() if key not in _HELP_TEXTS})
         template.import_folders = [str(folder) for folder in (Path.cwd(), *self.library.sources.folders)]
         if self.stored:
-            return self.stored.template(template, {item.key for item in assignments if item.is_group})
+            keys = {item.key for item in assignments if item.is_group}
+            return self._with_stored_tuning(self.stored, self.stored.template(template, keys - {PAIR}), PAIR in keys)
         return replace(template, tuning=self._tuning(lines, config, assignments))
 
     def point(self, assignments: Sequence[Assignment]) -> Point:

@@ -1,7 +1,8 @@
 """The config files that a command can see, and Hydra's loader over them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.plugins.config_source import ConfigResult
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.compose import internals
 from rlrun.compose.errors import plain_errors
@@ -22,7 +24,7 @@ from rlrun.compose.search_path import (
     shadowed_files,
     warn_of_unread_files,
 )
-from rlrun.compose.source import UserConfigSource
+from rlrun.compose.source import COMPOSING, UserConfigSource, spell_out
 from rlrun.core.errors import InputError, suggest
 from rlrun.run.folder import RunFolder
 
@@ -74,6 +76,13 @@ class Sources:
         return dict(unresolved(source.load_config(self.config_name).config))
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    # Hydra warns of a primary config without _self_, and again of a missing hydra.searchpath.
+    with plain_errors(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        yield
+
+
 class Library:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
@@ -96,6 +105,8 @@ class Library:
         return any(default.config_path == BUILT_IN_PRIMARY for default in self.defaults([], RunMode.MULTIRUN).defaults)
 
     def _store_as_primary(self, values: dict[str, Any]) -> None:
+        is_custom = isinstance(values.get("agent"), dict) and "_target_" in values["agent"]
+        spell_out(Path(f"{self.sources.config_name}.yaml"), values, "", is_custom)
         ConfigStore.instance().store(_ADAPTED_PRIMARY, values)
         self.primary = _ADAPTED_PRIMARY
 
@@ -110,15 +121,38 @@ class Library:
         listed = own.get("defaults", [])
         self._store_as_primary(own | {"defaults": first + listed + ([] if listed else ["_self_"])})
 
-    def defaults(self, overrides: list[str], mode: RunMode = RunMode.RUN) -> Any:
+    def defaults(self, overrides: list[str], mode: RunMode = RunMode.RUN, primary: str | None = None) -> Any:
         """Hydra's list of the files that `overrides` choose."""
-        with plain_errors(), warnings.catch_warnings(action="ignore", category=UserWarning):
-            return self._loader.compute_defaults_list(self.primary, overrides, mode)
+        with _quietly():
+            return self._loader.compute_defaults_list(primary or self.primary, overrides, mode)
+
+    @contextmanager
+    def composing(
+        self, overrides: list[str], mode: RunMode = RunMode.RUN, primary: str | None = None
+    ) -> Iterator[None]:
+        """Within this, the user's files have their short names spelled out."""
+        files = self.defaults(overrides, mode, primary).defaults if self.sources.folders else []
+        places = [
+            (default.config_path, default.package) for default in files if "hydra" not in default.package.split(".")
+        ]
+        packages = {path: package for path, package in places if all(p != path or to == package for p, to in places)}
+        agents = [unresolved(self.file(path).config) for path, package in places if package == "agent"]
+        agents += [unresolved(self.file(path).config).get("agent") for path, package in places if not package]
+        token = COMPOSING.set((packages, any(isinstance(agent, dict) and "_target_" in agent for agent in agents)))
+        try:
+            with _quietly():
+                yield
+        finally:
+            COMPOSING.reset(token)
 
     def load(self, overrides: list[str], mode: RunMode = RunMode.RUN, primary: str | None = None) -> DictConfig:
-        # Hydra warns of a primary config without _self_, and again of a missing hydra.searchpath.
-        with plain_errors(), warnings.catch_warnings(action="ignore", category=UserWarning):
-            return self._loader.load_configuration(primary or self.primary, overrides, mode)
+        with self.composing(overrides, mode, primary):
+            try:
+                return self._loader.load_configuration(primary or self.primary, overrides, mode)
+            except KeyError as error:
+                if isinstance(error, OmegaConfBaseException):
+                    raise
+                raise InputError(f"hydra.job.env_copy names {error}, which is not set.") from error
 
     def file(self, path: str) -> ConfigResult:
         with plain_errors():

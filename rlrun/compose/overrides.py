@@ -169,7 +169,10 @@ def _as_paths(key: str, text: str) -> str:
     if text == "null" or text.startswith(("'", '"')):
         return text
     is_list = key in FILE_KEYS and not Path(text).expanduser().exists()
-    return ",".join(map(value_text, re.split(r",(?![^{]*\})", text) if is_list else [text]))
+    if is_list and (chosen := re.fullmatch(r"choice\((.*)\)", text)):
+        return _as_paths(key, chosen[1])
+    items = re.split(r",(?![^{]*\})", text) if is_list else [text]
+    return ",".join(item if item == "null" or item.startswith("'") else value_text(item) for item in items)
 
 
 def full_key(key: str) -> str:
@@ -184,6 +187,8 @@ def _is_group(key: str, text: str) -> bool:
 
 def read_assignment(line: str) -> Assignment:
     match = re.fullmatch(r"(\+{0,2}|~)([\w./@-]+)(=?)(.*)", line, re.DOTALL)
+    if match and match[3] and not match[4] and match[1] != "~" and re.search(r"(kwargs|env_set)\.", match[2]):
+        return read_assignment(f"{line}''")
     if not match or not (match[3] or match[1] == "~") or not (match[4] or match[1] == "~"):
         raise InputError(f"{line!r} is not an override: write key=value, with no spaces around the =.")
     prefix, key, text = match[1], full_key(match[2]), match[4]

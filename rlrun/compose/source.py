@@ -1,6 +1,8 @@
 """A folder of the user's config files, read as the command line is, however an editor saved them."""
 
 import re
+from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ from rlrun.core.errors import InputError
 from rlrun.core.files import read_text
 from rlrun.core.yaml_files import read_config_yaml
 
+COMPOSING: ContextVar[tuple[Mapping[str, str], bool]] = ContextVar("composing", default=({}, False))
+"""Where each file's values will land, which Hydra does not tell a source; and whether the agent is a user's own."""
+
 
 def _move(path: Path, source: dict[str, Any], name: str, agent: dict[str, Any]) -> None:
     if AGENT_ALIASES[name] in agent:
@@ -21,18 +26,18 @@ def _move(path: Path, source: dict[str, Any], name: str, agent: dict[str, Any]) 
     agent[AGENT_ALIASES[name]] = source.pop(name)
 
 
-def _spell_out(path: Path, values: dict[str, Any], package: str) -> None:
+def spell_out(path: Path, values: dict[str, Any], package: str, is_custom: bool) -> None:
     """As each file is read, so that later files and the command line override the short names too."""
-    is_global, short = package in ("", "_global_"), [name for name in AGENT_ALIASES if name in values]
-    if is_global and short:
+    short = [name for name in AGENT_ALIASES if name in values and not package]
+    if short:
         values.setdefault("agent", {})
-    agent = values.get("agent") if is_global else values if package.removeprefix("_global_.") == "agent" else None
+    agent = {"": values.get("agent"), "agent": values}.get(package)
     if not isinstance(agent, dict):
         return
     # A user's own trainer takes its keys as they are.
-    if "lambda" in agent and "_target_" not in agent:
+    if "lambda" in agent and not is_custom:
         _move(path, agent, "lambda", agent)
-    for name in short if is_global else []:
+    for name in short:
         _move(path, values, name, agent)
 
 
@@ -48,8 +53,9 @@ class UserConfigSource(FileConfigSource):
             raise InputError(f"{path} should hold keys and values.")
         # Hydra would miss a directive that follows a comment or a `---`.
         header = self._get_header_dict("\n".join(re.findall(r"^# *@package.*", read_text(path), re.MULTILINE)))
-        group = config_path.split("/")[0] if "/" in config_path else ""
-        _spell_out(path, values or {}, header["package"] or ("" if group == "experiment" else group))
+        packages, is_custom = COMPOSING.get()
+        if (name := config_path.removesuffix(".yaml")) in packages:
+            spell_out(path, values or {}, packages[name], is_custom)
         try:
             return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(values or {}), header)
         except OmegaConfBaseException as error:

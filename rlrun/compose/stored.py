@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rlrun.compose.interpolation import escaped
 from rlrun.compose.overrides import Assignment, value_text
 from rlrun.compose.template import Template
+from rlrun.compose.tuning import PAIR
 from rlrun.config.tree import put, updated
 from rlrun.core.errors import InputError
-from rlrun.families.registry import KINDS, parse_run, upgraded
+from rlrun.families.registry import FAMILIES, KINDS, family_of_kind, parse_run, upgraded
 from rlrun.run.folder import SWEEP_PLAN, RunFolder
 from rlrun.run.saved import open_checkpoint
 
@@ -27,17 +29,18 @@ class StoredRun:
         self._values, self._settings = escaped(parse_run(upgraded(stored)).plain()), folder.settings() or {}
         for route, text in folder.followers():
             put(self._values, route, text)
-        self._choices = {group: stored[group]["kind"] for group in KINDS} | folder.choices()
+        self.choices = {group: stored[group]["kind"] for group in KINDS} | folder.choices()
+        self._family = family_of_kind(stored["agent"]["kind"])
         self._copies = folder.config_from(stored).input_files()
 
     @property
-    def agent(self) -> str:
-        return self._choices["agent"]
+    def env(self) -> dict[str, Any]:
+        return dict(self._values["env"])
 
     def refuse_unusable(self, assignments: list[Assignment]) -> None:
         keys = {item.key for item in assignments}
         for item in assignments:
-            if item.is_group and item.key not in KINDS:
+            if item.is_group and item.key not in KINDS and item.for_hydra() != f"~{PAIR}":
                 raise InputError(f"{item.key} cannot change: the stored config has every value. Override its keys.")
         for key, values in self._settings.items():
             if len(set(values)) > 1 and not keys & {key, "agent"}:
@@ -53,7 +56,13 @@ class StoredRun:
         if self._settings:
             # As a run of its own, a fused job's point is evaluated.
             values = updated(values, {key: held[0] for key, held in self._settings.items()} | {"eval.mode": "episodes"})
-        choices = self._choices | {group: fresh.choices[group] for group in replaced}
+        if "agent" in replaced and family_of_kind(fresh.values["agent"].get("kind")) not in (
+            self._family,
+            FAMILIES["custom"],
+        ):
+            # Lengths and schedules mean other things in another family.
+            values = values | {key: fresh.values[key] for key in ("steps", "runs", "eval", "checkpoint", "log_every")}
+        choices = self.choices | {group: fresh.choices[group] for group in replaced}
         return replace(
             fresh,
             hydra=updated(fresh.hydra, {"runtime.choices": choices}),

@@ -3,6 +3,7 @@
 A lone run, a sweep's point, a trial and a rerun differ only in where their template and their edits come from.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -60,16 +61,19 @@ class Point:
         facts.setdefault("job.override_dirname", override_dirname(template.hydra, self.overrides))
         self.hydra = updated(template.hydra, escaped(facts) | {"job.env_set": "${env_set}"})
         self.values = self._edited(template.values)
-        self.off_task = template.tuning.off_task(self.at("env")) if template.tuning.untuned else []
-        """The env's keys that differ from what the tuned pair was tuned on. If any do, its values are left out."""
-        if self.off_task:
+        self.off_task = template.tuning.off_task(self.at("env")) if template.tuning.env else []
+        """The env's keys that differ from what the tuned pair was tuned on."""
+        if self.left_out:
             self.values = self._edited(template.tuning.untuned)
 
     def _edited(self, values: dict[str, Any]) -> dict[str, Any]:
         return updated(values, [(edit.key, edit.value) for edit in self._edits])
 
-    def _resolved(self, values: dict[str, Any], key: str, folder: str) -> Any:
-        tree = values | {"hydra": merged(self.hydra, {"runtime": {"output_dir": escaped(folder)}})}
+    def _resolved(self, values: dict[str, Any], key: str, folder: str, **in_hydra: Any) -> Any:
+        named_folder = {"run": {"dir": folder}} if folder and key != "hydra" else {}
+        tree = values | {
+            "hydra": merged(self.hydra, escaped({"runtime": {"output_dir": folder}} | named_folder | in_hydra))
+        }
         variables = resolved(tree, "env_set", self._outside)
         named = {str(name): str(text) for name, text in variables.items()} if isinstance(variables, dict) else {}
         found = variables if key == "env_set" else resolved(tree, key, self._outside, named)
@@ -81,11 +85,11 @@ class Point:
 
     @property
     def left_out(self) -> list[str]:
-        return [PAIR] if self.off_task else []
+        return [PAIR] if self.off_task and self._template.tuning.untuned else []
 
     @cached_property
     def reads_folder(self) -> bool:
-        return "output_dir" in interpolations(self.values)
+        return bool(re.search(r"output_dir|run\.dir|sweep\.(sub)?dir", interpolations(self.values)))
 
     def folder(self, key: str) -> tuple[Path, bool]:
         """`hydra.run.dir` or `hydra.sweep.dir`, and whether it is named by the clock and so may be renumbered."""
@@ -113,8 +117,14 @@ class Point:
             return []
         followers, stored = [], config.plain()
         with suppress(InputError):
-            for route, text in texts(self._resolved(self.values | {"seed": "\0s"}, "", "\0f")):
-                if "\0" in text and route != ("seed",) and ".".join(map(str, route)) not in FILE_KEYS:
+            marked = self._resolved(self.values | {"seed": "\0s"}, "", "\0f", sweep={"dir": "\0d", "subdir": "\0u"})
+            for route, marks in texts(marked):
+                text = marks.replace("\0d/\0u", "\0f")
+                if (
+                    set(re.findall("\0.", text)) in ({"\0s"}, {"\0f"}, {"\0s", "\0f"})
+                    and route != ("seed",)
+                    and ".".join(map(str, route)) not in FILE_KEYS
+                ):
                     with suppress(LookupError, TypeError):
                         put(stored, route, text)
                         followers.append((list(route), escaped(text).replace("\0s", SEED).replace("\0f", FOLDER)))

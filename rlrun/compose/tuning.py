@@ -27,7 +27,7 @@ class Tuning:
     env: dict[str, Any] = field(default_factory=dict)
     """The env as the pair was tuned on it."""
     untuned: dict[str, Any] = field(default_factory=dict)
-    """The template's values without the pair's; empty if the env cannot differ, or the pair was asked for by name."""
+    """The template's values without the pair's; empty if they are to stay whatever the env."""
 
     def off_task(self, env: Any) -> list[str]:
         """The keys in which `env` is not the one that was tuned on."""
@@ -37,7 +37,7 @@ class Tuning:
             tuned_on, given = flatten(self.env), flatten(parse(schema, env).plain())
             free = [*schema.training_keys, *schema.incidental_keys, schema.time_limit_key]
             free += [
-                name for name, member in schema.model_fields.items() if member.is_required() and not self.env[name]
+                name for name, member in schema.model_fields.items() if member.is_required() and not self.env.get(name)
             ]
             ignored = [key for key in given | tuned_on if any(overlap(key, name) for name in free)]
             ignored += [key for key, value in tuned_on.items() if interpolations(value)]
@@ -50,7 +50,12 @@ class Tuning:
         notes = []
         for group, name in self.files.items():
             keys = [key for key in self.keys[group] if key in values and not any(overlap(key, e) for e in edited)]
-            if group == PAIR and off_task:
+            if group == PAIR and off_task and not self.untuned and keys:
+                notes.append(
+                    f"warning: The stored {', '.join(keys)} were tuned by {group}/{name}.yaml with another "
+                    f"{' and '.join(off_task)}, and may do worse than the defaults here. {group}=null gives those."
+                )
+            elif group == PAIR and off_task and self.untuned:
                 notes.append(
                     f"{group}/{name}.yaml does not apply: it was tuned with another {' and '.join(off_task)}. "
                     f"To use it anyway, add {group}={name}."

@@ -33,7 +33,7 @@ class EpisodicEnv(EnvConfig):
 
 
 class OutsideEnv(EpisodicEnv):
-    incidental_keys: ClassVar[tuple[str, ...]] = ("metrics", "isolate", "copies", "action_mask")
+    incidental_keys: ClassVar[tuple[str, ...]] = ("metrics", "isolate", "copies", "action_mask", "observed_mask")
     id: str
     kwargs: dict[str, Any] = Field(default={})
     wrappers: list[Annotated[Any, PlainValidator(_wrapper)]] = Field(default=[])
@@ -51,6 +51,8 @@ class GymEnv(OutsideEnv):
     observe: Annotated[list[Natural], Field(min_length=1)] | None = None
     """Keep only these entries of a vector observation."""
     action_mask: bool = False
-    """Take legal actions from `info["action_mask"]` or `action_masks()`. An observation's own mask is always obeyed."""
+    """Take legal actions from `info["action_mask"]` or `action_masks()`."""
+    observed_mask: bool = True
+    """Obey an observation's own `action_mask` entry. False, as in format 1, takes it for just another input."""
     copies: Annotated[Count, Field(le=1024)] = 1
     """Copies that collect experience, in turn. `steps` counts the steps of all."""

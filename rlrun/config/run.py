@@ -95,7 +95,13 @@ class RunConfig(Schema):
         if not (self.eval.env or schema.training_keys):
             return self.env
         standard = {key: value for key, value in self.env.plain().items() if key not in schema.training_keys}
-        return parse(schema, merged(standard, self.eval.env), "eval.env.")
+        # Mappings merge, so null is the way to shed the training env's.
+        shed = {
+            key: type(standard[key])()
+            for key in ("kwargs", "wrappers")
+            if key in standard and self.eval.env.get(key, 0) is None
+        }
+        return parse(schema, merged(standard, self.eval.env) | shed, "eval.env.")
 
     def score(self, own_metric: str, own_maximize: bool) -> tuple[str, bool]:
         """The metric that the run is judged by, and whether more is better, given the trainer's own."""

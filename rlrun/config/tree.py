@@ -94,7 +94,8 @@ def _place(tree: dict[str, Any], key: str) -> tuple[Any, Any]:
     parts, node = key.split("."), tree
     for depth in range(len(parts) - 1):
         slot = _slot(node, parts, depth)
-        if _held(node, slot) is None:
+        # As in Hydra, setting a key within an interpolation replaces it.
+        if (held := _held(node, slot)) is None or (isinstance(held, str) and held.startswith("${")):
             node[slot] = {}
         node = node[slot]
     return node, _slot(node, parts, len(parts) - 1)

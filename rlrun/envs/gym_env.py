@@ -44,9 +44,18 @@ def _maker(env_id: str) -> Any:
 
 
 def _called(maker: Any, kwargs: dict[str, Any], render: bool) -> Any:
-    limit = kwargs.get(_LIMIT) if takes(maker, _LIMIT) else kwargs.pop(_LIMIT, None)
-    drawing = {"render_mode": "rgb_array"} if render and takes(maker, "render_mode") else {}
-    env = maker(**instantiated(kwargs, "env.kwargs") | drawing)
+    ours = {_LIMIT: kwargs.pop(_LIMIT)} if _LIMIT in kwargs else {}
+    limit, ours = ours.get(_LIMIT), ours | ({"render_mode": "rgb_array"} if render else {})
+    offered = {name: value for name, value in ours.items() if takes(maker, name)}
+    while True:
+        try:
+            env = maker(**instantiated(kwargs, "env.kwargs") | offered)
+            break
+        except TypeError as error:
+            # A **kwargs may pass them on to something that does not take them.
+            if not (refused := [name for name in offered if f"keyword argument '{name}'" in str(error)]):
+                raise
+            del offered[refused[0]]
     _refuse_other_kinds(env)
     return TimeLimit(env, limit) if limit and limit > 0 else env
 

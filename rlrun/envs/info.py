@@ -9,7 +9,7 @@ import numpy as np
 from rlrun.config.tree import flatten
 from rlrun.core.errors import SettingError, suggest, warn
 from rlrun.core.stats import mean_and_stderr, summarize
-from rlrun.core.types import Metrics
+from rlrun.core.types import Metrics, State
 
 PATIENCE = 100
 """Episodes without a key, after which it is taken never to appear."""
@@ -69,6 +69,18 @@ class InfoWatch:
     def insist(self) -> None:
         if self.awaited and self._episodes:
             raise SettingError(never_appears(self.awaited, self._offered, self._episodes))
+
+    def state(self) -> State | None:
+        return (
+            {"awaited": self.awaited, "offered": sorted(self._offered), "episodes": self._episodes}
+            if self.awaited
+            else None
+        )
+
+    def restore(self, state: State | None) -> None:
+        self.awaited = state["awaited"] if state else []
+        if state:
+            self._offered, self._episodes = set(state["offered"]), state["episodes"]
 
 
 class EpisodeScores:

@@ -14,14 +14,14 @@ KEY = "action_mask"
 
 
 class Masks:
-    def __init__(self, observations: ObservationCodec, actions: ActionCodec) -> None:
+    def __init__(self, observations: ObservationCodec, actions: ActionCodec, observed: bool = True) -> None:
         space, self.size = actions.space, actions.size
         self._counts = space.nvec.ravel().tolist() if isinstance(space, spaces.MultiDiscrete) else [actions.size]
         self.widths = list(dict.fromkeys([sum(self._counts), self.size])) if actions.discrete else []
         """The lengths that a mask may have: a flag for each value of each dimension, or for each combination."""
-        entry = {place: part for place, part in enumerate(observations.parts) if part.path[:1] == (KEY,)}
+        entry = {place: part for place, part in enumerate(observations.parts) if KEY in part.path}
         self.entry_width = sum(math.prod(part.shape) for part in entry.values())
-        self.places = list(entry) if self.entry_width in self.widths else []
+        self.places = list(entry) if observed and self.entry_width in self.widths else []
         """The parts of an observation that make up its own mask."""
 
     @cached_property

@@ -3,17 +3,21 @@
 It has copies of its own, which are closed before the run builds any.
 """
 
+import copy
 import random
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
 
+from rlrun.config.envs import OutsideEnv
+from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, RunError, SettingError, explain_in_place, warn
 from rlrun.core.seeding import stream
 from rlrun.core.types import Rng
@@ -24,7 +28,7 @@ from rlrun.envs.mismatch import Flaw
 
 _STEPS, _LEAST_STEPS, _SECONDS_FOR_A_PASS = 16, 3, 0.2
 _STEPS_BESIDE = 5
-_SECONDS_TO_SEARCH, _LEAST_EPISODES = 4.0, 5
+_SECONDS_TO_SEARCH = 4.0
 _ISOLATE = "Add env.isolate=true, which gives each copy a process of its own."
 _INEXACT = "So evaluations of one checkpoint will differ, and a resumed run will not be exact."
 
@@ -105,25 +109,34 @@ def _moves(subject: Subject, seed: int) -> Iterator[Any]:
             yield subject.fingerprint()
 
 
+@dataclass
 class Trial:
-    def __init__(self, build: Callable[[], Subject], metrics: Sequence[str], shared: bool, must_end: bool) -> None:
-        """`shared` says that copies will share a process, and `must_end` that whole episodes will be played."""
-        self._build, self._metrics, self._shared, self._must_end = build, metrics, shared, must_end
-        self._findings, self._length = Findings(awaited=list(metrics)), _STEPS
-        self._saw_an_end = False
+    build: Callable[[], Subject]
+    metrics: Sequence[str]
+    must_end: bool
+    """Whole episodes will be played."""
+    shared: bool
+    """Copies will share a process. If not, the trial builds only one."""
+    build_neighbour: Callable[[], Subject] | None = None
+    """An env with other options that will be in that process too."""
 
     def describe(self) -> Findings:
+        self._findings, self._length, self._saw_an_end = Findings(awaited=list(self.metrics)), _STEPS, False
         with _global_generators_kept(0), ExitStack() as self._stack:
-            first = self._build()
-            self._stack.callback(first.close)
+            first = self._opened(self.build)
             try:
                 self._try(first)
             except (InputError, SettingError) as error:
                 self._find(str(error), fatal=True)
-            except Exception:
+            except (Exception, SystemExit):
                 # The run will meet this too, and keep its traceback.
                 pass
         return self._findings
+
+    def _opened(self, build: Callable[[], Subject]) -> Subject:
+        subject = build()
+        self._stack.callback(subject.close)
+        return subject
 
     def close(self) -> None:
         pass
@@ -144,19 +157,18 @@ class Trial:
             self._find(
                 f"The env's seed does not repeat it: the same seed and actions gave another episode. {_INEXACT} "
                 "Draw from self.np_random, and carry nothing between episodes, as wrappers that normalise do."
+                + f" It also hides whether copies disturb each other. If they might: {_ISOLATE}"
+                * self.shared
             )
-        if not self._shared:
-            self._stack.close()
         alone = None
         try:
             with _global_generators_kept(1):
-                second = self._build()
-            self._stack.callback(second.close)
+                second = self._opened(self.build) if self.shared else first
             alone = self._pass(second, 1)
             if repeats:
                 self._compare(first, second, seen, alone)
         except Exception as error:
-            if self._shared:
+            if self.shared:
                 # Until `alone`, the second copy does only what the first has done.
                 self._find(f"One copy of the env fails beside another. {explain_in_place(error)} {_ISOLATE}", not alone)
 
@@ -182,32 +194,34 @@ class Trial:
                 f"The env's seed does not repeat it: another copy gave another episode. {_INEXACT} "
                 "Draw from self.np_random, not from np.random, random or torch, and only after reset(seed=...)."
             )
-        if not self._shared:
+        if not self.shared:
             return
 
-        def beside_the_first(generators: Callable[[], AbstractContextManager[None]]) -> list[Any]:
-            others = islice(_moves(first, 1), _STEPS_BESIDE)
+        def beside(other: Subject, generators: Callable[[], AbstractContextManager[None]]) -> list[Any]:
+            moves = islice(_moves(other, 1), _STEPS_BESIDE)
 
-            def move_the_first() -> None:
+            def move_the_other() -> None:
                 with generators():
-                    next(others, None)
+                    next(moves, None)
 
-            return self._pass(second, 1, between=move_the_first)
+            return self._pass(second, 1, between=move_the_other)
 
-        if beside_the_first(_global_generators_kept) != alone:
+        if beside(first, _global_generators_kept) != alone:
             self._find(
-                f"Copies of the env disturb each other: one's episode changes when another moves. {_ISOLATE}", True
+                f"Copies of the env disturb each other: one's episode changes as another moves. {_ISOLATE}", True
             )
-        elif alone == seen and beside_the_first(nullcontext) != alone:
+        elif alone == seen and beside(first, nullcontext) != alone:
             self._find(f"Copies of the env share a global random generator. {_INEXACT} {_ISOLATE}")
+        if self.build_neighbour and beside(self._opened(self.build_neighbour), _global_generators_kept) != alone:
+            self._find(f"The env that eval.env gives disturbs the training env. {_ISOLATE}", True)
 
     def _search(self, subject: Subject) -> None:
         """Plays on, for as long as a metric or the end of an episode has yet to be seen."""
         findings, episodes, length = self._findings, 0, 0
-        awaits_end = self._must_end and not (subject.has_time_limit or self._saw_an_end)
+        awaits_end = self.must_end and not (subject.has_time_limit or self._saw_an_end)
         moves, deadline = _moves(subject, 2), time.monotonic() + _SECONDS_TO_SEARCH
         while True:
-            findings.awaited = [key for key in self._metrics if key not in subject.offered]
+            findings.awaited = [key for key in self.metrics if key not in subject.offered]
             if not (findings.awaited or awaits_end):
                 return
             if episodes == PATIENCE or length > MAX_EPISODE_STEPS or time.monotonic() > deadline:
@@ -219,18 +233,34 @@ class Trial:
         if awaits_end:
             never = length > MAX_EPISODE_STEPS
             self._find(f"An episode had not ended after {length - 1:,} steps. {subject.time_limit_advice}", never)
-        if findings.awaited and episodes >= _LEAST_EPISODES:
-            self._find(never_appears(findings.awaited, subject.offered, episodes), fatal=True)
+        if findings.awaited and episodes:
+            self._find(never_appears(findings.awaited, subject.offered, episodes), fatal=episodes == PATIENCE)
 
 
-def try_env(
-    build: Callable[[], Subject], metrics: Sequence[str], isolate: bool, shared: bool, must_end: bool
-) -> Findings:
+def _run(trial: Trial) -> Findings:
+    """An env that will have a process to itself is tried in one, since it may not bear being built twice."""
     try:
-        ((host, findings),) = open_hosts(isolate, Trial, [(build, metrics, shared and not isolate, must_end)])
-    except RunError as error:
-        # As with an exception, the run will meet this too if it is the env's habit.
-        return Findings([Flaw(f"In a trial of the env: {error}", False)], list(metrics))
+        ((host, findings),) = open_hosts(not trial.shared, copy.copy, [(trial,)])
+    except (InputError, RunError) as error:
+        if trial.shared:
+            raise
+        # If that is the env's habit, the run will meet it too.
+        return Findings([Flaw(f"In a trial: {error}", False)] * isinstance(error, RunError), list(trial.metrics))
     close_all([host])
     assert isinstance(findings, Findings)
     return findings
+
+
+def try_envs(config: RunConfig, subject: Callable[..., Subject], copies: int) -> list[Findings]:
+    """Of the training env, and of evaluation's if that differs. `subject` takes an env's config and its purpose."""
+    training, evaluation = config.env, config.eval_env
+    assert isinstance(training, OutsideEnv) and isinstance(evaluation, OutsideEnv)
+    plays_whole, evaluates_here = config.eval_mode == "episodes", config.eval_mode != "off" and not evaluation.isolate
+    build, build_other = partial(subject, training, "training"), partial(subject, evaluation, "evaluation")
+    shared = not training.isolate and (copies > 1 or evaluates_here)
+    if config.eval_mode == "off" or evaluation == training:
+        return [_run(Trial(build, training.metrics, plays_whole, shared))]
+    return [
+        _run(Trial(build, training.metrics, False, shared, build_other if evaluates_here else None)),
+        _run(Trial(build_other, evaluation.metrics, plays_whole, evaluates_here)),
+    ]

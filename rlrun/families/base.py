@@ -73,10 +73,9 @@ class Family(ABC):
     def _refuse_unknown_score(self, config: RunConfig) -> None:
         env, metric = config.eval_env, config.eval.metric
         if isinstance(env, EpisodicEnv) and metric not in (None, *env.scores):
-            raise InputError(
-                f"Unknown eval.metric={metric}. {suggest(str(metric), env.scores)} "
-                f"For a key of the env's info, add env.metrics=[{metric}]."
-            )
+            key = str(metric).removesuffix("_mean")
+            cure = f"Write eval.metric={key}" if key in env.scores else f"For a key of info, add env.metrics=[{key}]"
+            raise InputError(f"Unknown eval.metric={metric}. {suggest(key, env.scores)} {cure}.")
 
     @abstractmethod
     def check(self, config: RunConfig) -> None:

@@ -50,6 +50,21 @@ def _content_name(family: str, key: str, path: Path) -> str:
     return "#" + _digest(_File(family, key.rpartition(".")[2], checksum, path))[:12]
 
 
+def _whole(tree: Any) -> Any:
+    """5.0 and 5 are one task."""
+    if isinstance(tree, dict):
+        return {key: _whole(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [_whole(value) for value in tree]
+    return int(tree) if isinstance(tree, float) and tree.is_integer() and abs(tree) < 2**53 else tree
+
+
+def _file_name(folder: RunFolder, path: str) -> str:
+    """Format 1 came to store the path of a run's own copy, so the original's is sought in its overrides."""
+    typed = [line.partition("=")[2].strip("'") for line in folder.overrides() if line.startswith("env.path=")]
+    return Path(typed[-1] if typed and Path(path).match("inputs/path.*") else path).name
+
+
 def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
     """A run's config, flat and fit to be compared with others, and its task."""
     stored, choices = folder.stored_config(), folder.choices()
@@ -59,9 +74,10 @@ def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
         put(values, route, text)
     for key, path in folder.config_from(stored).input_files().items():
         put(values, key.split("."), _content_name(config.env.family, key, Path(path)))
+    values = _whole(values)
     task, group = config.task_values(values), choices.get("env", config.env.kind)
     registered = select(values, "env.id") if group == config.env.kind else None
-    name = str(registered or (original and Path(original).name) or group)
+    name = str(registered or (original and _file_name(folder, original)) or group)
     return flatten(values) | {"agent": choices.get("agent", config.agent.kind)}, Task(identity(task), name, task)
 
 
@@ -70,10 +86,15 @@ def titles(tasks: Iterable[Task]) -> dict[Task, str]:
     by_name: dict[str, list[Task]] = {}
     for task in dict.fromkeys(tasks):
         by_name.setdefault(task.name, []).append(task)
-    named = {}
+    named, taken = {}, set()
     for name, namesakes in by_name.items():
         keys = differing_keys(*(task.values for task in namesakes))
         for task in namesakes:
             words = [f"{key}={short(task.values[key])}" for key in keys if key in task.values]
-            named[task] = f"{name} ({', '.join(words)})" if words else name
+            title = f"{name} ({', '.join(words)})" if words else name
+            # The text '1' and the number 1 look alike.
+            while title in taken:
+                title += "'"
+            taken.add(title)
+            named[task] = title
     return named

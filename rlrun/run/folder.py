@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.run import RunConfig
-from rlrun.config.tree import updated
+from rlrun.config.tree import put, updated
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
 from rlrun.core.results import CURVES
@@ -24,7 +24,7 @@ from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_stored_yaml, write_yaml
 from rlrun.families.registry import parse_run, upgraded
 from rlrun.run.checkpoints import Checkpoints
-from rlrun.run.origin import Origin
+from rlrun.run.origin import FOLDER, SEED, Origin
 
 FORMAT = 2
 CONFIG, SWEEP_PLAN, _LOCK = ".hydra/config.yaml", "sweep.json", ".lock"
@@ -166,7 +166,12 @@ class RunFolder:
 
     def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
         """Stored `values`, reading this folder's copies of their input files, with `changes` made."""
-        config = parse_run(upgraded(values))
+        values = updated(upgraded(values), {})
+        for route, text in self.followers():
+            # The run may have been moved. Escaped text stays as it was stored.
+            if FOLDER in text and "\\" not in text:
+                put(values, route, text.replace(SEED, str(values["seed"])).replace(FOLDER, str(self.path)))
+        config = parse_run(values)
         copies = {key: self._copy_of(key, path) for key, path in config.input_files().items()}
         config = config.with_files({key: copy for key, copy in copies.items() if copy.is_file()})
         return parse_run(updated(config.plain(), changes)) if changes else config
@@ -175,6 +180,10 @@ class RunFolder:
         """The names of the agent, env and buffer."""
         path = self.path / ".hydra/choices.yaml"
         return dict(read_stored_yaml(path)) if path.is_file() else {}
+
+    def overrides(self) -> list[str]:
+        path = self.path / ".hydra/overrides.yaml"
+        return list(read_stored_yaml(path)) if path.is_file() else []
 
     def followers(self) -> list[tuple[list[Any], str]]:
         """As in `Origin`."""

@@ -53,7 +53,9 @@ class Training:
         refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
         if start and start.step > config.steps:
             raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")
-        with open_trainer(config, folder.settings(), is_new=start is None) as trainer:
+        # The env is tried again if its copies now live otherwise.
+        is_new = start is None or _hosting(folder.config_from(start.config)) != _hosting(config)
+        with open_trainer(config, folder.settings(), is_new) as trainer:
             _prepare(config, trainer, start)
             folder.change_config(changes)
             return self._train(config, trainer, folder, start)
@@ -75,7 +77,7 @@ class Training:
             if finished and folder.settings():
                 # A fused job's results are all in curves.npz; its learners are large and quick to redo.
                 shutil.rmtree(folder.checkpoints.folder)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             # Nothing is saved here: the trainer may be half-way through a step, or full of NaN.
             summary = loop.summary("failed") | {"error": f"At step {trainer.step:,}: {explain_in_place(error)}"}
             summary |= {"resumable": False} if isinstance(error, SettingError) else {}
@@ -87,6 +89,10 @@ class Training:
             with suppress(OSError):
                 loop.close()
         return summary
+
+
+def _hosting(config: RunConfig) -> list[Any]:
+    return [config.eval_mode == "off", *(getattr(env, "isolate", None) for env in (config.env, config.eval_env))]
 
 
 def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> None:

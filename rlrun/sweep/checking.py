@@ -13,7 +13,7 @@ from rlrun.sweep.plan import Job, Plan
 
 
 @dataclass
-class Checked:
+class Findings:
     configs: list[RunConfig] = field(default_factory=list)
     """One for each setting, whatever its seeds."""
     inputs: dict[Path, None] = field(default_factory=dict)
@@ -21,13 +21,13 @@ class Checked:
     """What there is to say of tuned values."""
 
 
-def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Checked:
+def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Findings:
     """Given the `sweep`'s folder, its copies of input files are read."""
-    checked, seen = Checked(), set()
+    findings, seen = Findings(), set()
     # An env that is told its run's folder may write there as soon as it is built.
     with tempfile.TemporaryDirectory() as scratch:
         for job in jobs:
-            point = plan.point(job)
+            point = plan.point(job, {"sweep.dir": scratch, "sweep.subdir": "."})
             config = point.config(scratch)
             if (setting := identity(config.plain() | {"seed": 0})) in seen:
                 continue
@@ -38,7 +38,7 @@ def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Ch
                 family.check(config)
             if config.init_from:
                 starting_point(config)
-            checked.configs.append(config)
-            checked.inputs |= dict.fromkeys(sources.values())
-            checked.notes |= dict.fromkeys(point.tuning_notes(config))
-    return checked
+            findings.configs.append(config)
+            findings.inputs |= dict.fromkeys(sources.values())
+            findings.notes |= dict.fromkeys(point.tuning_notes(config))
+    return findings

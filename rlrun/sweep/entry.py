@@ -1,7 +1,8 @@
 """Starting a sweep from its overrides, and resuming one from its folder. Both give the exit status."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from omegaconf import DictConfig
 
@@ -10,11 +11,12 @@ from rlrun.compose.overrides import Assignment, as_edits, read_assignments
 from rlrun.compose.settings import refuse_unused_settings
 from rlrun.compose.template import resumed_values
 from rlrun.config.tree import differing_keys, overlap
+from rlrun.core.environment import variables_set
 from rlrun.core.errors import InputError
 from rlrun.run.changes import ON_RESUME, refuse_changes
 from rlrun.run.folder import new_folder, refuse_overwrite, sole_writer
 from rlrun.run.signals import StopRequest
-from rlrun.sweep.checking import check_jobs
+from rlrun.sweep.checking import Findings, check_jobs
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
 from rlrun.sweep.launch import HydraLauncher, is_local
@@ -43,7 +45,15 @@ def _run(sweep: Path, plan: Plan, composer: Composer, master: DictConfig, stop: 
     return run_grid(sweep, plan, None if plan.local else launcher, stop)
 
 
-def start_sweep(composer: Composer, typed: list[Assignment]) -> int:
+class Checked(NamedTuple):
+    plan: Plan
+    master: DictConfig
+    findings: Findings
+    folder: Path
+    unique: bool
+
+
+def check_sweep(composer: Composer, typed: list[Assignment]) -> Checked:
     studies = read_studies(composer, typed)
     master = studies[0].master
     plan = Plan([], [], [str(item) for item in typed], composer.library.sources, is_local(master))
@@ -54,19 +64,24 @@ def start_sweep(composer: Composer, typed: list[Assignment]) -> int:
         samples = plan
     for case in plan.cases:
         refuse_unused_settings(case.template.hydra, typed, "sweep")
-    checked = check_jobs(samples, samples.jobs())
+    findings = check_jobs(samples, samples.jobs())
     path, unique = sweep_folder(plan, samples.jobs())
     name_jobs(samples)
     if plan.is_search:
-        Search.settle_options(master, checked.configs)
+        Search.settle_options(master, findings.configs)
+    return Checked(plan, master, findings, path, unique)
+
+
+def start_sweep(composer: Composer, typed: list[Assignment]) -> int:
+    plan, master, findings, path, unique = check_sweep(composer, typed)
     if not unique:
         refuse_overwrite(path)
     sweep = new_folder(path, unique)
     with sole_writer(sweep), StopRequest() as stop:
         refuse_overwrite(sweep)
-        for original in checked.inputs:
+        for original in findings.inputs:
             plan.keep_input(sweep, original)
-        for note in checked.notes:
+        for note in findings.notes:
             print(note, flush=True)
         return _run(sweep, plan, composer, master, stop)
 
@@ -96,8 +111,9 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
 
 
 def resume_sweep(sweep: Path, assignments: list[Assignment]) -> int:
-    with sole_writer(sweep), StopRequest() as stop:
+    with sole_writer(sweep), StopRequest() as stop, ExitStack() as stack:
         plan = read_plan(sweep)
+        stack.enter_context(variables_set(plan.variables))
         _accept_changes(sweep, plan, [item for item in assignments if not item.is_hydra])
         for_hydra = [item for item in assignments if item.is_hydra]
         for item in for_hydra:

@@ -147,6 +147,8 @@ class Plan:
     outside: Outside = field(default_factory=Outside)
     changes: dict[str, Any] = field(default_factory=dict)
     """What `rlrun resume` has overridden since."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """For a sweep begun in format 1, whose jobs have no `env_set`: what its command line set."""
 
     @property
     def is_search(self) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 
 from rlrun.compose.interpolation import Outside
 from rlrun.compose.library import Sources
-from rlrun.compose.overrides import GROUPS, Edit
-from rlrun.compose.template import Template
+from rlrun.compose.overrides import GROUPS, Edit, read_assignments
+from rlrun.compose.template import Template, changed_config
 from rlrun.compose.tuning import Tuning
 from rlrun.config.tree import flatten
 from rlrun.core import lossless
@@ -69,6 +69,9 @@ def _plan_of_format_1(sweep: Path, document: dict[str, Any]) -> Plan:
         document["local"],
         changes=document["changes"],
     )
+    edits = [item.edit for item in read_assignments(plan.arguments) if item.key.startswith("env_set")]
+    variables = changed_config({}, edits, sweep).get("env_set", {})
+    plan.variables = {str(name): str(value) for name, value in variables.items()}
     if document["search"]:
         plan.trials = [Trial(number, case["labels"]) for number, case in enumerate(document["cases"])]
     named = {key for case in plan.cases for key, value in flatten(case.template.values).items() if value}

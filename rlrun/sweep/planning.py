@@ -1,6 +1,7 @@
 """From a sweep's overrides to its cases."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -102,7 +103,9 @@ def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
         return set()
     schema: Any = schema_of("agent", template.values.get("agent"))
     read += interpolations(select(template.hydra, "sweep.dir"))
-    unread = {f"agent.{name}" for name in FAMILIES[schema.family].fusable(schema) if f".{name}" not in read}
+    unread = {
+        f"agent.{name}" for name in FAMILIES[schema.family].fusable(schema) if not re.search(rf"[.[]{name}\b", read)
+    }
     own = {item.key for item in axes if item.key in unread - edited and "${" not in item.text}
     return {key for key in own if all(swept & set(keys) <= own for keys in case.zipped if key in keys)}
 

@@ -1,11 +1,12 @@
 """What a sweep ends with: results.csv, the tables, and the command that reruns the best."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rlrun.compose.interpolation import escaped
+from rlrun.compose.interpolation import escaped, interpolations
 from rlrun.compose.overrides import can_be_typed, value_text
 from rlrun.core.files import write_csv
 from rlrun.core.results import SCORES
@@ -44,6 +45,9 @@ def _lone_command(plan: Plan, standing: Standing) -> str | None:
     job, sources = standing.job, plan.sources
     edits = job.case.edits_at(job.values(standing.index))
     asked = {question.partition(" ")[0] for question in plan.outside.answers}
+    read = interpolations([job.case.template.values, [edit.value for edit in edits]])
+    if re.search(r"hydra[:.](job|sweep|overrides|mode)", read):
+        return None
     if plan.inputs or sources.stored or "oc.env" in asked or not all(can_be_typed(edit.value) for edit in edits):
         return None
     words = [*job.case.overrides, *(edit.line for edit in edits)]

@@ -54,6 +54,10 @@ def _for_optuna(axis: Assignment, library: Library) -> dict[str, Any]:
     assert sweep is None or isinstance(sweep, ChoiceSweep | Glob)
     values = axis_values(axis, library)
     texts = [value_text(value) if can_be_typed(value) else quoted(repr(value)) for value in values]
+    # Optuna would take 0 and false, or 1 and 1.0, for one choice, and cannot sort numbers among texts.
+    numbers = [value for value in values if isinstance(value, int | float)]
+    if numbers and (len(numbers) < len(values) or len(set(numbers)) < len(set(map(identity, numbers)))):
+        texts = list(map(quoted, texts))
     # choice() takes no null, and a plain list needs two values.
     line = f"{axis.prefix}{axis.key}=" + (",".join(texts) if len(texts) > 1 else f"choice({texts[0]})")
     returned = Assignment("x", line.partition("=")[2]).parsed.sweep_iterator(Transformer.encode)

@@ -1,5 +1,7 @@
 """How a command asks to sweep: by its overrides, and by the `hydra.sweeper` node of each experiment that it names."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -8,8 +10,9 @@ from omegaconf import DictConfig
 
 from rlrun.compose.composer import Composer, is_study_group
 from rlrun.compose.interpolation import unresolved
-from rlrun.compose.overrides import Assignment, full_key, with_params
+from rlrun.compose.overrides import Assignment, full_key, read_assignment, with_params
 from rlrun.core.errors import InputError
+from rlrun.families.registry import KINDS
 from rlrun.sweep.axes import axis_length, axis_values, read_zip
 
 _OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
@@ -43,12 +46,32 @@ def is_search(master: DictConfig) -> bool:
     return "optuna" in str(master.hydra.sweeper.get("_target_"))
 
 
+def _is_someones(key: str) -> bool:
+    """Whether any built-in agent, env or buffer has the key. One that none has is a slip."""
+    group, name, *_ = [*key.split("."), ""]
+    return any(name in schema.model_fields for schema in KINDS.get(group, {}).values())
+
+
+def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]) -> dict[Any, Any]:
+    """An interpolation that spells an axis, as in range(${runs}), is resolved now. Others are left to each point."""
+    params = dict(options.get("params") or {})
+    for name, text in params.items():
+        bare = re.sub(r"\$\{[^}]*\}", "", str(text))
+        if isinstance(text, str) and bare != text and (not bare or re.fullmatch(r"\w+\(.*\)", bare)):
+            with suppress(InputError):
+                fixed = [item for item in typed if not item.is_sweep]
+                spelled = composer.point([*fixed, Assignment("axis", "0", given=(text,))]).at("axis")
+                if isinstance(spelled, str) and read_assignment(f"{name}={spelled}").is_sweep:
+                    params[name] = spelled
+    return params
+
+
 def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], swept: dict[str, list[Any]]) -> Study:
     labels = {key: swept[key][place] for key, place in places.items()}
     chosen = [item.choosing(labels[item.key]) if item.key in labels else item for item in typed]
     master = composer.master(chosen)
     options = unresolved(master.hydra.sweeper)
-    assignments = composer.recognise_groups(with_params(options.get("params") or {}, chosen))
+    assignments = composer.recognise_groups(with_params(_params(composer, options, chosen), chosen))
     for item in assignments:
         if item.is_hydra and item.is_sweep:
             raise InputError(f"{item.key} cannot be swept: it is one of Hydra's own settings.")
@@ -64,7 +87,7 @@ def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], 
             if key in keys and item.key in keys and item.is_sweep:
                 value = axis_values(item, composer.library)[places[key]]
                 assignments[number], labels[item.key] = item.choosing(value), value
-    optional = {item.key for item in assignments} - {item.key for item in typed}
+    optional = {item.key for item in assignments if _is_someones(item.key)} - {item.key for item in typed}
     return Study(
         labels, master, assignments, optional if master.hydra.runtime.choices.get("experiment") else set(), zipped
     )
@@ -84,6 +107,10 @@ def read_studies(composer: Composer, typed: list[Assignment]) -> list[Study]:
         if all(len({places[key] for key in keys if key in places}) < 2 for keys in study.zipped):
             studies.setdefault(repr(study.labels), study)
     first, *others = studies.values()
+    keys = {item.key for item in typed}
+    if from_file := [item for item in first.assignments if is_study_group(item) and item.key not in keys]:
+        # Experiments that a file's axes name bring axes of their own.
+        return read_studies(composer, from_file + typed)
     for study, (group, node) in product(others, _way_of_running(first.master).items()):
         if _way_of_running(study.master)[group] != node:
             raise InputError(

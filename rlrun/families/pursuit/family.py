@@ -35,9 +35,11 @@ class PursuitFamily(Family):
         return TeamTrainer(config)
 
     def try_env(self, config: RunConfig) -> "list[Findings]":
-        from rlrun.families.pursuit.limits import try_envs
+        from rlrun.envs.trial import try_envs
+        from rlrun.families.pursuit.envs.zoo_copy import ZooCopy
 
-        return try_envs(config)
+        assert isinstance(config.buffer, Rollout)
+        return try_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, PettingZooEnv) else []
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         return evaluate_alone(self, config, state, recording)

@@ -1,14 +1,12 @@
 """What can be refused before TensorFlow loads."""
 
 from contextlib import closing
-from functools import partial
 from itertools import pairwise
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
-from rlrun.envs import trial
-from rlrun.families.pursuit.config import PettingZooEnv, Rollout, TeamAgent
+from rlrun.families.pursuit.config import Rollout, TeamAgent
 from rlrun.families.pursuit.envs.base import TeamEnv
 from rlrun.families.pursuit.envs.catalogue import make_team_env, stages
 
@@ -16,21 +14,6 @@ from rlrun.families.pursuit.envs.catalogue import make_team_env, stages
 def _layout(env: TeamEnv) -> str:
     agents, size = env.observation_eno.shape[1:]
     return f"{agents} agents, observations of {size} and actions of {env.team.action_counts.tolist()}"
-
-
-def try_envs(config: RunConfig) -> list[trial.Findings]:
-    if not isinstance(config.env, PettingZooEnv):
-        return []
-    from rlrun.families.pursuit.envs.zoo_copy import ZooCopy
-
-    evaluation, plays_whole = config.eval_env, config.eval_mode == "episodes"
-    assert isinstance(evaluation, PettingZooEnv)
-    apart = config.eval_mode != "off" and evaluation != config.env
-    trials = [(config.env, "training", plays_whole and not apart), *[(evaluation, "evaluation", plays_whole)] * apart]
-    return [
-        trial.try_env(partial(ZooCopy, options, purpose), options.metrics, options.isolate, True, must_end)
-        for options, purpose, must_end in trials
-    ]
 
 
 def check(config: RunConfig) -> None:

@@ -144,6 +144,7 @@ class TeamTrainer(EpisodicTrainer):
             "so_far": np.stack([self._return_e, self._length_e]),
             "env": self.env.state(),
             "evaluator": self._evaluator.state(),
+            "watch": self.watch.state(),
             "rngs": {name: rng.bit_generator.state for name, rng in self._rngs.items()},
         }
 
@@ -160,6 +161,7 @@ class TeamTrainer(EpisodicTrainer):
         self._return_e, self._length_e = np.array(state.get("so_far", np.full((2, self._copies), np.nan)))
         self.env.restore(state["env"])
         self._evaluator.restore(state["evaluator"])
+        self.watch.restore(state.get("watch"))
         for name, rng in self._rngs.items():
             rng.bit_generator.state = state["rngs"][name]
 

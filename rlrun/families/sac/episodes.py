@@ -28,7 +28,7 @@ class Episodes:
         self.observations = ObservationCodec(description.observation_space)
         self.actions = ActionCodec(description.action_space)
         self.frames_per_second = description.frames_per_second
-        self.is_masked = config.action_mask or bool(Masks(self.observations, self.actions).places)
+        self.is_masked = config.action_mask or bool(Masks(self.observations, self.actions, config.observed_mask).places)
         self.index, self.running, self._digest, self.mask_width = -1, False, 0, 0
         self._forget()
 

@@ -30,10 +30,11 @@ class SacFamily(Family):
         if "features" in agent:
             return stored
         # Format 1 flattened pictures too, and its plain RNN started the same whatever the timescale.
+        # It took an observation's mask for just another input.
         added: dict[str, Any] = {"features": "flat", "features_kwargs": {}, "features_lr": None}
         if "cell" in agent:
             added["cell_kwargs"] = {"spread_timescales": False} if agent["cell"] == "rnn" else {}
-        return stored | {"agent": agent | added}
+        return stored | {"agent": agent | added, "env": stored["env"] | {"observed_mask": False}}
 
     def check(self, config: RunConfig) -> None:
         from rlrun.families.sac.limits import check
@@ -46,9 +47,11 @@ class SacFamily(Family):
         return SacTrainer(config)
 
     def try_env(self, config: RunConfig) -> "list[Findings]":
-        from rlrun.families.sac.limits import try_envs
+        from rlrun.envs.trial import try_envs
+        from rlrun.families.sac.simulator import Simulator
 
-        return try_envs(config)
+        assert isinstance(config.env, GymEnv)
+        return try_envs(config, Simulator, config.env.copies)
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         return evaluate_alone(self, config, state, recording)

@@ -5,7 +5,6 @@ from gymnasium import spaces
 
 from rlrun.core.ring import Ring
 from rlrun.core.types import Array, State
-from rlrun.envs.masks import Masks
 from rlrun.envs.spaces import Part, parts_of, rebuild_space
 from rlrun.families.sac.replay import EpisodeReplay
 
@@ -52,7 +51,7 @@ def _number_rows(ring: Ring, sequences: Array, window: int, burn_in: int) -> Non
         positions[rows % ring.capacity] = rows - learned + steps_before + 1
 
 
-def upgrade(state: State, replay: EpisodeReplay, masks: Masks) -> State:
+def upgrade(state: State, replay: EpisodeReplay) -> State:
     """All of it. `replay` is the trainer's own, still empty."""
     if not _is_format_1(state):
         return state
@@ -64,10 +63,6 @@ def upgrade(state: State, replay: EpisodeReplay, masks: Masks) -> State:
         slots[f"observation{place}"] = _unflattened(part, flat)
     for name in ("previous_action", "previous_reward", "terminated", "state"):
         slots[name] = old[name]
-    for row in slots if "legal" in (slots.dtype.names or ()) else []:
-        # Format 1 took an observation's mask for just another input.
-        legal = masks.legal([row[f"observation{place}"] for place in range(len(parts))])
-        row["legal"] = legal if legal is not None and legal.any() else True
     sequences = state["replay"]["sequences"][np.arange(oldest, next_sequence) % ring.capacity]
     _number_rows(ring, sequences, replay.window or ring.capacity, replay.burn_in)
     return upgrade_learned(state) | {"replay": {"rows": ring, "rng": state["replay"]["rng"]}, "learn_from": 0}

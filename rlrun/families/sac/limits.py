@@ -1,7 +1,6 @@
 """What can be refused before training starts, mostly before PyTorch loads."""
 
 from contextlib import closing
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,11 +10,9 @@ from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
-from rlrun.envs import trial
 from rlrun.families.sac.config import LstmReplay, RecurrentSac, Sac, TransitionReplay
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.replay import row_type
-from rlrun.families.sac.simulator import Simulator
 
 # A generous count of the copies of each number that gradients, gates and optimisers keep.
 _COPIES = 16
@@ -76,20 +73,6 @@ def check_evaluation_env(config: RunConfig, env: Episodes) -> None:
         raise InputError(f"With eval.env, the env observes {other.observations.space}, not {env.observations.space}.")
     if other.actions.space != env.actions.space:
         raise InputError(f"With eval.env, the env's actions are {other.actions.space}, not {env.actions.space}.")
-
-
-def try_envs(config: RunConfig) -> list[trial.Findings]:
-    training, evaluation = config.env, config.eval_env
-    assert isinstance(training, GymEnv) and isinstance(evaluation, GymEnv)
-    evaluates, plays_whole = config.eval_mode != "off", config.eval_mode == "episodes"
-    apart = evaluates and evaluation != training
-    shared = training.copies > 1 or (evaluates and not evaluation.isolate)
-    trials = [(training, "training", shared, plays_whole and not apart)]
-    trials += [(evaluation, "evaluation", True, plays_whole)] if apart else []
-    return [
-        trial.try_env(partial(Simulator, options, purpose), options.metrics, options.isolate, *conditions)
-        for options, purpose, *conditions in trials
-    ]
 
 
 def check(config: RunConfig) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.seeding import stream
@@ -20,13 +21,13 @@ from rlrun.families.sac.weights import load_weights
 
 class SacPolicy:
     def __init__(self, config: RunConfig, state: State) -> None:
-        assert isinstance(config.agent, Sac)
+        assert isinstance(config.agent, Sac) and isinstance(config.env, GymEnv)
         state = format_1.upgrade_learned(state)
         self.observations = ObservationCodec(rebuild_space(state["observation_space"]))
         self.actions = ActionCodec(rebuild_space(state["action_space"]))
-        self.masks, self.mask_width = Masks(self.observations, self.actions), 0
+        self.masks, self.mask_width = Masks(self.observations, self.actions, config.env.observed_mask), 0
         """The length of the mask that each call needs beside the observation; 0 if it needs none."""
-        if getattr(config.env, "action_mask", False):
+        if config.env.action_mask:
             # Before its first episode, a run has not yet seen a mask.
             self.mask_width = state["env"]["mask_width"] or (0 if self.masks.places else self.masks.widths[0])
         with seeded_for_building(config.seed):

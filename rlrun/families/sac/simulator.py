@@ -16,7 +16,9 @@ from rlrun.envs.gym_env import layers_of, make_env
 from rlrun.envs.info import InfoReader
 from rlrun.envs.mismatch import Flaw, flaws_in
 from rlrun.envs.screen import frame_of
-from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Space
+from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Space, parts_of, rebuild_space
+
+_OPT_OUT = "With env.observed_mask=false it is just another input."
 
 
 class Description(NamedTuple):
@@ -43,6 +45,13 @@ class Seen(NamedTuple):
     """As in `InfoReader`."""
 
 
+def _standard(codec: ObservationCodec | ActionCodec) -> Space:
+    """An env's own subclass of a space may not pickle."""
+    kinds = [type(codec.space), *(type(part.space) for part in parts_of(codec.space))]
+    is_standard = all(kind.__module__.startswith("gymnasium.") for kind in kinds)
+    return codec.space if is_standard else rebuild_space(codec.description)
+
+
 class Simulator:
     time_limit_advice = GYM_TIME_LIMIT
 
@@ -56,7 +65,10 @@ class Simulator:
         except InputError:
             self.close()
             raise
-        self._masks, self.info = masks.Masks(self.observations, self.actions), InfoReader(config.metrics)
+        self._masks, self.info = (
+            masks.Masks(self.observations, self.actions, config.observed_mask),
+            InfoReader(config.metrics),
+        )
         self._layers = layers_of(self.env)
         self.has_time_limit = any(isinstance(layer, TimeLimit) for layer in self._layers)
         self.examining, self.is_over, self._mask_width = False, True, 0
@@ -64,7 +76,7 @@ class Simulator:
 
     def describe(self) -> Description:
         speed = (getattr(self.env, "metadata", None) or {}).get("render_fps") or 30
-        return Description(self.observations.space, self.actions.space, speed)
+        return Description(_standard(self.observations), _standard(self.actions), speed)
 
     def reset(self, seed: int) -> Seen:
         self._digest = 0
@@ -118,7 +130,7 @@ class Simulator:
         try:
             legal = None if terminated else self._masks.legal(observation, mask)
         except ValueError as error:
-            raise SettingError(f"The env's action mask {error}.") from None
+            raise SettingError(f"The env's action mask {error}. {_OPT_OUT if mask is None else ''}".strip()) from None
         if mask is not None and not self._mask_width:
             self._mask_width = len(self._masks.flags(mask))
         if legal is not None and legal.any():
@@ -138,9 +150,17 @@ class Simulator:
                 "env.wrappers=[rlrun.wrappers.BatchOfOne].",
                 False,
             )
-        if given.entry_width and not given.places:
+        inner = [layer.observation_space for layer in self._layers if hasattr(layer, "observation_space")]
+        if (
+            self.actions.discrete
+            and not self._is_masked
+            and any(masks.KEY in part.path for space in inner for part in parts_of(space))
+        ):
+            cause = "A wrapper hides it" if not given.entry_width else "env.observed_mask is false"
+            found["mask"] = Flaw(f"The env's observation has an {masks.KEY}, which is not obeyed. {cause}.", False)
+        if given.entry_width and self._config.observed_mask and not given.places:
             reason = f"has {given.entry_width} flags, which do not fit {self.actions.space}, so it cannot be obeyed"
-            found["mask"] = Flaw(f"The observation's {masks.KEY} {reason}.", self.actions.discrete)
+            found["mask"] = Flaw(f"The observation's {masks.KEY} {reason}. {_OPT_OUT}", self.actions.discrete)
         offers_mask = masks.KEY in (info or {}) or any(hasattr(layer, "action_masks") for layer in self._layers)
         if offers_mask and self.actions.discrete and not self._is_masked:
             found["mask"] = Flaw("The env offers action masks. To obey them, add env.action_mask=true.", False)

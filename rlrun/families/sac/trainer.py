@@ -9,7 +9,6 @@ from rlrun.core.machine import keep_freed_memory
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
 from rlrun.envs.info import InfoWatch
-from rlrun.envs.masks import Masks
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.families.sac import format_1
 from rlrun.families.sac.collection import Collector
@@ -90,6 +89,7 @@ class SacTrainer(EpisodicTrainer):
             "replay": self.replay.state(),
             **self._collector.state(),
             "evaluator": self._evaluator.state(),
+            "watch": self.watch.state(),
         }
 
     def adopt(self, state: State) -> None:
@@ -99,11 +99,12 @@ class SacTrainer(EpisodicTrainer):
 
     def restore(self, state: State) -> None:
         self.adopt(state)
-        state = format_1.upgrade(state, self.replay, Masks(self._env.observations, self._env.actions))
+        state = format_1.upgrade(state, self.replay)
         self.learner.restore_optimizers(state["learner"])
         self.replay.restore(state["replay"])
         self._collector.restore(state)
         self._evaluator.restore(state["evaluator"])
+        self.watch.restore(state.get("watch"))
         self._learn_from = max(self._learn_from, state["learn_from"])
         if self.replay.lost:
             # Updates on the first few new steps alone would wreck what was learned.
