@@ -22,6 +22,8 @@ JOBS = {
     # Its replay wraps seven times, and is large enough that old files are deleted.
     "pictures": "agent=sac env=gym env.id=CarRacing-v3 env.kwargs.max_episode_steps=40 steps=700 buffer.capacity=100 "
     "buffer.batch_size=4 agent.warmup_steps=20 checkpoint.every=9 eval.every=350 eval.episodes=1",
+    "copies": "agent=sac env=gym env.id=Taxi-v4 env.action_mask=true env.kwargs.max_episode_steps=20 env.copies=3 "
+    "env.isolate=true steps=2500 agent.warmup_steps=100 checkpoint.every=31 eval.every=500 eval.episodes=1",
     "pursuit": "agent=pursuit env=pursuit_small steps=100000 checkpoint.every=1500 eval.every=50000 env.max_cycles=90",
     "prediction": "agent=gtd env=collision lmbda=0.5 steps=30000 checkpoint.every=700 eval.every=2000",
     "sweep": "-m agent=td,gtd env=collision lmbda=0,0.3,0.6,0.9 steps=40000 checkpoint.every=900",
@@ -49,8 +51,8 @@ def result(folder: Path) -> object:
     state, losses = run.checkpoints.journal.read(latest.trainer)
     assert not losses.files and "notes" not in summary(folder)
     if "replay" in state:
-        state["replay"]["rows"] = vars(state["replay"]["rows"])
-    return rows, state, best.trainer | {"replay": None}
+        state["replay"] = {name: ring if name == "rng" else vars(ring) for name, ring in state["replay"].items()}
+    return rows, read_rows(folder / "episodes.csv"), state, best.trainer | {"replay": None}
 
 
 def names_in(folder: Path, pattern: str) -> set[Path]:

@@ -71,11 +71,13 @@ class Composer:
 
     def _named(self, groups: Sequence[Assignment]) -> dict[str, str]:
         """The groups that the command line, an experiment or the user's primary config chose."""
-        # What is nested in a group may exist only once its partner has been chosen.
-        lines = [item.for_hydra() for item in groups if item.key in GROUPS or is_study_group(item)]
-        chosen = (self.library.own_groups or {}) | self.library.defaults(
-            lines, RunMode.MULTIRUN
-        ).overrides.override_choices
+        chosen = {item.key: item.value for item in groups if item.prefix != "~"}
+        # Of the built-in files only experiments choose groups, and asking Hydra takes a twentieth of a second.
+        if self.library.sources.folders or "experiment" in chosen:
+            # What is nested in a group may exist only once its partner has been chosen.
+            lines = [item.for_hydra() for item in groups if item.key in GROUPS or is_study_group(item)]
+            found = self.library.defaults(lines, RunMode.MULTIRUN)
+            chosen = (self.library.own_groups or {}) | found.overrides.override_choices
         return {key: str(name) for key, name in chosen.items() if key in KINDS and name}
 
     def _partners(self, named: dict[str, str], groups: Sequence[Assignment]) -> dict[str, str]:
@@ -140,6 +142,9 @@ class Composer:
         return tuning
 
     def _tuning(self, lines: list[str], config: DictConfig, assignments: Sequence[Assignment]) -> Tuning:
+        chosen = config.hydra.runtime.choices
+        if not any(chosen.get(group) and self.library.has(f"{group}/{chosen[group]}") for group in TUNED_GROUPS):
+            return Tuning()
         found = self.library.defaults(lines)
         with self.library.composing(lines):
             tuning = self._tuned_files(found)
@@ -149,8 +154,8 @@ class Composer:
             item.is_group and item.key not in KINDS for item in assignments
         )
         if others or any(not item.is_group and overlap(item.key, "env") for item in assignments):
-            chosen = [f"{group}={config.hydra.runtime.choices[group]}" for group in ("agent", "env")]
-            plain = self.library.load(chosen, RunMode.MULTIRUN, BUILT_IN_PRIMARY) if others else config
+            pair = [f"{group}={chosen[group]}" for group in ("agent", "env")]
+            plain = self.library.load(pair, RunMode.MULTIRUN, BUILT_IN_PRIMARY) if others else config
             tuning.env = unresolved(plain.env)
             tuning.untuned = self._values(self.library.load([*lines, f"~{PAIR}"]))
         return tuning

@@ -158,6 +158,9 @@ class Library:
         with plain_errors():
             return next(source for source in self._loader.get_sources() if source.is_config(path)).load_config(path)
 
+    def has(self, path: str) -> bool:
+        return any(source.is_config(path) for source in self._loader.get_sources())
+
     def options(self, group: str) -> list[str]:
         return self._loader.get_group_options(group.partition("@")[0])
 
@@ -169,8 +172,8 @@ class Library:
         for folder in self.sources.folders:
             if Path(folder_name, f"{name}.yaml") in shadowed_files(folder):
                 raise InputError(f"{group}={name} is both built in and in {folder}. Rename your file.")
-        options = self.options(group)
-        if name not in options and name not in (options := options + self.nested_options(group)):
+        if not self.has(f"{folder_name}/{name}"):
+            options = self.options(group) + self.nested_options(group)
             is_gym_id = group == "env" and name.rpartition("-v")[2].isdigit()
             hint = f"For a Gymnasium id, write: env=gym env.id={name}. " if is_gym_id else ""
             raise InputError(f"Unknown {group}={name}. {hint}{suggest(name, options)}")
