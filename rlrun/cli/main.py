@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from rlrun.cli.usage import COMMANDS, usage
 from rlrun.core.errors import InputError, RunError, explain, suggest
+from rlrun.core.imports import without_collections
 from rlrun.core.version import __version__
 
 _HELP = {"-h", "--help"}
@@ -29,7 +30,8 @@ def _dispatch(arguments: list[str]) -> int:
         if not any("=" in argument for argument in arguments):
             return 0
         arguments = ["--cfg=job", *(argument for argument in arguments if argument not in _HELP)]
-    from rlrun.cli.train import run
+    with without_collections():
+        from rlrun.cli.train import run
 
     return run(arguments)
 

@@ -1,9 +1,11 @@
 """Finding users' own modules."""
 
+import gc
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from rlrun.core.errors import InputError, explain_in_place
@@ -30,3 +32,18 @@ def _with_colon(name: str) -> str:
             break
         count += 1
     return f"{'.'.join(parts[:count])}:{'.'.join(parts[count:])}"
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """For importing a framework, whose many lasting objects the garbage collector would scan again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            # Straight into the oldest generation, without a scan.
+            gc.freeze()
+            gc.unfreeze()
+            gc.enable()

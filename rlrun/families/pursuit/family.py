@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from rlrun.config.run import RunConfig
+from rlrun.core.imports import without_collections
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
@@ -30,7 +31,8 @@ class PursuitFamily(Family):
         check(config)
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
-        from rlrun.families.pursuit.trainer import TeamTrainer
+        with without_collections():
+            from rlrun.families.pursuit.trainer import TeamTrainer
 
         return TeamTrainer(config)
 

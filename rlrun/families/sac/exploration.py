@@ -35,7 +35,9 @@ class Explorer:
         if not self._steps_left or (at_random and legal is not None and not legal @ self._random_action):
             self._draw(at_random)
         self._steps_left -= 1
-        # The actor runs in warm-up too, so that replay has its state.
+        # An actor with memory runs in warm-up too, so that replay has its state.
+        if at_random and not self.memory.size:
+            return self._random_action
         actions, self.memory = self._player.act_in([env], self.memory, self._noise)
         return self._random_action if at_random else np.asarray(actions[0])
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
+from rlrun.core.imports import without_collections
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
@@ -42,7 +43,8 @@ class SacFamily(Family):
         check(config)
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
-        from rlrun.families.sac.trainer import SacTrainer
+        with without_collections():
+            from rlrun.families.sac.trainer import SacTrainer
 
         return SacTrainer(config)
 
