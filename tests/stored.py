@@ -31,7 +31,8 @@ _TEAM = f"{_RUN} agent.layers=[4] buffer.envs=3 buffer.length=7 agent.minibatche
 _PURSUIT = f"{_TEAM} env=pursuit_small env.max_cycles=12 env.obs_range=3"
 RUNS = {
     "plain_sac": f"agent=sac env=cartpole {_SAC}",
-    "plain_sac_picture": f"agent=sac env=gym env.id=toy_envs:Beacon-v0 env.kwargs.channels=1 {_SAC}",
+    "plain_sac_picture": f"agent=sac env=gym env.id=toy_envs:Beacon-v0 env.kwargs.channels=1 {_SAC} "
+    "agent.features_kwargs={channels:2,size:4}",
     "lstm_sac_reward": f"agent=lstm_sac {_PENDULUM} {_MEMORY} agent.reward_input=true eval.deterministic=false",
     "gru_sac_mixed": f"agent=gru_sac env=gym env.id=toy_envs:Mixed-v0 {_MEMORY} eval.mode=interleaved eval.pace=0.2",
     "rnn_sac": f"agent=rnn_sac {_PENDULUM} {_SAC} agent.hidden=4 agent.jacobian_penalty=0.1",

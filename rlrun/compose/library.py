@@ -188,7 +188,7 @@ class Library:
         found = self.file(path)
         values = unresolved(found.config)
         overrides = any("override" in str(entry) and "hydra/" not in str(entry) for entry in values.get("defaults", []))
-        return not found.header.get("package") and (overrides or bool(values.keys() - {"defaults"}))
+        return not found.header.get("package") and (overrides or list(values) != ["defaults"])
 
     def context(self, config: DictConfig) -> HydraContext:
         return HydraContext(self._loader, internals.Callbacks(config))

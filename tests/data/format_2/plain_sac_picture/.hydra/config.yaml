@@ -1,0 +1,70 @@
+agent:
+  kind: sac
+  features: auto
+  features_kwargs:
+    channels: 2
+    size: 4
+  features_lr: null
+  layers:
+  - 8
+  layer_norm: true
+  gamma: 0.98
+  tau: 0.02
+  lr: 0.003
+  lr_decay_updates: 3000
+  max_grad_norm: 1.0
+  temperature: 0.1
+  learn_temperature: true
+  min_temperature: 0.005
+  temperature_lr: 0.003
+  entropy_per_dimension: -1.0
+  entropy_fraction: 0.3
+  warmup_steps: 20
+  noise_hold: 16
+  update_every: 4
+  updates: 1
+  normalize_observations: true
+  normalize_rewards: true
+env:
+  kind: gym
+  metrics: []
+  id: toy_envs:Beacon-v0
+  kwargs:
+    channels: 1
+  wrappers: []
+  isolate: false
+  observe: null
+  action_mask: false
+  observed_mask: true
+  copies: 1
+buffer:
+  kind: transition_replay
+  capacity: 60
+  batch_size: 256
+seed: 0
+steps: 200
+runs: null
+eval:
+  mode: episodes
+  every: 50
+  episodes: 2
+  deterministic: true
+  seed: null
+  pace: 2.0
+  metric: null
+  maximize: null
+  env: {}
+stop:
+  target: null
+  seconds: null
+checkpoint:
+  every: 0
+  keep: 1
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path:
+- /tmp/study
+env_set: {}
