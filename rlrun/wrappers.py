@@ -36,8 +36,7 @@ def _range_of(part: Part) -> tuple[Array, Array, bool]:
     """Each entry's least and greatest value, and whether they are whole numbers."""
     space = part.space
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return np.ravel(space.start), np.ravel(space.start + counts - 1), True
+        return np.ravel(space.start), np.ravel(space.start + part.counts - 1), True
     if isinstance(space, spaces.MultiBinary):
         return np.zeros(part.shape).ravel(), np.ones(part.shape).ravel(), True
     if isinstance(space, spaces.Box) and space.is_bounded():

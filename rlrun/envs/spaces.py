@@ -69,6 +69,12 @@ class Part:
     def is_index(self) -> bool:
         return isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete)
 
+    @property
+    def counts(self) -> Any:
+        """Of an index: how many values each entry has, in the part's shape."""
+        assert isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete)
+        return self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec
+
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """Its own, but that networks have no use for more than 32 bits of a float."""
@@ -81,14 +87,12 @@ class Part:
         space = self.space
         if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             return False
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return bool(np.max(np.abs(space.start) + np.asarray(counts, np.float64)) > 2**24)
+        return bool(np.max(np.abs(space.start) + np.asarray(self.counts, np.float64)) > 2**24)
 
     def holds_indices(self, values: Array) -> bool:
         space = self.space
         assert isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return bool(((values >= space.start) & (values < space.start + counts)).all())
+        return bool(((values >= space.start) & (values < space.start + self.counts)).all())
 
     def within(self, observation: Any) -> Any:
         for key in self.path:

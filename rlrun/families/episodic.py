@@ -1,6 +1,5 @@
 """What the families that are scored by playing episodes have in common."""
 
-import inspect
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,6 +9,7 @@ from rlrun.config.schema import Schema
 from rlrun.core.errors import InputError
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
+from rlrun.envs.building import takes
 from rlrun.envs.info import InfoWatch
 from rlrun.envs.screen import draw_without_screen
 from rlrun.families.base import Family
@@ -17,12 +17,10 @@ from rlrun.families.base import Family
 
 def ask(policy: Policy, observation: Any, reward: Any, deterministic: bool, mask: Any = None) -> Any:
     """A user's `act` may leave out the optional arguments that it has no use for."""
-    parameters = inspect.signature(policy.act).parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     optional = {"reward": reward, "deterministic": deterministic} | ({} if mask is None else {"mask": mask})
-    if mask is not None and not (takes_any or "mask" in parameters):
+    if mask is not None and not takes(policy.act, "mask"):
         raise InputError("env.action_mask=true needs a policy whose act() has an argument called mask.")
-    return policy.act(observation, **{key: value for key, value in optional.items() if takes_any or key in parameters})
+    return policy.act(observation, **{key: value for key, value in optional.items() if takes(policy.act, key)})
 
 
 class EpisodePlayer(Protocol):

@@ -22,7 +22,7 @@ class _Vector(nn.Module):
         space = part.space
         self.output_size, self._entries, self._one_hot = spaces.flatdim(space), math.prod(part.shape), part.is_index
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-            counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64)
+            counts = np.ravel(part.counts).astype(np.int64)
             starts = np.ravel(space.start).astype(np.int64)
             values = np.concatenate([start + np.arange(count) for start, count in zip(starts, counts, strict=True)])
             self.entry = nn.Buffer(torch.tensor(np.repeat(np.arange(len(counts)), counts)), persistent=False)

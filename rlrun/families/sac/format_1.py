@@ -33,7 +33,7 @@ def upgrade_learned(state: State) -> State:
 def _unflattened(part: Part, flat: Array) -> Array:
     space = part.space
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        counts = np.ravel(part.counts)
         choices = [one_hot.argmax(axis=1) for one_hot in np.split(flat, counts.cumsum()[:-1], axis=1)]
         flat = np.stack(choices, axis=1) + np.ravel(space.start)
     return flat.reshape(len(flat), *part.shape)
