@@ -48,18 +48,14 @@ def acting(config: RunConfig, trainer: SacTrainer, count: int) -> Callable[[], N
     return step
 
 
-def updating(trainer: SacTrainer) -> Callable[[], None]:
-    return lambda: trainer.learner.update(trainer.replay.sample())
-
-
 def compile_heads(trainer: SacTrainer) -> float:
     """Gives the seconds that it took. The compiler does not take PyTorch's recurrent layers."""
     learner, began = trainer.learner, time.perf_counter()
-    for network, method in (("actor", "propose"), ("critics", "q"), ("critics", "judge"), ("targets", "judge")):
+    for network, method in (("actor", "propose"), ("critics", "predict"), ("targets", "judge")):
         owner = getattr(learner, network)
         setattr(owner, method, torch.compile(getattr(owner, method), dynamic=True))
     for _ in range(20):
-        updating(trainer)()
+        trainer.update()
     return time.perf_counter() - began
 
 
@@ -70,7 +66,7 @@ def profile(overrides: str) -> None:
         trainer.advance(2000)
     alone, together = milliseconds(acting(config, plain, 1), acting(config, plain, ENVS), calls=2000)
     start_up = compile_heads(compiled)
-    update, compiled_update = milliseconds(updating(plain), updating(compiled), calls=300)
+    update, compiled_update = milliseconds(plain.update, compiled.update, calls=300)
     every = config.agent.update_every
     step = alone + update / every
     print(

@@ -46,9 +46,10 @@ def test_each_convention_holds_from_warm_up_to_export(rlrun_cli, agent, where, g
             policy.act(observation)
 
 
-def test_illegal_actions_play_no_part_in_the_losses():
+@pytest.mark.parametrize("imitate", [False, True])
+def test_illegal_actions_play_no_part_in_the_losses(imitate):
     def losses(boost):
-        trainer = trainer_for(f"{PLAIN} {masked('info')}")
+        trainer = trainer_for(f"{PLAIN} {masked('info')} agent.dueling=false agent.imitate={imitate}")
         trainer.advance(39)
         batch, learner = trainer.replay.sample(), trainer.learner
         batch.legal_bta[:] = [1, 1, 0, 0, 0, 0]

@@ -93,3 +93,18 @@ def test_an_episode_longer_than_the_buffer_needs_windows():
     assert len(filled(LstmReplay(capacity=20, window=4, burn_in=2), [100])) == 16
     with pytest.raises(RunError, match=r"buffer\.capacity=20"):
         filled(LstmReplay(capacity=20, window=None), [100])
+
+
+@given(
+    lengths=st.lists(st.integers(1, 25), min_size=1, max_size=12),
+    n_step=st.integers(2, 40),
+    capacity=st.integers(3, 120),
+)
+def test_n_step_transitions_stay_within_their_episode_and_the_ring(lengths, n_step, capacity):
+    batch = filled(TransitionReplay(capacity=capacity, batch_size=999), lengths).sample(n_step, 0.9)
+    for row, (start, end) in enumerate(batch.observation[0][..., 0].astype(int)):
+        episode, time = divmod(start, 1000)
+        span = min(n_step, lengths[episode - 1] - time)
+        assert (end - start, batch.span_b[row], batch.previous_action_bta[row, 1, 0]) == (span, span, start)
+        assert batch.previous_reward_bt[row, 1] == pytest.approx(sum(0.9**k * (start + k) for k in range(span)))
+        assert batch.terminated_bt[row, 1] == (episode < len(lengths) and time + span == lengths[episode - 1])

@@ -49,3 +49,14 @@ def test_actions_stay_random_until_there_is_something_to_learn(kwargs, random):
     trainer.advance(79)
     second_episode = trainer.state()["env"]["actions"]
     assert len(second_episode) == 39 and (second_episode.min() < 0) == random
+
+
+@pytest.mark.parametrize(("name", "searches"), [("MountainCarContinuous-v0", True), ("Pendulum-v1", False)])
+def test_the_warm_up_searches_on_only_where_rewards_are_no_more_than_the_cost_of_actions(name, searches):
+    trainer = trainer_for(f"agent=sac env=gym env.id={name} agent.update_every=1e9")
+    # A policy that always pushes fully to the right.
+    trainer.learner.actor.head.bias2.data[0, 0] = trainer.learner.log_alpha.new_tensor([20, -20])
+    trainer.advance(1500)
+    actions = trainer.replay.state()["rows"].slots["previous_action"][:1500, 0]
+    longest = max(len(list(span)) for _, span in groupby(actions[100:1000]))
+    assert (longest > 16) == (actions[1100:].min() < 0) == searches

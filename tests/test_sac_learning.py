@@ -19,6 +19,7 @@ SMALL = {
     ("agent", "kwargs", "value"),
     [
         ("sac", "{reward:1}", 10),
+        ("sac", "{reward:1,length:2}", 1.45),
         ("rnn_sac", "{reward:-1}", -10),
         ("lstm_sac", "{reward:1}", 10),
         ("lstm_sac", "{reward:-1,length:1}", -1),

@@ -5,13 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import TINY, trainer_for
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rlrun.families.sac import losses
 from rlrun.families.sac.config import CELLS
 from rlrun.families.sac.optimizer import Adam, clip_gradients
+from rlrun.families.sac.returns import SeenReturns
+from rlrun.families.sac.steps import Steps
 from rlrun.families.sac.trainer import GPU_WORK, choose_device
+
+APART = TINY["lstm_sac"]
+SHARED = f"{APART} tuned/pair=null"
 
 
 def trained(line):
@@ -29,7 +36,7 @@ def losses_of(learner, batch):
 
 
 @pytest.mark.parametrize(
-    "line", [TINY["lstm_sac"], TINY["rnn_sac"], TINY["lstm_sac"] + " env=gym env.id=toy_envs:Beacon-v0"]
+    "line", [APART, SHARED, TINY["rnn_sac"], TINY["lstm_sac"] + " env=gym env.id=toy_envs:Beacon-v0"]
 )
 def test_padding_changes_no_loss(line):
     trainer = trained(line)
@@ -47,12 +54,13 @@ def test_padding_changes_no_loss(line):
         assert with_padding[name] == pytest.approx(value, rel=1e-4, abs=1e-6)
 
 
-def test_the_stored_state_moves_the_actor_but_never_the_critics():
-    trainer = trained(TINY["lstm_sac"])
+@pytest.mark.parametrize("line", [APART, SHARED])
+def test_the_stored_state_moves_the_actor_and_only_critics_that_share_its_encoder(line):
+    trainer = trained(line)
     batch = trainer.replay.sample()
     plain = losses_of(trainer.learner, batch)
     shifted = losses_of(trainer.learner, replace(batch, state_btm=batch.state_btm + 1))
-    np.testing.assert_equal(shifted["q"], plain["q"])
+    assert np.array_equal(shifted["q"], plain["q"]) == (line == APART)
     assert shifted["actor_loss"] != plain["actor_loss"]
 
 
@@ -78,22 +86,37 @@ def test_rnn_sac_takes_its_next_action_from_the_stored_state():
 
 @pytest.mark.parametrize(("env", "value"), [("pendulum", 1), ("cartpole", 2)])
 def test_a_continuous_actor_gets_the_lower_twin_and_a_discrete_one_their_mean(env, value):
-    critics = trainer_for(f"agent=sac env={env} agent.layers=[4]").learner.critics
+    critics = trainer_for(f"agent=sac env={env} agent.layers=[4] agent.atoms=1 agent.dueling=false").learner.critics
     critics.head.weight1.data[:] = 0
     critics.head.bias1.data[0], critics.head.bias1.data[1] = 1, 3
-    proposal = torch.tensor([[0.25, 0.75]] if critics.discrete else [[0.5]])
-    assert critics.judge(torch.ones(1, critics.encoder.output_size), proposal).item() == value
+    proposal = torch.tensor([[0.25, 0.75]]).log() if critics.discrete else torch.tensor([[0.5]])
+    assert critics.judge(torch.ones(1, critics.encoder.output_size), proposal, 1.0, True)[0].item() == pytest.approx(
+        value
+    )
 
 
-def test_each_loss_reaches_only_its_own_parameters():
-    trainer = trained(TINY["lstm_sac"] + " env=gym env.id=toy_envs:Beacon-v0")
+def test_a_continuous_actor_gets_the_whole_distribution_of_the_twin_whose_mean_is_lower():
+    critics = trainer_for("agent=sac env=pendulum agent.layers=[4] agent.atoms=3").learner.critics
+    chances = torch.tensor([[0.1, 0.8, 0.1], [0.6, 0.1, 0.3]])
+    for order in ([0, 1], [1, 0]):
+        critics.head.weight1.data[:], critics.head.bias1.data[:, 0] = 0, chances[order].log()
+        value, distribution = critics.judge(torch.ones(1, 3), torch.ones(1, 1), 10.0, True)
+        torch.testing.assert_close((value.item(), distribution[0]), (-3.0, chances[1]), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_each_loss_reaches_only_its_own_parameters(shared):
+    trainer = trained(f"{APART} env=gym env.id=toy_envs:Beacon-v0 agent.shared_encoder={shared}")
     learner = trainer.learner
+    terms = learner.losses(trainer.replay.sample())
+    terms["critic_loss"] = terms["critic_loss"] + terms.pop("prediction_loss")
     owned = {
         "critic_loss": [*learner.critics.parameters(), *learner.actor.features.parameters()],
-        "actor_loss": [*learner.actor.encoder.parameters(), *learner.actor.head.parameters()],
+        "actor_loss": [*learner.actor.head.parameters()],
         "temperature_loss": [learner.log_alpha],
     }
-    for name, term in learner.losses(trainer.replay.sample()).items():
+    owned["critic_loss" if shared else "actor_loss"] += learner.actor.encoder.parameters()
+    for name, term in terms.items():
         for owner, parameters in owned.items():
             gradients = torch.autograd.grad(term, parameters, allow_unused=True, retain_graph=True)
             assert all((gradient is not None) == (owner == name) for gradient in gradients)
@@ -117,7 +140,7 @@ def test_acting_step_by_step_equals_the_unrolled_actor(cell):
 
 def test_the_entropy_target_follows_the_action_space():
     box = "env=gym env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}"
-    assert trainer_for(box).learner.target_entropy == -3
+    assert trainer_for(box).learner.target_entropy == -1.5
     assert trainer_for("env=gym env.id=toy_envs:Mixed-v0").learner.target_entropy == pytest.approx(0.3 * np.log(6))
 
 
@@ -184,9 +207,86 @@ def test_a_loss_refuses_shapes_that_would_broadcast():
     with pytest.raises(AssertionError, match=r"target_j has shape \(4, 1\)"):
         losses.critic_loss(torch.ones(2, 4), torch.ones(4, 1))
     with pytest.raises(AssertionError, match="entropy_j"):
-        losses.actor_loss(torch.ones(4), torch.ones(1), torch.ones(()))
+        losses.actor_loss(torch.ones(4), torch.ones(1), 1.0)
 
 
 def test_small_networks_stay_on_the_cpu():
     assert choose_device("auto", GPU_WORK / 2).type == "cpu"
     assert choose_device("auto", GPU_WORK).type == ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_a_categorical_target_splits_each_atom_between_its_neighbours():
+    places, chances = torch.linspace(-1, 1, 5), torch.tensor([[0.0, 0.2, 0.0, 0.0, 0.8]]).repeat(4, 1)
+    # Going on; past the top; a termination between two atoms; and one on the lowest.
+    shift, discount = torch.tensor([0.1, 0.75, -0.125, -1.0]), torch.tensor([0.5, 0.5, 0.0, 0.0])
+    expected = [[0, 0.06, 0.14, 0.64, 0.16], [0, 0, 0, 0.2, 0.8], [0, 0.25, 0.75, 0, 0], [1, 0, 0, 0, 0]]
+    torch.testing.assert_close(losses.categorical_target(chances, shift, discount, places), torch.tensor(expected))
+
+
+@given(atoms=st.integers(2, 101), seed=st.integers(0, 999))
+def test_a_categorical_target_keeps_the_mean_and_its_loss_is_the_cross_entropy(atoms, seed):
+    generator, places = torch.Generator().manual_seed(seed), torch.linspace(-1, 1, atoms)
+    logits, (discount, side) = torch.randn(3, 7, atoms, generator=generator), torch.rand(2, 7, generator=generator)
+    chances, shift = logits[2].softmax(-1), (1 - discount) * (2 * side - 1)
+    target = losses.categorical_target(chances, shift, discount, places)
+    torch.testing.assert_close(target.sum(-1), torch.ones(7))
+    torch.testing.assert_close(target @ places, shift + discount * (chances @ places))
+    expected = torch.nn.functional.cross_entropy(logits[:2].flatten(0, 1), target.repeat(2, 1))
+    torch.testing.assert_close(losses.categorical_loss(logits[:2], target), expected)
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "expected"),
+    [
+        # Five steps of 1, with γ = 0.5. From each: the rewards ahead, and the discount on the value after them.
+        ("{length:5,max_episode_steps:9}", [(1, 0), (1.5, 0), (1.75, 0), (1.75, 0.125), (1.75, 0.125)]),
+        ("{max_episode_steps:5}", [(1, 0.5), (1.5, 0.25), (1.75, 0.125), (1.75, 0.125), (1.75, 0.125)]),
+    ],
+)
+def test_n_step_returns_end_at_a_termination_and_bootstrap_at_a_time_limit(kwargs, expected):
+    trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs}")
+    trainer.advance(10)
+    steps = Steps.of(trainer.replay.sample(3, 0.5), 0.5, 1.0, False, torch.from_numpy)
+    assert sorted(zip(steps.reward_j.tolist(), steps.discount_j.tolist(), strict=True)) == sorted(2 * expected)
+
+
+@given(steps=st.lists(st.tuples(st.floats(-9, 9), st.booleans()), min_size=1, max_size=30), gamma=st.floats(0.9, 1))
+def test_the_atoms_span_every_return_that_was_seen(steps, gamma):
+    size, sums = SeenReturns(gamma, copies=2), []
+    for start, (reward, terminated) in enumerate(steps):
+        size.add(reward, terminated, copy=0)
+        size.add(0.0, True, copy=1)
+        total = 0.0
+        for ahead, (later, ends) in enumerate(steps[start:]):
+            sums.append(total := total + gamma**ahead * later)
+            if ends:
+                break
+    assert size.largest == pytest.approx(max(map(abs, sums)), abs=1e-9)
+
+
+def test_imitation_has_the_optimum_of_the_actors_loss_and_still_moves_a_dropped_action():
+    q, alpha = torch.tensor([[1.0, 1.5, 0.0]]), 0.25
+
+    def gradients(logits):
+        log_p = logits.requires_grad_().log_softmax(-1)
+        usual = losses.actor_loss((log_p.exp() * q).sum(-1), -(log_p.exp() * log_p).sum(-1), alpha)
+        both = usual, losses.imitation_loss(log_p, q, alpha)
+        return [torch.autograd.grad(loss, logits, retain_graph=True)[0][0] for loss in both]
+
+    torch.testing.assert_close(gradients(q / alpha), [torch.zeros(3)] * 2)
+    usual, imitating = gradients(torch.tensor([[30.0, 0.0, 0.0]]))
+    assert abs(usual[1]) < 1e-9 and imitating[1] == pytest.approx(-(q / alpha).softmax(-1)[0, 1].item())
+
+
+def test_unit_weights_hold_and_the_actor_learns_at_its_own_pace():
+    trainer = trained(f"{SHARED} agent.actor_every=3 agent.lr=0.1")
+    learner, moved = trainer.learner, []
+    for _ in range(6):
+        before = learner.actor.head.weight1.clone()
+        trainer.update()
+        if not torch.equal(before, learner.actor.head.weight1):
+            moved.append(learner.state()["updates"])
+            for head in (learner.actor.head, learner.critics.head):
+                norms = torch.cat([head.weight0, head.bias0], dim=1).norm(dim=1)
+                torch.testing.assert_close(norms, torch.ones_like(norms))
+    assert len(moved) == 2 and moved[1] - moved[0] == 3

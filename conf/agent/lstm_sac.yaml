@@ -1,3 +1,3 @@
-# Soft actor-critic; the actor and the critics each have an LSTM.
+# Soft actor-critic; the actor and the critics share the memory of one LSTM.
 defaults: [/schema/agent/recurrent_sac@_here_, _self_]
 cell: lstm

@@ -1,4 +1,4 @@
 # @package _global_
-steps: 50_000
-eval: {every: 2500, episodes: 10}
+steps: 100_000
+eval: {every: 5000, episodes: 10}
 checkpoint: {every: 10_000}

@@ -1,5 +1,6 @@
 # @package _global_
+defaults: [light_sac, _self_]
 steps: 10_000
 eval: {every: 1000}
 buffer: {batch_size: 3}
-agent: {hidden: 32, gamma: 0.95, lmbda: 0, noise_hold: 1, tau: 0.05, update_every: 4}
+agent: {hidden: 32, gamma: 0.95, lmbda: 0, encoder_lr: 3e-3, warmup_steps: 1000, update_every: 4}

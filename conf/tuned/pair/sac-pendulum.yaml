@@ -1,4 +1,6 @@
 # @package _global_
+defaults: [light_sac, _self_]
 steps: 10_000
 eval: {every: 500}
-agent: {gamma: 0.96, tau: 0.05, lr: 5e-3, warmup_steps: 600, noise_hold: 1}
+buffer: {batch_size: 256}
+agent: {gamma: 0.96, n_step: 1, lr: 5e-3}

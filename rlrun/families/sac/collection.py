@@ -12,16 +12,26 @@ from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.exploration import Explorer
 from rlrun.families.sac.player import Player
 from rlrun.families.sac.replay import EpisodeReplay
+from rlrun.families.sac.returns import SeenReturns
+
+# One lucky find is too little to learn from.
+_ENOUGH_FINDS, _LONGEST_SEARCH = 5, 20_000
 
 
 class Collector:
     def __init__(
-        self, config: Sac, envs: list[Episodes], player: Player, replay: EpisodeReplay, watch: InfoWatch
+        self,
+        config: Sac,
+        envs: list[Episodes],
+        player: Player,
+        replay: EpisodeReplay,
+        watch: InfoWatch,
+        returns: SeenReturns,
     ) -> None:
         self._config, self._envs, self._replay, self._watch = config, envs, replay, watch
-        self._scaling = player.actor.scaling
+        self._scaling, self._returns = player.actor.scaling, returns
         streams = [stream(env.seed, "actions", *([copy] if copy else [])) for copy, env in enumerate(envs)]
-        self._explorers = [Explorer(config, player, env, rng) for env, rng in zip(envs, streams, strict=True)]
+        self._explorers = [Explorer(config, player, env, returns, rng) for env, rng in zip(envs, streams, strict=True)]
         self.finished: list[Metrics] = []
 
     def collect(self, step: int) -> None:
@@ -39,6 +49,7 @@ class Collector:
             env.previous_action, seen.reward, seen.observation, seen.terminated, explorer.memory[0], seen.legal, copy
         )
         self._scaling.update(seen.observation, seen.reward)
+        self._returns.add(seen.reward, seen.terminated, copy)
         if seen.is_over:
             self.finished.append({"step": step + 1, **env.score()})
             self._watch.note_episode(seen.offered)
@@ -50,8 +61,10 @@ class Collector:
             explorer.begin_episode()
             self._replay.begin(env.seen.observation, env.seen.legal, copy)
         # While every step has paid the same, the policy can only have learned noise, and would explore less.
-        at_random = step < self._config.warmup_steps or not any(other.has_signal for other in self._explorers)
-        env.start_step(explorer.choose(at_random))
+        at_random = step < self._config.steps_before_learning or not any(other.has_signal for other in self._explorers)
+        searching = sum(other.finds for other in self._explorers) < _ENOUGH_FINDS
+        at_random |= searching and self._config.warmup_steps is None and step < _LONGEST_SEARCH
+        env.start_step(explorer.choose(at_random, searching))
 
     def state(self) -> State:
         pairs = zip(self._envs, self._explorers, strict=True)

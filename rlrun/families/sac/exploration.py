@@ -11,29 +11,37 @@ from rlrun.core.types import Array, Rng, State
 from rlrun.families.sac.config import Sac
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.player import Player
+from rlrun.families.sac.returns import SeenReturns
 
-_ZETA_EXPONENT = 2.0
+_ZETA_EXPONENT, _LONGEST = 2.0, 16
+# Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
+_LONGEST_WITHOUT_FALLS = 3
+# A search for rewards must reach as far as it can. Where they are plenty, such holds only throw a robot on its back.
+_SEARCH_EXPONENT, _SEARCH_LONGEST = 1.5, 100
 
 
 class Explorer:
     """Chooses the actions of one copy of the training env, and keeps the actor's recurrent state."""
 
-    def __init__(self, config: Sac, player: Player, env: Episodes, rng: Rng) -> None:
-        self._config, self._player, self._env, self._rng = config, player, env, rng
+    def __init__(self, config: Sac, player: Player, env: Episodes, returns: SeenReturns, rng: Rng) -> None:
+        self._config, self._player, self._env, self._returns, self._rng = config, player, env, returns, rng
         self.memory = player.blank_state()
         self._noise = np.zeros((1, env.actions.size), np.float32)
         self._random_action = np.zeros(env.actions.size, np.float32)
         self._steps_left = 0
         self._first_reward: float | None = None
         self.has_signal = False
+        self.finds = 0
+        """Rewards that the state brought: a change while the action was held, which rules out its cost, or an ending."""
+        self._reward_of_this_draw: float | None = None
 
     def begin_episode(self) -> None:
         self.memory, self._steps_left = self._player.blank_state(), 0
 
-    def choose(self, at_random: bool) -> Array:
+    def choose(self, at_random: bool, searching: bool) -> Array:
         env, legal = self._env, self._env.seen.legal
         if not self._steps_left or (at_random and legal is not None and not legal @ self._random_action):
-            self._draw(at_random)
+            self._draw(at_random, searching)
         self._steps_left -= 1
         # An actor with memory runs in warm-up too, so that replay has its state.
         if at_random and not self.memory.size:
@@ -46,14 +54,22 @@ class Explorer:
         if self._first_reward is None:
             self._first_reward = reward
         # While nothing pays, an ending tells nothing either, and the entropy bonus would teach the policy to avoid it.
-        self.has_signal |= reward != self._first_reward or (terminated and reward != 0)
+        is_paid_ending = terminated and reward != 0
+        self.has_signal |= reward != self._first_reward or is_paid_ending
+        self.finds += is_paid_ending or self._reward_of_this_draw not in (None, reward)
+        self._reward_of_this_draw = reward
 
-    def _draw(self, at_random: bool) -> None:
+    def _draw(self, at_random: bool, searching: bool) -> None:
         self._noise = self._player.noise(self._rng)
         if at_random:
             self._random_action = self._env.actions.random(self._rng, self._env.seen.legal)
-        longest = self._config.noise_hold
-        self._steps_left = min(self._rng.zipf(_ZETA_EXPONENT), longest) if longest > 1 else 1
+        usual = _LONGEST if self._env.actions.discrete or self._returns.any_terminated else _LONGEST_WITHOUT_FALLS
+        exponent, longest = _ZETA_EXPONENT, self._config.noise_hold or usual
+        if at_random and searching and self._config.noise_hold is None:
+            exponent, longest = _SEARCH_EXPONENT, _SEARCH_LONGEST
+        self._steps_left = min(self._rng.zipf(exponent), longest) if longest > 1 else 1
+        if longest > 1:
+            self._reward_of_this_draw = None
 
     def state(self) -> State:
         return {
@@ -63,6 +79,8 @@ class Explorer:
             "steps_left": self._steps_left,
             "first_reward": self._first_reward,
             "has_signal": self.has_signal,
+            "finds": self.finds,
+            "reward_of_this_draw": self._reward_of_this_draw,
             "rng": self._rng.bit_generator.state,
         }
 
@@ -70,4 +88,5 @@ class Explorer:
         self.memory, self._noise, self._random_action = state["memory"], state["noise"], state["random_action"]
         self._steps_left, self._first_reward = state["steps_left"], state["first_reward"]
         self.has_signal = state["has_signal"]
+        self.finds, self._reward_of_this_draw = state.get("finds", 0), state.get("reward_of_this_draw")
         self._rng.bit_generator.state = state["rng"]

@@ -10,16 +10,28 @@ from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
 from rlrun.families.episodic import evaluate_alone
-from rlrun.families.sac.config import LstmReplay, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
+from rlrun.families.sac.config import LstmReplay, PlainSac, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
 
 if TYPE_CHECKING:
     from rlrun.envs.trial import Findings
+
+_FORMAT_1_ALGORITHM = {
+    "actor_layer_norm": False,
+    "unit_weights": False,
+    "atoms": 1,
+    "lower_twin": True,
+    "dueling": False,
+    "imitate": False,
+    "center_entropy": False,
+    "actor_every": 1,
+}
+_FORMAT_1_MEMORY = {"shared_encoder": False, "prediction_weight": 0.0}
 
 
 class SacFamily(Family):
     name, title = "sac", "Soft actor-critic"
     schemas: ClassVar = {
-        "agent": {"sac": Sac, "recurrent_sac": RecurrentSac, "rnn_sac": RnnSac},
+        "agent": {"sac": PlainSac, "recurrent_sac": RecurrentSac, "rnn_sac": RnnSac},
         "env": {"gym": GymEnv},
         "buffer": {"transition_replay": TransitionReplay, "lstm_replay": LstmReplay, "rnn_replay": RnnReplay},
     }
@@ -33,6 +45,7 @@ class SacFamily(Family):
         # Format 1 flattened pictures too, and its plain RNN started the same whatever the timescale.
         # It took an observation's mask for just another input.
         added: dict[str, Any] = {"features": "flat", "features_kwargs": {}, "features_lr": None}
+        added |= _FORMAT_1_ALGORITHM | (_FORMAT_1_MEMORY if "cell" in agent else {"n_step": 1})
         if "cell" in agent:
             added["cell_kwargs"] = {"spread_timescales": False} if agent["cell"] == "rnn" else {}
         return stored | {"agent": agent | added, "env": stored["env"] | {"observed_mask": False}}

@@ -26,7 +26,7 @@ def _sizes(config: RunConfig, env: Episodes) -> tuple[int, int, int, int]:
     agent, buffer, space = config.agent, config.buffer, env.observations.space
     assert isinstance(agent, Sac) and isinstance(buffer, TransitionReplay)
     hidden = agent.hidden if isinstance(agent, RecurrentSac) else 0
-    length = (buffer.window or 200) + buffer.burn_in if isinstance(buffer, LstmReplay) else 1
+    length = (buffer.window or 200) + buffer.history if isinstance(buffer, LstmReplay) else 1
     features, read = (
         (spaces.flatdim(space), 0) if agent.features_for(space) == "flat" else (_FEATURES, spaces.flatdim(space))
     )
@@ -52,7 +52,7 @@ def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
     row = row_type(env.observations.parts, env.actions.size, state_size, env.is_masked).itemsize + _SEQUENCE_BYTES
     assert isinstance(config.env, GymEnv)
     window = config.buffer.window if isinstance(config.buffer, LstmReplay) else None
-    least = window + getattr(config.buffer, "burn_in", 0) + 1 if window else 2
+    least = window + getattr(config.buffer, "history", 0) + 1 if window else 2
     if config.buffer.capacity // config.env.copies < least:
         raise InputError(f"The env.copies share buffer.capacity, so it should be {least * config.env.copies} or more.")
     require_memory(config.buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")

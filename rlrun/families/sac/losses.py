@@ -1,30 +1,29 @@
 """The losses of soft actor-critic (Haarnoja et al. 2018; Christodoulou 2019 for discrete actions).
 
 They see only the steps that are learned from, along the axis j: padding and burn-in are dropped before any head
-runs. `shaped` asserts the axes in each name. `alpha`, the temperature, is a scalar.
+runs. `shaped` asserts the axes in each name. `alpha` is the temperature.
 """
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rlrun.core.shapes import shaped
 
 
 @shaped
-def soft_target(
-    reward_j: Tensor, discount_j: Tensor, next_q_j: Tensor, next_entropy_j: Tensor, alpha: Tensor
-) -> Tensor:
+def soft_target(reward_j: Tensor, discount_j: Tensor, next_q_j: Tensor, next_entropy_j: Tensor, alpha: float) -> Tensor:
     """y = r + γ (Q′ + α H′), shaped (steps,).
 
     Args:
-        reward_j: (steps,) scaled rewards.
-        discount_j: (steps,) γ; zero at a terminal state, but not at a time limit.
+        reward_j: (steps,) scaled rewards; over n steps, their discounted sum.
+        discount_j: (steps,) γ, or γⁿ; zero at a terminal state, but not at a time limit.
         next_q_j: (steps,) the target critics' value of the actor's next proposal.
         next_entropy_j: (steps,) that proposal's entropy.
     """
-    return reward_j + discount_j * (next_q_j + alpha * next_entropy_j)
+    return torch.addcmul(reward_j, discount_j, next_q_j.add(next_entropy_j, alpha=alpha))
 
 
 @shaped
@@ -51,6 +50,38 @@ def lambda_target(target_j: Tensor, next_q_j: Tensor, mask_bt: Tensor, decay: fl
 
 
 @shaped
+def categorical_target(next_probability_jk: Tensor, shift_j: Tensor, discount_j: Tensor, place_k: Tensor) -> Tensor:
+    """The distribution of shift + γ Z′, on the atoms. Shaped (steps, atoms).
+
+    Each atom of Z′ lands between two, and splits its probability so as to keep the mean. Past an end, it stops there.
+
+    Args:
+        next_probability_jk: (steps, atoms) the distribution of Z′.
+        shift_j: (steps,) all of the target but γ Q′, in the units of `place_k`.
+        discount_j: (steps,) as for the soft target.
+        place_k: (atoms,) evenly spaced from −1 to 1.
+    """
+    last = len(place_k) - 1
+    landing_jk = torch.addr(shift_j[:, None] + 1, discount_j, place_k, beta=last / 2, alpha=last / 2).clamp_(0, last)
+    below_jk = landing_jk.long().clamp_(0, last - 1)
+    upper_share_jk = landing_jk.sub_(below_jk).mul_(next_probability_jk)
+    target_jk = torch.zeros_like(upper_share_jk).scatter_add_(1, below_jk, next_probability_jk - upper_share_jk)
+    target_jk[:, 1:].scatter_add_(1, below_jk, upper_share_jk)
+    return target_jk
+
+
+@shaped
+def categorical_loss(logit_cjk: Tensor, target_jk: Tensor) -> Tensor:
+    """The cross-entropy, over both twins. Its gradient is bounded, however wrong a value is.
+
+    Args:
+        logit_cjk: (twins, steps, atoms) predictions for the actions that were taken.
+        target_jk: (steps, atoms) their target distributions, without gradients.
+    """
+    return (logit_cjk.log_softmax(dim=-1) * (target_jk / -logit_cjk.shape[:2].numel())).sum()
+
+
+@shaped
 def critic_loss(q_cj: Tensor, target_j: Tensor) -> Tensor:
     """E (Q − y)², over both twins.
 
@@ -62,14 +93,39 @@ def critic_loss(q_cj: Tensor, target_j: Tensor) -> Tensor:
 
 
 @shaped
-def actor_loss(q_j: Tensor, entropy_j: Tensor, alpha: Tensor) -> Tensor:
+def actor_loss(q_j: Tensor, entropy_j: Tensor, alpha: float) -> Tensor:
     """−E (Q + α H).
 
     Args:
         q_j: (steps,) the critics' value of the actor's proposal.
         entropy_j: (steps,) that proposal's entropy.
     """
-    return -(q_j + alpha * entropy_j).mean()
+    return -q_j.add(entropy_j, alpha=alpha).mean()
+
+
+@shaped
+def imitation_loss(log_probability_ja: Tensor, q_ja: Tensor, alpha: float) -> Tensor:
+    """The cross-entropy from softmax(Q / α), which is where the loss above is least too.
+
+    That loss's gradient for an action is in proportion to its probability, so an action once dropped stays dropped.
+
+    Args:
+        log_probability_ja: (steps, actions) the actor's.
+        q_ja: (steps, actions) the critics' values, without gradients; far below the rest if illegal.
+    """
+    gap_ja = q_ja - q_ja.amax(dim=-1, keepdim=True)
+    return -((gap_ja / max(alpha, 1e-20)).softmax(dim=-1) * log_probability_ja).sum(dim=-1).mean()
+
+
+@shaped
+def prediction_loss(predicted_jf: Tensor, actual_jf: Tensor) -> Tensor:
+    """The squared error, with each column in units of its own root mean square, so that small ones count too.
+
+    Args:
+        predicted_jf: (steps, features + 1) what the memory expects of each step.
+        actual_jf: (steps, features + 1) the change in the features, then the reward.
+    """
+    return functional.mse_loss(predicted_jf, actual_jf * (actual_jf.square().mean(dim=0) + 1e-6).rsqrt())
 
 
 @shaped

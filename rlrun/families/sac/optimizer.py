@@ -1,13 +1,13 @@
-"""Gradient steps: clipping, and fused Adam through PyTorch's functional interface.
+"""Gradient steps: clipping, and PyTorch's fused Adam kernel.
 
-`torch.optim.Adam` imports the compiler stack, which takes a large share of a short run.
+`torch.optim.Adam` imports the compiler stack, which takes a large share of a short run, and its sorting of tensors
+at every step costs as much as the kernel.
 """
 
 import math
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from rlrun.core.types import State
 from rlrun.families.sac.weights import as_real
@@ -44,14 +44,14 @@ class Adam:
         if not moving:
             return
         parameters, gradients, means, squares, steps = map(list, zip(*moving, strict=True))
-        adam(
+        torch._foreach_add_(steps, 1)
+        torch._fused_adam_(
             parameters,
             gradients,
             means,
             squares,
             [],
             steps,
-            fused=True,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,

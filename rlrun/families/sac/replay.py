@@ -1,5 +1,6 @@
 """Replay of episodes, from which sequences are sampled. A single transition is a sequence of one step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
@@ -32,6 +33,8 @@ class Batch:
     """The rows where a step to learn from starts: neither burn-in, nor a last row, nor padding."""
     legal_bta: Array | None = None
     """The actions that were legal at each row, if the env has masks."""
+    span_b: Array | None = None
+    """For n-step transitions: the env steps from one row to the other. The reward is their discounted sum."""
 
 
 def row_type(parts: list[Part], action_size: int, state_size: int, is_masked: bool = False) -> np.dtype[Any]:
@@ -53,7 +56,7 @@ class _Lane:
     def __init__(self, config: TransitionReplay, row: np.dtype[Any], copies: int) -> None:
         self.capacity, self._config = config.capacity // copies, config
         self.window = config.window if isinstance(config, LstmReplay) else 1
-        self.burn_in = config.burn_in if isinstance(config, LstmReplay) else 0
+        self.burn_in = config.history if isinstance(config, LstmReplay) else 0
         self._rows = Ring.empty(self.capacity, row)
         # Per sequence: its first row, the first row that it learns from, and its last row.
         self._sequences = np.zeros((self.capacity, 3), np.int64)
@@ -120,6 +123,20 @@ class _Lane:
         """The first, first learned and last row of these sequences, counted from the oldest."""
         return np.asarray(self._sequences[(self._oldest + places) % self.capacity])
 
+    def transitions(self, first_b: Array, n_step: int, gamma: float) -> tuple[Array, Array]:
+        """Pairs of rows, `n_step` apart unless the episode or the ring ends sooner, and how far apart each is."""
+        slots, row_bt = self._rows.slots, first_b[:, None] + np.arange(n_step + 1)
+        slot_bt = row_bt % self.capacity
+        position_bt = slots["position"][slot_bt]
+        follows_bt = (position_bt[:, 1:] == position_bt[:, :-1] + 1) & (row_bt[:, 1:] < self._rows.count)
+        counts_bt = np.logical_and.accumulate(follows_bt, axis=1)
+        span_b = counts_bt.sum(axis=1)
+        pair_bt = slots.take(np.stack([first_b, first_b + span_b], axis=1) % self.capacity)
+        pair_bt["previous_action"][:, 1] = slots["previous_action"][slot_bt[:, 1]]
+        reward_bt = np.where(counts_bt, slots["previous_reward"][slot_bt[:, 1:]], 0)
+        pair_bt["previous_reward"][:, 1] = reward_bt @ gamma ** np.arange(n_step)
+        return pair_bt, span_b
+
     @property
     def rows(self) -> Ring:
         return self._rows
@@ -184,20 +201,21 @@ class EpisodeReplay:
     ) -> None:
         self._lanes[copy].add(action, reward, observation, terminated, state, legal)
 
-    def sample(self) -> Batch:
-        """`batch_size` different sequences, or all of them if there are fewer."""
+    def sample(self, n_step: int = 1, gamma: float = 1.0) -> Batch:
+        """`batch_size` different sequences, or all of them if there are fewer. `n_step` is for single transitions."""
         edges = [0, *accumulate(lane.sequence_count for lane in self._lanes)]
         chosen_b = self._rng.choice(edges[-1], min(self.batch_size, edges[-1]), replace=False)
         shares = [chosen_b[(chosen_b >= low) & (chosen_b < high)] - low for low, high in pairwise(edges)]
         bounds = [lane.bounds(share).T[..., None] for lane, share in zip(self._lanes, shares, strict=True)]
         first_b1, learned_b1, last_b1 = _joined(bounds, axis=1)
         offset_t = np.arange((last_b1 - first_b1).max() + 1)
-        row_bt = _joined(
-            [
-                lane.rows.slots.take(np.minimum(first + offset_t, last) % lane.capacity)
-                for lane, (first, _, last) in zip(self._lanes, bounds, strict=True)
-            ]
-        )
+        drawn = zip(self._lanes, bounds, strict=True)
+        if n_step > 1:
+            pairs, spans = zip(*(lane.transitions(rows[0, :, 0], n_step, gamma) for lane, rows in drawn), strict=True)
+            row_bt, span_b = _joined(pairs), _joined(spans)
+        else:
+            places = [(lane, np.minimum(first + offset_t, last) % lane.capacity) for lane, (first, _, last) in drawn]
+            row_bt, span_b = _joined([lane.rows.slots.take(slot_bt) for lane, slot_bt in places]), None
         return Batch(
             observation=[row_bt[name] for name in self._parts],
             previous_action_bta=row_bt["previous_action"],
@@ -206,6 +224,7 @@ class EpisodeReplay:
             state_btm=row_bt["state"],
             mask_bt=(first_b1 + offset_t >= learned_b1) & (first_b1 + offset_t < last_b1),
             legal_bta=row_bt["legal"] if self._is_masked else None,
+            span_b=span_b,
         )
 
     def _names(self) -> list[str]:
@@ -221,6 +240,6 @@ class EpisodeReplay:
             lane.restore(state[name])
 
 
-def _joined(arrays: list[Array], axis: int = 0) -> Array:
+def _joined(arrays: Sequence[Array], axis: int = 0) -> Array:
     # Left to itself, NumPy drops the padding that keeps a row's fields aligned.
     return np.concatenate(arrays, axis, dtype=arrays[0].dtype) if len(arrays) > 1 else arrays[0]

@@ -18,6 +18,7 @@ from rlrun.families.sac.evaluation import Evaluator
 from rlrun.families.sac.limits import check_evaluation_env, check_networks, check_replay, work_per_update
 from rlrun.families.sac.player import Player
 from rlrun.families.sac.replay import EpisodeReplay, row_type
+from rlrun.families.sac.returns import SeenReturns
 from rlrun.families.sac.update import SoftActorCritic
 
 GPU_WORK = 3e8
@@ -49,7 +50,8 @@ class SacTrainer(EpisodicTrainer):
             device = choose_device(config.device, work_per_update(config, env))
             # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
             torch.set_num_threads(1 if config.threads == "auto" else config.threads)
-            self.learner = SoftActorCritic(agent, env.observations, env.actions, config.seed, device)
+            self._returns = SeenReturns(agent.gamma, config.env.copies)
+            self.learner = SoftActorCritic(agent, env.observations, env.actions, self._returns, config.seed, device)
             check_replay(config, env, self.learner.actor.encoder.state_size)
         except BaseException:
             close_envs(self._envs)
@@ -59,9 +61,9 @@ class SacTrainer(EpisodicTrainer):
         row = row_type(env.observations.parts, env.actions.size, self.learner.actor.encoder.state_size, env.is_masked)
         self.replay = EpisodeReplay(buffer, row, stream(config.seed, "replay"), config.env.copies)
         self.watch, self.episode_columns = InfoWatch(), ["step", "return", "length", *config.env.metrics]
-        self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch)
+        self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch, self._returns)
         self._evaluator = Evaluator(config, self._player, self.watch)
-        self._learn_from = agent.warmup_steps
+        self._learn_from = agent.steps_before_learning
 
     def advance(self, to_step: int) -> None:
         agent = self._agent
@@ -70,7 +72,11 @@ class SacTrainer(EpisodicTrainer):
             self.step += 1
             if self.step >= self._learn_from and self.step % agent.update_every == 0:
                 for _ in range(agent.updates):
-                    self.learner.update(self.replay.sample())
+                    self.update()
+
+    def update(self) -> None:
+        batch = self.replay.sample(self._agent.n_step_for(self._env.actions.discrete), self._agent.gamma)
+        self.learner.update(batch)
 
     def finished_episodes(self) -> list[Metrics]:
         finished, self._collector.finished = self._collector.finished, []
@@ -85,6 +91,7 @@ class SacTrainer(EpisodicTrainer):
             "action_space": self._env.actions.description,
             "learner": self.learner.state(),
             "scaling": self._scaling.state(),
+            "returns": self._returns.state(),
             "learn_from": self._learn_from,
             "replay": self.replay.state(),
             **self._collector.state(),
@@ -96,6 +103,8 @@ class SacTrainer(EpisodicTrainer):
         state = format_1.upgrade_learned(state)
         self.learner.adopt(state["learner"])
         self._scaling.restore(state["scaling"])
+        if "returns" in state:
+            self._returns.adopt(state["returns"])
 
     def restore(self, state: State) -> None:
         self.adopt(state)
@@ -103,12 +112,14 @@ class SacTrainer(EpisodicTrainer):
         self.learner.restore_optimizers(state["learner"])
         self.replay.restore(state["replay"])
         self._collector.restore(state)
+        if "returns" in state:
+            self._returns.restore(state["returns"])
         self._evaluator.restore(state["evaluator"])
         self.watch.restore(state.get("watch"))
         self._learn_from = max(self._learn_from, state["learn_from"])
         if self.replay.lost:
             # Updates on the first few new steps alone would wreck what was learned.
-            lacking = min(self._agent.warmup_steps, self.replay.capacity) - len(self.replay)
+            lacking = min(self._agent.steps_before_learning, self.replay.capacity) - len(self.replay)
             self._learn_from = max(self._learn_from, self.step + lacking)
 
     def close(self) -> None:

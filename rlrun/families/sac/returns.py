@@ -1,0 +1,41 @@
+"""What the critics need to know of a run's returns: how large they have been, and whether one has ever ended."""
+
+import math
+
+import numpy as np
+
+from rlrun.core.types import State
+
+_HORIZONS, _LONGEST = 5, 10_000
+
+
+class SeenReturns:
+    """`largest` is the largest size of a discounted sum of rewards, from any step on, in the env's own units.
+
+    A sum goes on past a time limit, into the next episode, just as a value does.
+    """
+
+    def __init__(self, gamma: float, copies: int) -> None:
+        length = min(_LONGEST, math.ceil(_HORIZONS / (1 - gamma))) if gamma < 1 else _LONGEST
+        self._discounts = gamma ** np.arange(length)
+        # For each copy of the env: the sums that began 0, 1, 2 … steps ago.
+        self._sums = np.zeros((copies, length))
+        self.largest, self.any_terminated = 0.0, False
+
+    def add(self, reward: float, terminated: bool, copy: int = 0) -> None:
+        sums = self._sums[copy]
+        sums[1:] = sums[:-1] + reward * self._discounts[1:]
+        sums[0] = reward
+        self.largest = max(self.largest, float(np.abs(sums).max()))
+        if terminated:
+            sums[:], self.any_terminated = 0, True
+
+    def state(self) -> State:
+        return {"sums": self._sums.copy(), "largest": self.largest, "any_terminated": self.any_terminated}
+
+    def adopt(self, state: State) -> None:
+        self.largest, self.any_terminated = state["largest"], state["any_terminated"]
+
+    def restore(self, state: State) -> None:
+        self.adopt(state)
+        self._sums[:] = state["sums"]
