@@ -8,23 +8,32 @@ agent:
   layers:
   - 8
   layer_norm: true
-  gamma: 0.98
-  tau: 0.02
-  lr: 0.003
-  lr_decay_updates: 3000
+  actor_layer_norm: true
+  unit_weights: true
+  atoms: null
+  lower_twin: null
+  dueling: true
+  imitate: true
+  center_entropy: true
+  gamma: 0.99
+  tau: 0.01
+  lr: 0.001
+  lr_decay_updates: 30000
   max_grad_norm: 1.0
   temperature: 0.1
   learn_temperature: true
-  min_temperature: 0.005
+  min_temperature: null
   temperature_lr: 0.003
-  entropy_per_dimension: -1.0
+  entropy_per_dimension: -0.5
   entropy_fraction: 0.3
   warmup_steps: 20
-  noise_hold: 16
+  noise_hold: null
   update_every: 4
   updates: 1
+  actor_every: 3
   normalize_observations: true
   normalize_rewards: true
+  n_step: null
 env:
   kind: gym
   metrics: []
@@ -40,7 +49,7 @@ env:
 buffer:
   kind: transition_replay
   capacity: 60
-  batch_size: 256
+  batch_size: 128
 seed: 0
 steps: 200
 runs: null

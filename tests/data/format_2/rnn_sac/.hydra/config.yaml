@@ -6,6 +6,13 @@ agent:
   layers:
   - 8
   layer_norm: true
+  actor_layer_norm: false
+  unit_weights: false
+  atoms: 1
+  lower_twin: true
+  dueling: true
+  imitate: true
+  center_entropy: false
   gamma: 0.95
   tau: 0.05
   lr: 0.003
@@ -13,7 +20,7 @@ agent:
   max_grad_norm: 1.0
   temperature: 0.1
   learn_temperature: true
-  min_temperature: 0.005
+  min_temperature: null
   temperature_lr: 0.003
   entropy_per_dimension: -1.0
   entropy_fraction: 0.3
@@ -21,12 +28,15 @@ agent:
   noise_hold: 1
   update_every: 4
   updates: 1
+  actor_every: 1
   normalize_observations: true
   normalize_rewards: true
   cell: rnn
   cell_kwargs: {}
   hidden: 4
   timescale: 1
+  shared_encoder: false
+  prediction_weight: 0.0
   encoder_lr: 0.003
   lmbda: 0.0
   reward_input: false

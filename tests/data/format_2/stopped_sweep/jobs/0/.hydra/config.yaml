@@ -6,29 +6,39 @@ agent:
   layers:
   - 8
   layer_norm: true
-  gamma: 0.98
-  tau: 0.02
-  lr: 0.003
-  lr_decay_updates: 3000
+  actor_layer_norm: true
+  unit_weights: true
+  atoms: null
+  lower_twin: null
+  dueling: true
+  imitate: true
+  center_entropy: true
+  gamma: 0.99
+  tau: 0.01
+  lr: 0.001
+  lr_decay_updates: 30000
   max_grad_norm: 1.0
   temperature: 0.1
   learn_temperature: true
-  min_temperature: 0.005
+  min_temperature: null
   temperature_lr: 0.003
-  entropy_per_dimension: -1.0
+  entropy_per_dimension: -0.5
   entropy_fraction: 0.3
   warmup_steps: 20
-  noise_hold: 16
+  noise_hold: null
   update_every: 4
   updates: 1
+  actor_every: 3
   normalize_observations: true
   normalize_rewards: true
   cell: rnn
   cell_kwargs: {}
   hidden: 4
   timescale: 1
-  encoder_lr: 0.003
-  lmbda: 0.3
+  shared_encoder: false
+  prediction_weight: 0.0
+  encoder_lr: 0.001
+  lmbda: null
   reward_input: false
   activity_penalty: 0.0
   weight_penalty: 0.0
