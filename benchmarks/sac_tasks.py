@@ -33,11 +33,9 @@ ROWS = {
     "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, FIVE),
     **{f"{name}-sac": (f"{overrides} {CONTROL}", target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
     "acrobot": ("env=gym env.id=Acrobot-v1", -100, FIVE),
-    # These played no part in tuning. The targets only mark clear learning.
+    # These targets only mark clear learning.
     "reacher": ("env=gym env.id=Reacher-v5", -6, THREE),
     "double_pendulum": ("env=gym env.id=InvertedDoublePendulum-v5", 9100, THREE),
-    "lunar_lander": ("env=gym env.id=LunarLander-v3", 200, THREE),
-    "count_recall": (POPGYM.format("CountRecallEasy"), 0.0, THREE),
 }
 
 

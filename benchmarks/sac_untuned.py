@@ -36,7 +36,21 @@ HELD_OUT = {
 TASKS = TUNED_ON | HELD_OUT
 PEERS = ("sb3", "rltools")
 PEERS_TASKS = ("Hopper-v5", "HalfCheetah-v5", "BipedalWalker-v3", "MountainCarContinuous-v0")
-ABLATIONS: dict[str, list[str]] = {}
+ABLATIONS = {
+    "Hopper-v5": [
+        "agent.atoms=1",
+        "agent.n_step=1",
+        "agent.unit_weights=false",
+        "agent.actor_layer_norm=false",
+        "agent.center_entropy=false",
+        "agent.actor_every=1",
+        "agent.noise_hold=1",
+    ],
+    "HalfCheetah-v5": ["agent.lower_twin=true", "agent.noise_hold=16"],
+    "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.n_step=1"],
+    "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
+    "CountRecallEasy": ["agent.dueling=false", "agent.prediction_weight=0", "buffer.burn_in=8"],
+}
 EVERY_STEPS = 25_000
 
 

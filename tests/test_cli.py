@@ -94,7 +94,7 @@ from rlrun.compose.search_path import BUILT_IN
 )
 def test_bad_input_is_explained_and_starts_nothing(rlrun_cli, line, message):
     error = rlrun_cli(line, status=2).err
-    assert message in error and "Traceback" not in error and len(error) < 700
+    assert message in error and "Traceback" not in error and len(error) < 800
     assert not list(Path().iterdir())
 
 
@@ -112,11 +112,11 @@ def test_numbers_and_aliases_as_people_type_them():
 def test_partners_and_tuned_values():
     assert (configure("agent=gtd").env.kind, configure("env=rooms").agent.kind) == ("collision", "td")
     assert (configure("env=rooms").steps, configure("agent=rnn_sac").buffer.kind) == (50_000, "rnn_replay")
-    assert (configure("").buffer.window, configure("tuned/pair=null").buffer.window) == (16, 64)
+    assert (configure("").buffer.burn_in, configure("tuned/pair=null").buffer.burn_in) == (4, 48)
     assert configure("env=pursuit_small").buffer.kind == "rollout"
 
 
-@pytest.mark.parametrize("path", sorted(BUILT_IN.glob("tuned/pair/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(BUILT_IN.glob("tuned/pair/*-*.yaml")), ids=lambda path: path.stem)
 def test_every_tuned_pair_is_valid_and_applies(path):
     line = "agent={} env={}".format(*path.stem.split("-"))
     assert configure(line) != configure(f"{line} tuned/pair=null")

@@ -23,6 +23,7 @@ def masked(where, grid=False):
 )
 def test_each_convention_holds_from_warm_up_to_export(rlrun_cli, agent, where, grid):
     line = f"agent={agent} {SMALL} {masked(where, grid)} agent.update_every=2 env.copies=2 eval.deterministic=false"
+    line += " agent.lr=5e-3 agent.tau=0.2 agent.actor_every=1"
     rlrun_cli(f"{line} steps=201 eval.every=100 hydra.run.dir=run")
     rlrun_cli("resume run steps=300")
     assert "return 6 ± 0" in rlrun_cli("eval run eval.deterministic=true").out and summary_of("run")["steps"] == 300

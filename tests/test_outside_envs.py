@@ -197,12 +197,17 @@ def test_a_team_has_metrics_and_an_evaluation_of_its_own(rlrun_cli):
 
 
 @pytest.mark.parametrize(
-    ("line", "metric", "sign"), [(f"{WALK} eval.every=10", "return", 1), (TINY["gtd"], "rmsve", -1)]
+    ("line", "metric", "sign"),
+    [
+        (f"{WALK} eval.every=10 agent.lr=0.01 agent.tau=0.2 agent.actor_every=1", "return", 1),
+        (TINY["gtd"], "rmsve", -1),
+    ],
 )
 def test_a_run_that_reaches_its_target_is_the_shorter_run(rlrun_cli, line, metric, sign):
     rlrun_cli(f"{line} steps=200 eval.deterministic=false hydra.run.dir=whole")
     scores, steps = column("whole/metrics.csv", f"{metric}_mean"), column("whole/metrics.csv", "step")
     best = int(np.argmax(sign * np.array(scores[:-1])))
+    assert best > 0
     rlrun_cli(f"{line} steps=200 eval.deterministic=false stop.target={scores[best]} hydra.run.dir=run")
     rlrun_cli(f"{line} steps={steps[best]} eval.deterministic=false hydra.run.dir=short")
     stopped, short = summary_of("run"), summary_of("short")

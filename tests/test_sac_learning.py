@@ -91,3 +91,11 @@ def test_the_seed_covers_warm_up_actions():
         return trainer.state()["env"]["actions"].tolist()
 
     assert warm_up(1) == warm_up(1) != warm_up(2)
+
+
+def test_the_textbook_experiment_is_the_papers_algorithm():
+    learner = trainer_for("experiment=textbook_sac env.id=Pendulum-v1").learner
+    # Two hidden layers of 256: on 3 observations to a mean and a spread, and twice with the action to one value.
+    sizes = [sum(weight.numel() for weight in network.parameters()) for network in (learner.actor, learner.critics)]
+    assert sizes == [4 * 256 + 257 * 256 + 257 * 2, 2 * (5 * 256 + 257 * 256 + 257)]
+    assert (learner.target_entropy, learner.log_alpha.item()) == (-1, 0)

@@ -70,7 +70,7 @@ class Sac(AgentConfig):
     learn_temperature: bool = True
     min_temperature: NonNegative | None = None
     """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions look alike,
-    and leaves the policy to collapse on noise. null follows the noise: 0.3% of the mean |Q|, and at least 0.005."""
+    and leaves the policy to collapse on noise. null follows the noise: 0.3% of the mean Q, and at least 0.005."""
     temperature_lr: Positive = 3e-3
     entropy_per_dimension: Real = -0.5
     """Continuous actions: the entropy target is this times the action's dimension."""
@@ -164,7 +164,7 @@ class RecurrentSac(Sac):
     """Adam's step size for the encoders."""
     lmbda: Fraction | None = None
     """Targets look along the sequence, as in Peng's Q(λ); 0 gives one-step targets.
-    null is 0.6 for continuous actions and 0 for discrete ones."""
+    null is 0.6 for continuous actions and 0.3 for discrete ones."""
     reward_input: bool = False
     """Feed the previous reward to the encoders. Mind that a reward can leak hidden state."""
 
@@ -189,7 +189,7 @@ class RecurrentSac(Sac):
         return self.shared_encoder
 
     def lmbda_for(self, discrete: bool) -> float:
-        return (0.0 if discrete else 0.6) if self.lmbda is None else self.lmbda
+        return (0.3 if discrete else 0.6) if self.lmbda is None else self.lmbda
 
 
 class RnnSac(RecurrentSac):

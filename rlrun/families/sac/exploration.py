@@ -32,7 +32,7 @@ class Explorer:
         self._first_reward: float | None = None
         self.has_signal = False
         self.finds = 0
-        """Rewards that the state brought: a change while the action was held, which rules out its cost, or an ending."""
+        """Rewards that the state brought: an ending, or a change under a held action, which rules out its cost."""
         self._reward_of_this_draw: float | None = None
 
     def begin_episode(self) -> None:

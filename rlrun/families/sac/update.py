@@ -131,7 +131,8 @@ class SoftActorCritic:
     def _floor_temperature(self) -> None:
         floor = self._config.min_temperature
         if floor is None:
-            floor = max(_LEAST_TEMPERATURE, _VALUE_ERROR_SHARE * self._latest["q"].abs().mean().item())
+            # Not by |Q|: where every step costs, more randomness would lower the values and so raise the floor again.
+            floor = max(_LEAST_TEMPERATURE, _VALUE_ERROR_SHARE * self._latest["q"].mean().item())
         if floor:
             self.log_alpha.clamp_(min=math.log(floor))
 
