@@ -51,7 +51,8 @@ def test_a_few_kills_at_random_moments():
         ("raise", "At step 99: OverflowError: the simulator broke"),
         ("observation", "At step 99: The training env returned a non-finite observation"),
         ("reward", "At step 99: The training env returned the reward nan"),
-        ("huge", "is not finite. Try a lower agent.lr"),
+        ("huge", "A return of 1e+30 is too large"),
+        ("huge agent.atoms=1", "critic loss is not finite"),
     ],
 )
 def test_a_fault_stops_the_run_and_spares_its_checkpoint(rlrun_cli, fault, cause):

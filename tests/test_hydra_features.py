@@ -197,9 +197,8 @@ def test_tuned_values_stay_on_their_task():
 def test_a_run_says_what_was_tuned(rlrun_cli):
     line = "agent=sac steps=3 eval.episodes=1 agent.tau=0.5"
     said = " ".join(rlrun_cli(line).out.split())
-    assert (
-        "tuned/pair/sac-pendulum.yaml (tuned/pair=null turns it off): eval.every=500 agent.gamma=0.96 agent.lr" in said
-    )
+    assert "tuned/pair/sac-pendulum.yaml (tuned/pair=null turns it off): agent.layers=[64,64]" in said
+    assert "eval.every=500" in said and "agent.lr=0.005" in said and "agent.tau" not in said
     assert "tuned" not in rlrun_cli(f"{line} tuned/pair=null").out
     write_files({"conf/experiment/moon.yaml": "# @package _global_\nenv: {kwargs: {g: 1.6}}"})
     assert "tuned with another env.kwargs.g" in rlrun_cli(f"{line} --config-dir conf experiment=moon").out

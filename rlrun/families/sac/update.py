@@ -27,6 +27,8 @@ from rlrun.families.sac.weights import load_weights, save_weights
 
 _LEAST_LR_SHARE = 0.1
 _LEAST_TEMPERATURE, _VALUE_ERROR_SHARE = 0.005, 0.003
+_LARGEST_RETURN = 1e19
+"""Its square is about the most that float32 holds."""
 _ROOM = 1.25
 """The atoms reach this far past the largest return, which a better policy will exceed."""
 
@@ -229,6 +231,9 @@ class SoftActorCritic:
     def _limit(self, largest_return: float, alpha: float) -> float:
         """The outermost atom's value, in scaled rewards."""
         config = self._config
+        if largest_return > _LARGEST_RETURN and self.critics.atoms > 1:
+            # The loss would stay finite for long enough to carry such a reward into the next checkpoint.
+            raise RunError(f"A return of {self._returns.largest:.3g} is too large to learn from. Check the rewards.")
         # Uncentred, entropy adds to the return. It is seldom more than 1 for each entry of an action.
         entropy = math.log(self.actor.action_size) if self.actor.discrete else self.actor.action_size
         bonus = 0.0 if config.center_entropy else alpha * entropy / max(1 - config.gamma, 1e-3)
