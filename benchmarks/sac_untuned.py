@@ -63,13 +63,13 @@ class Job(NamedTuple):
 
 
 def jobs_of(part: str) -> list[Job]:
-    seeds = (1, 2, 3)
+    seeds = (11, 12, 13)
     if part == "targets":
-        return [Job(task, "", s) for s in seeds for task in TUNED_ON] + [Job("cartpole_novel", "", s) for s in (4, 5)]
+        return [Job(task, "", s) for s in seeds for task in TUNED_ON] + [Job("cartpole_novel", "", s) for s in (14, 15)]
     if part == "held_out":
         return [Job(task, "", seed) for seed in seeds for task in HELD_OUT]
     if part == "peers":
-        return [Job(task, arm, 1) for task in PEERS_TASKS for arm in ("", *PEERS)]
+        return [Job(task, arm, seeds[0]) for task in PEERS_TASKS for arm in ("", *PEERS)]
     return [Job(task, arm, seed, 100) for seed in seeds for task, arms in ABLATIONS.items() for arm in ("", *arms)]
 
 

@@ -41,6 +41,10 @@ RUNS = {
     "team_concurrent": f"agent=pursuit agent.control=concurrent env=pettingzoo env.id=toy_envs:Leavers {_TEAM}",
     "prediction_file": "agent=gtd env=mdp env.path=chain.yaml runs=3 steps=200 eval.every=50 agent.bins=7",
 }
+SINCE_FORMAT_2 = {
+    "team_mappo": f"agent=mappo agent.cell=gru agent.hidden=4 env=pettingzoo env.id=toy_envs:Leavers {_TEAM} "
+    "agent.minibatches=1 agent.shards=1",
+}
 SWEEPS = {
     # Each with the file whose appearance is the cue to stop it.
     "stopped_sweep": (
@@ -143,9 +147,9 @@ def write_all(target):
     """Works in the current folder, which the stored configs will name."""
     target.mkdir(exist_ok=True)
     shutil.copy(HERE.parent / "docs/examples/chain.yaml", ".")
-    for name, line in (RUNS | SWEEPS).items():
+    for name, line in (RUNS | SINCE_FORMAT_2 | SWEEPS).items():
         if not (target / name).exists():
-            expected = _write_run(name, line, target) if name in RUNS else _write_sweep(name, *line, target)
+            expected = _write_sweep(name, *line, target) if name in SWEEPS else _write_run(name, line, target)
             (target / f"{name}.json").write_text(json.dumps(expected) + "\n")
 
 

@@ -83,6 +83,10 @@ def rows_of(path):
         return [{key: value for key, value in row.items() if "second" not in key} for row in csv.DictReader(file)]
 
 
+def column(path, name):
+    return [float(row[name]) for row in rows_of(path)]
+
+
 def stored_config(folder):
     return yaml.safe_load((Path(folder) / ".hydra/config.yaml").read_text())
 

@@ -12,6 +12,7 @@ from support import (
     QUICK_ECHO,
     TINY,
     assert_same_run,
+    column,
     configure,
     rows_of,
     stored_state,
@@ -28,10 +29,6 @@ BRIEF = f"{SMALL} eval.every=30 eval.episodes=2"
 APART = "eval.env.isolate=true"
 WALK = f"{BRIEF} env.id=habits:Walk"
 SCALE = "{{_target_:gymnasium.wrappers.TransformReward,func:{{_target_:operator.{},_partial_:true,_args_:[{}]}}}}"
-
-
-def column(path, name):
-    return [float(row[name]) for row in rows_of(path)]
 
 
 def test_wrappers_apply_in_order_and_evaluation_may_differ(rlrun_cli):

@@ -107,3 +107,16 @@ def test_on_a_drawn_map_every_wall_closes_a_side():
     env.place(0, [(3, 0)], [(1, 0)])
     env.step(np.array([[0]]))
     assert env.tallies()["caught"] == 1 and not env.alive_en.any() and not env.truncated_en.any()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_each_catcher_is_paid_for_every_pursuer_that_catches_in_that_step(shared):
+    rewards = {"tag_reward": 0, "catch_reward": 5, "company_reward": 2, "urgency_reward": -1, "shared_reward": shared}
+    options = {"x_size": 9, "y_size": 9, "center_box_size": (0, 0), "n_pursuers": 6, "n_evaders": 3, "surround": False}
+    env = Pursuit(PursuitEnv(**options, **rewards, freeze_evaders=True), 1, 0, "test")
+    env.begin(np.array([0]), np.array([0]))
+    # Two catch one evader and three another. The last is alone with the third.
+    env.place(0, [(1, 1)] * 2 + [(4, 4)] * 3 + [(7, 7)], [(1, 1), (4, 4), (7, 7)])
+    env.step(np.full((1, 6), 4))
+    own = [5 + 2 * 5 - 1] * 5 + [-1]
+    np.testing.assert_allclose(env.reward_en[0], [np.mean(own)] * 6 if shared else own)

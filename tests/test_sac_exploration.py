@@ -56,7 +56,9 @@ def test_the_warm_up_searches_on_only_where_rewards_are_no_more_than_the_cost_of
     trainer = trainer_for(f"agent=sac env=gym env.id={name} agent.update_every=1e9")
     # A policy that always pushes fully to the right.
     trainer.learner.actor.head.bias2.data[0, 0] = trainer.learner.log_alpha.new_tensor([20, -20])
-    trainer.advance(1500)
-    actions = trainer.replay.state()["rows"].slots["previous_action"][:1500, 0]
+    trainer.advance(2500)
+    actions = trainer.replay.state()["rows"].slots["previous_action"][:2500, 0]
     longest = max(len(list(span)) for _, span in groupby(actions[100:1000]))
     assert (longest > 16) == (actions[1100:].min() < 0) == searches
+    # A search soon finds the goal, and from then on the policy has its turns. No draw is held as long.
+    assert max(len(list(span)) for action, span in groupby(actions) if action == 1) > 100

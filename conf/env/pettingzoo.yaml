@@ -1,2 +1,2 @@
-# Any PettingZoo parallel env with discrete actions: set env.id.
+# Any PettingZoo parallel env: set env.id.
 defaults: [/schema/env/pettingzoo@_here_]

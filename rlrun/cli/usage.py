@@ -52,7 +52,7 @@ COMMANDS = {
     "export": Command(
         "export",
         "rlrun export DIR [KEY=VALUE ...]",
-        "Write the policy as ONNX (SAC) or a SavedModel (pursuit).",
+        "Write the policy as ONNX (SAC) or a SavedModel (teams).",
         """
   checkpoint=latest|best   which of a run's checkpoints
   out=PATH                 where; by default in the run's folder

@@ -86,7 +86,8 @@ class Composer:
         families = {group: schema.family for group, schema in schemas.items()}
         family = next((name for name in families.values() if name in BUILT_IN_FAMILIES), "sac")
         defaults = BUILT_IN_FAMILIES[family]
-        agent, env = named.get("agent", defaults.default_agent), named.get("env", defaults.default_env)
+        partner = getattr(schemas.get("env"), "usual_agent", "") or defaults.default_agent
+        agent, env = named.get("agent", partner), named.get("env", defaults.default_env)
         usual = (schemas.get("agent") or self.schema("agent", agent)).buffer_kind
         buffer = named.get("buffer", usual)
         if families.get("agent", family) not in (family, "custom"):

@@ -40,6 +40,10 @@ class OutsideEnv(EpisodicEnv):
     """Applied in order. Each is `module.Class`, or `{_target_: module.Class, KEY: VALUE}`."""
     isolate: bool = False
     """Give each copy, evaluation's too, a process of its own."""
+    action_mask: bool = False
+    """Take legal actions from `info["action_mask"]` or `action_masks()`."""
+    observed_mask: bool = True
+    """Obey an observation's own `action_mask` entry. False, as in format 1, takes it for just another input."""
 
 
 class GymEnv(OutsideEnv):
@@ -50,9 +54,5 @@ class GymEnv(OutsideEnv):
     kind: Literal["gym"] = "gym"
     observe: Annotated[list[Natural], Field(min_length=1)] | None = None
     """Keep only these entries of a vector observation."""
-    action_mask: bool = False
-    """Take legal actions from `info["action_mask"]` or `action_masks()`."""
-    observed_mask: bool = True
-    """Obey an observation's own `action_mask` entry. False, as in format 1, takes it for just another input."""
     copies: Annotated[Count, Field(le=1024)] = 1
     """Copies that collect experience, in turn. `steps` counts the steps of all."""

@@ -25,6 +25,8 @@ class EnvConfig(Schema):
     """Keys that say how the env is run or watched, and leave the task as it is."""
     time_limit_key: ClassVar[str] = ""
     """Tuned values still apply when this changes."""
+    usual_agent: ClassVar[str] = ""
+    """Its partner when it is named alone, if that is not its family's."""
     kind: str
 
 

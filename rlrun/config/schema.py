@@ -1,5 +1,6 @@
 """The base of every schema, its common field types, and the wording of its errors."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -24,6 +25,15 @@ Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 FilePath = Annotated[str, AfterValidator(lambda text: str(Path(text).expanduser().absolute()))]
+
+
+def built_in_or_importable(built_in: list[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in built_in and not re.fullmatch(r"[\w.]+[:.][\w.]+", name):
+            raise ValueError(f"it should be a built-in name, or module:Class. {suggest(name, built_in).rstrip('.')}")
+        return name
+
+    return AfterValidator(check)
 
 
 class Schema(BaseModel):

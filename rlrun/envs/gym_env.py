@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
-from rlrun.config.envs import GymEnv
+from rlrun.config.envs import OutsideEnv
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.imports import import_object
 from rlrun.envs.building import blaming, instantiated, takes, wrapped
@@ -77,8 +77,8 @@ def _is_vector(env: Env) -> bool:
     return isinstance(env.observation_space, gymnasium.spaces.Box) and len(env.observation_space.shape) == 1
 
 
-def _narrowed(env: Env, config: GymEnv) -> Env:
-    space, keep = env.observation_space, config.observe
+def _narrowed(env: Env, config: OutsideEnv) -> Env:
+    space, keep = env.observation_space, getattr(config, "observe", None)
     if keep is None:
         return env
     if not (isinstance(space, gymnasium.spaces.Box) and _is_vector(env) and max(keep) < space.shape[0]):
@@ -88,7 +88,7 @@ def _narrowed(env: Env, config: GymEnv) -> Env:
     return TransformObservation(env, lambda observation: np.asarray(observation).reshape(space.shape)[keep], kept)
 
 
-def make_env(config: GymEnv, render: bool = False) -> Env:
+def make_env(config: OutsideEnv, render: bool = False) -> Env:
     # An env may change what it is given.
     kwargs = copy.deepcopy(config.kwargs)
     # 1e3 is a float, and Gymnasium insists on an int.

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlrun.config.tree import flatten
 from rlrun.core.errors import SettingError, suggest, warn
-from rlrun.core.stats import mean_and_stderr, summarize
+from rlrun.core.stats import summarize
 from rlrun.core.types import Metrics, State
 
 PATIENCE = 100
@@ -90,12 +90,12 @@ class EpisodeScores:
         self._keys, self._warned = keys, set[str]()
 
     def summarize(self, episodes: Sequence[Metrics]) -> Metrics:
-        metrics = summarize({name: [row[name] for row in episodes] for name in episodes[0] if name not in self._keys})
-        for key in self._keys:
+        """NaN stands for a value that an episode lacks, such as the return of a group that never came."""
+        metrics: Metrics = {}
+        for key in [*(name for name in episodes[0] if name not in self._keys), *self._keys]:
             values = [row[key] for row in episodes if not math.isnan(row.get(key, math.nan))]
-            if 0 < len(values) < len(episodes) and key not in self._warned:
+            if 0 < len(values) < len(episodes) and key in self._keys and key not in self._warned:
                 self._warned.add(key)
                 warn(f"Some evaluation episodes have no info[{key!r}], so {key}_mean is the mean of the others alone.")
-            mean, stderr = mean_and_stderr(values or [math.nan])
-            metrics |= {f"{key}_mean": float(mean), f"{key}_stderr": float(stderr)}
+            metrics |= summarize({key: values or [math.nan]})
         return metrics

@@ -8,9 +8,28 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.types import Array
-from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec
+from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Space
 
 KEY = "action_mask"
+OPT_OUT = "With env.observed_mask=false it is just another input."
+NOT_ASKED_FOR = "The env offers action masks. To obey them, add env.action_mask=true."
+
+
+def misfit(width: int, actions: Space) -> str:
+    return f"The observation's {KEY} has {width} flags, which do not fit {actions}, so it cannot be obeyed. {OPT_OUT}"
+
+
+def read_flags(mask: Any, widths: list[int]) -> Array:
+    """A mask as one row, of one of these widths. The error says what is wrong with it."""
+    if not widths:
+        raise ValueError("is for discrete actions, and these are continuous")
+    pieces = mask if isinstance(mask, tuple | list) and len(mask) and np.ndim(mask[0]) else [mask]
+    flags = np.concatenate([np.ravel(piece) for piece in pieces])
+    if len(flags) not in widths:
+        raise ValueError(f"should have {' or '.join(map(str, widths))} flags, not {len(flags)}")
+    if flags.dtype.kind not in "biuf" or not np.all((flags >= 0) & (flags <= 1)):
+        raise ValueError(f"should hold 1 for a legal action and 0 for another, not {flags}")
+    return flags.astype(bool)
 
 
 class Masks:
@@ -34,16 +53,7 @@ class Masks:
         return self._by_dimension if width == self.widths[0] else np.arange(self.size)[:, None]
 
     def flags(self, mask: Any) -> Array:
-        """A mask as one row. The error says what is wrong with it."""
-        if not self.widths:
-            raise ValueError("is for discrete actions, and these are continuous")
-        pieces = mask if isinstance(mask, tuple | list) and len(mask) and np.ndim(mask[0]) else [mask]
-        flags = np.concatenate([np.ravel(piece) for piece in pieces])
-        if len(flags) not in self.widths:
-            raise ValueError(f"should have {' or '.join(map(str, self.widths))} flags, not {len(flags)}")
-        if flags.dtype.kind not in "biuf" or not np.all((flags >= 0) & (flags <= 1)):
-            raise ValueError(f"should hold 1 for a legal action and 0 for another, not {flags}")
-        return flags.astype(bool)
+        return read_flags(mask, self.widths)
 
     def legal(self, observation: Observation, mask: Any = None) -> Array | None:
         """What both the observation's own mask and `mask` allow; None if there is neither."""

@@ -144,8 +144,9 @@ def _cure_for_actions(space: Space) -> str:
     if isinstance(space, spaces.Box) and not space.is_bounded():
         return "'env.wrappers=[{_target_:rlrun.wrappers.BoundAction,low:-1,high:1}]', with bounds that suit the env"
     parts = [part.space for part in parts_of(space)]
+    team = ". If each entry is an agent's, use env=gym_team" if isinstance(space, spaces.Tuple) else ""
     if all(isinstance(part, _SIMPLE) and (not isinstance(part, spaces.Box) or part.is_bounded()) for part in parts):
-        return "env.wrappers=[rlrun.wrappers.FlattenAction]"
+        return f"env.wrappers=[rlrun.wrappers.FlattenAction]{team}"
     return "a wrapper such as gymnasium.wrappers.TransformAction in env.wrappers"
 
 
@@ -156,11 +157,13 @@ class ObservationCodec:
         self.space, self.parts = space, parts_of(space)
         self._indices = [place for place, part in enumerate(self.parts) if part.is_index]
         self.size: int = spaces.flatdim(space)
+        self._is_floats = isinstance(space, spaces.Box) and space.dtype == np.float32
 
     def encode(self, observation: Any) -> Array:
         """As one float32 vector: boxes flattened, discrete values one-hot."""
         try:
-            vector = np.asarray(spaces.flatten(self.space, observation), dtype=np.float32)
+            flat = np.ravel(observation) if self._is_floats else spaces.flatten(self.space, observation)
+            vector = np.asarray(flat, dtype=np.float32)
             if vector.shape == (self.size,):
                 return vector
         except (IndexError, KeyError, TypeError, ValueError):

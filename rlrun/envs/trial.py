@@ -4,22 +4,18 @@ It has copies of its own, which are closed before the run builds any.
 """
 
 import copy
-import random
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol
 
-import numpy as np
-
 from rlrun.config.envs import OutsideEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, RunError, SettingError, explain_in_place, warn
-from rlrun.core.seeding import stream
+from rlrun.core.seeding import global_generators_kept, stream
 from rlrun.core.types import Rng
 from rlrun.envs.common import MAX_EPISODE_STEPS
 from rlrun.envs.hosting import close_all, open_hosts
@@ -73,31 +69,6 @@ class Findings:
         return self.awaited
 
 
-def _generators() -> list[tuple[Callable[[], Any], Callable[[Any], Any], Callable[[int], Any]]]:
-    """How to get, set and seed each global generator."""
-    found: list[Any] = [
-        (random.getstate, random.setstate, random.seed),
-        (np.random.get_state, np.random.set_state, np.random.seed),
-    ]
-    if torch := sys.modules.get("torch"):
-        found.append((torch.get_rng_state, torch.set_rng_state, torch.default_generator.manual_seed))
-    return found
-
-
-@contextmanager
-def _global_generators_kept(seed: int | None = None) -> Iterator[None]:
-    generators = _generators()
-    states = [get() for get, _, _ in generators]
-    try:
-        if seed is not None:
-            for _, _, seed_with in generators:
-                seed_with(seed)
-        yield
-    finally:
-        for (_, put, _), state in zip(generators, states, strict=True):
-            put(state)
-
-
 def _moves(subject: Subject, seed: int) -> Iterator[Any]:
     """Endless random play, with a fingerprint after each reset and each step."""
     rng = stream(seed, "trial")
@@ -122,7 +93,7 @@ class Trial:
 
     def describe(self) -> Findings:
         self._findings, self._length, self._saw_an_end = Findings(awaited=list(self.metrics)), _STEPS, False
-        with _global_generators_kept(0), ExitStack() as self._stack:
+        with global_generators_kept(0), ExitStack() as self._stack:
             first = self._opened(self.build)
             try:
                 self._try(first)
@@ -162,7 +133,7 @@ class Trial:
             )
         alone = None
         try:
-            with _global_generators_kept(1):
+            with global_generators_kept(1):
                 second = self._opened(self.build) if self.shared else first
             alone = self._pass(second, 1)
             if repeats:
@@ -177,7 +148,7 @@ class Trial:
     ) -> list[Any]:
         """The same moves each time, with the global generators seeded by `seed`."""
         seen, deadline = [], time.monotonic() + _SECONDS_FOR_A_PASS
-        with _global_generators_kept(seed):
+        with global_generators_kept(seed):
             for fingerprint in _moves(subject, 0):
                 seen.append(fingerprint)
                 self._saw_an_end |= subject.is_over
@@ -206,13 +177,13 @@ class Trial:
 
             return self._pass(second, 1, between=move_the_other)
 
-        if beside(first, _global_generators_kept) != alone:
+        if beside(first, global_generators_kept) != alone:
             self._find(
                 f"Copies of the env disturb each other: one's episode changes as another moves. {_ISOLATE}", True
             )
         elif alone == seen and beside(first, nullcontext) != alone:
             self._find(f"Copies of the env share a global random generator. {_INEXACT} {_ISOLATE}")
-        if self.build_neighbour and beside(self._opened(self.build_neighbour), _global_generators_kept) != alone:
+        if self.build_neighbour and beside(self._opened(self.build_neighbour), global_generators_kept) != alone:
             self._find(f"The env that eval.env gives disturbs the training env. {_ISOLATE}", True)
 
     def _search(self, subject: Subject) -> None:

@@ -72,10 +72,14 @@ class Family(ABC):
 
     def _refuse_unknown_score(self, config: RunConfig) -> None:
         env, metric = config.eval_env, config.eval.metric
-        if isinstance(env, EpisodicEnv) and metric not in (None, *env.scores):
+        if isinstance(env, EpisodicEnv) and metric not in (None, *env.scores) and not self.may_report(str(metric)):
             key = str(metric).removesuffix("_mean")
             cure = f"Write eval.metric={key}" if key in env.scores else f"For a key of info, add env.metrics=[{key}]"
             raise InputError(f"Unknown eval.metric={metric}. {suggest(key, env.scores)} {cure}.")
+
+    def may_report(self, metric: str) -> bool:
+        """True for a metric that only `check` can tell, since the env decides it."""
+        return False
 
     @abstractmethod
     def check(self, config: RunConfig) -> None:

@@ -39,6 +39,10 @@ class EpisodicTrainer(Trainer):
     _evaluator: EpisodePlayer
     watch: InfoWatch
 
+    def introduction(self) -> list[str]:
+        """What a new run says of the choices that were made for it."""
+        return []
+
     def evaluate(self) -> Metrics:
         return self._evaluator.play()
 

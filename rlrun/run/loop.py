@@ -1,6 +1,7 @@
 """The one loop: advance, evaluate, log and save, each on its schedule."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -23,7 +24,7 @@ from rlrun.run.stopping import limits_of, reached_target
 Report = Callable[[float, str, bool], None]
 """Told the step, the latest evaluation in words, and whether that is new."""
 
-_SLICE_SECONDS = 0.25
+_SLICE_SECONDS, _MOST_PARTS_SHOWN = 0.25, 4
 
 
 def _next_multiple(step: int, every: int) -> float:
@@ -174,7 +175,11 @@ class Loop:
     def latest_in_words(self) -> str:
         if not self.rows:
             return ""
-        return f"{self.metric} {plus_minus(self.rows[-1][self._mean], self.rows[-1].get(self._stderr))}"
+        row = self.rows[-1]
+        # Such as the return of each side.
+        parts = [name.removesuffix("_mean") for name in row if re.fullmatch("return_.+_mean", name)]
+        shown = dict.fromkeys([self.metric, *parts[:_MOST_PARTS_SHOWN]])
+        return ", ".join(f"{name} {plus_minus(row[f'{name}_mean'], row.get(f'{name}_stderr'))}" for name in shown)
 
     def summary(self, status: str) -> dict[str, Any]:
         last = self.rows[-1] if self.rows else {}

@@ -12,6 +12,7 @@ from typing import Any
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, SettingError, explain_in_place
 from rlrun.core.trainer import Trainer
+from rlrun.families.episodic import EpisodicTrainer
 from rlrun.families.registry import open_trainer
 from rlrun.run.changes import ON_RESUME, refuse_changes
 from rlrun.run.checkpoints import Checkpoint
@@ -41,7 +42,7 @@ class Training:
             with sole_writer(folder.path):
                 refuse_overwrite(folder.path)
                 folder.describe(config, origin)
-                for note in notes:
+                for note in [*notes, *(trainer.introduction() if isinstance(trainer, EpisodicTrainer) else [])]:
                     print(note, flush=True)
                 return folder, self._train(folder.config_from(config.plain()), trainer, folder, None)
 

@@ -2,31 +2,72 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from rlrun.config.envs import EpisodicEnv, OutsideEnv
 from rlrun.config.groups import AgentConfig, BufferConfig
-from rlrun.config.schema import Count, FilePath, Fraction, Natural, NonNegative, Positive, Real, Schema
+from rlrun.config.schema import (
+    Count,
+    FilePath,
+    Fraction,
+    Natural,
+    NonNegative,
+    Positive,
+    Real,
+    Schema,
+    built_in_or_importable,
+)
 
 _Side = Annotated[Count, Field(ge=2, le=1024)]
 # Observations count the agents on a cell in one byte.
 _Crowd = Annotated[Count, Field(le=255)]
+FEATURES = ("auto", "flat", "cnn")
+
+
+def _groups(value: Any) -> Any:
+    if value is None or value == "auto":
+        return value
+    if not (value and isinstance(value, dict) and all(isinstance(one, list) and one for one in value.values())):
+        raise ValueError("it should be auto, null, or {NAME: [AGENTS]} with an agent or more in each group")
+    return value
 
 
 class TeamAgent(AgentConfig):
     family = "pursuit"
     buffer_kind = "rollout"
     kind: Literal["pursuit"] = "pursuit"
+    groups: Annotated[Any, PlainValidator(_groups)] = "auto"
+    """Each group has its own networks and rewards. auto goes by the name before a trailing _N; null is one group;
+    {NAME: [AGENTS]} lists them."""
     control: Literal["central", "shared", "concurrent"] = "shared"
-    """One network for the joint observation, one used by every agent, or one each."""
+    """In a group: one network for the joint observation, one used by every agent, or one each."""
+    critic: Literal["local", "central"] = "local"
+    """A central baseline also reads the env's state(), or else everyone's observations. The policy never does."""
     algorithm: Literal["trpo", "ppo"] = "ppo"
+    features: Annotated[str, built_in_or_importable(list(FEATURES))] = "auto"
+    """What reads an observation: flat, cnn, or module:callable, which gives a Keras layer.
+    auto is cnn if there is a picture of over 256 numbers, and else flat."""
+    features_kwargs: dict[str, Any] = Field(default={})
     layers: list[Count] = Field(default=[128, 64])
     activation: Literal["relu", "tanh"] = "relu"
+    cell: Literal["gru", "lstm"] | None = None
+    """A memory after the layers. Each agent has its own state, which starts each of its episodes at zero."""
+    hidden: Count = 64
+    """Units in a cell."""
+    initial_std: Positive = 0.5
+    """Box actions: the Gaussian's first standard deviation, where the action's bounds are ±1."""
     baseline_layers: list[Count] | None = None
-    """The baseline's own hidden layers. If null, PPO shares the policy's and TRPO copies their sizes."""
-    agent_id: bool = False
-    """Shared control: tell the network which agent it is."""
-    normalize_observations: bool = False
+    """The baseline's own hidden layers; null is the policy's sizes. Under PPO, a local baseline for which no
+    `baseline_` key is set is one more output of the policy's network."""
+    baseline_activation: Literal["relu", "tanh"] | None = None
+    """null is the policy's."""
+    baseline_cell: Literal["same", "gru", "lstm"] | None = "same"
+    baseline_lr: Positive | None = None
+    """null is `lr`."""
+    agent_id: bool | None = False
+    """Shared control: tell the network which agent it is. null does so whenever control is shared."""
+    normalize_observations: bool | None = False
+    """By their running mean and variance. null is true, but false for a user's features."""
     gamma: Fraction = 0.97
     lmbda: Fraction = 0.9
     """The λ of generalised advantage estimation."""
@@ -60,6 +101,33 @@ class TeamAgent(AgentConfig):
         if self.agent_id and self.control != "shared":
             raise ValueError(f"agent.agent_id=true is for agent.control=shared, not {self.control}")
         return self
+
+    @model_validator(mode="after")
+    def _cell_is_there(self) -> Self:
+        if self.hidden != type(self).model_fields["hidden"].default and not self.has_memory:
+            raise ValueError("agent.hidden is the size of a cell. Add agent.cell=gru, or set agent.layers")
+        return self
+
+    @property
+    def has_memory(self) -> bool:
+        return bool(self.cell) or self.baseline_cell not in (None, "same")
+
+    @property
+    def user_code(self) -> list[str]:
+        return [] if self.features in FEATURES else [f"agent.features={self.features}"]
+
+    @property
+    def normalizes(self) -> bool:
+        return not self.user_code if self.normalize_observations is None else self.normalize_observations
+
+    @property
+    def tells_id(self) -> bool:
+        return self.control == "shared" and self.agent_id is not False
+
+    @property
+    def shares_trunk(self) -> bool:
+        apart = (self.baseline_layers, self.baseline_activation, self.baseline_lr, self.baseline_cell)
+        return (self.algorithm, self.critic, *apart) == ("ppo", "local", None, None, None, "same")
 
 
 class Stage(Schema):
@@ -119,12 +187,22 @@ class PursuitEnv(EpisodicEnv):
         return self
 
 
-class PettingZooEnv(OutsideEnv):
+class OutsideTeamEnv(OutsideEnv):
+    family = "pursuit"
+
+
+class PettingZooEnv(OutsideTeamEnv):
     """`id` is a registered id (sisl/pursuit-v6), a module with `parallel_env`, or `module:function`."""
 
-    family = "pursuit"
     time_limit_key = "kwargs.max_cycles"
     kind: Literal["pettingzoo"] = "pettingzoo"
+
+
+class GymTeamEnv(OutsideTeamEnv):
+    """A Gymnasium env whose spaces are Tuples, and whose reward is a sequence, with an entry for each agent."""
+
+    time_limit_key, usual_agent = "kwargs.max_episode_steps", "mappo"
+    kind: Literal["gym_team"] = "gym_team"
 
 
 class Rollout(BufferConfig):
@@ -133,3 +211,11 @@ class Rollout(BufferConfig):
     """Copies of the env that step together."""
     length: Count = 32
     """Steps of each copy between updates."""
+    window: Count | None = None
+    """With a cell: the steps in each sequence, and so how far back a gradient reaches. null is `length`, up to 64."""
+
+    @model_validator(mode="after")
+    def _window_fits(self) -> Self:
+        if (self.window or 0) > self.length:
+            raise ValueError(f"buffer.window={self.window} is more than buffer.length={self.length}")
+        return self

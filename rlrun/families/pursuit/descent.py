@@ -11,10 +11,12 @@ from rlrun.families.pursuit.config import TeamAgent
 
 
 def minibatches(experience: Experience, config: TeamAgent, rng: Rng) -> Iterator[Experience]:
-    count = len(experience.action_bn)
+    """Of whole sequences. One in which nobody took part is left out."""
+    count = len(experience.alive_btn)
     for _ in range(config.epochs):
         for rows in np.array_split(rng.permutation(count), min(config.minibatches, count)):
-            yield experience.take(rows)
+            if (batch := experience.take(rows)).alive_btn.any():
+                yield batch
 
 
 def require_finite(values: Array, what: str) -> None:
@@ -29,7 +31,7 @@ class Adam:
         self._mean, self._square = np.zeros((2, size), np.float32)
         self._steps, self._max_norm = 0, max_norm
 
-    def step(self, weights: Array, gradient: Array, lr: float) -> Array:
+    def step(self, weights: Array, gradient: Array, lr: float | Array) -> Array:
         norm = np.sqrt(np.square(gradient).sum())
         require_finite(norm, "loss's gradient")
         gradient = gradient * (self._max_norm / max(float(norm), self._max_norm))

@@ -1,7 +1,7 @@
 """Evaluation, under the env's standard rewards and without its curriculum."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,101 +10,144 @@ from rlrun.core.errors import SettingError
 from rlrun.core.seeding import stream
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Array, Metrics, Rng, State
-from rlrun.envs.common import MAX_EPISODE_STEPS, TEAM_TIME_LIMIT
+from rlrun.envs.common import GYM_TIME_LIMIT, MAX_EPISODE_STEPS, TEAM_TIME_LIMIT
 from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.families.pursuit.config import GymTeamEnv
 from rlrun.families.pursuit.envs.base import TeamEnv
 from rlrun.families.pursuit.envs.catalogue import make_team_env
+from rlrun.families.pursuit.groups import find_groups
+from rlrun.families.pursuit.returns import Returns
 
 ENVS_AT_ONCE = 32
-Acting = Callable[[TeamEnv, Rng | None], Array]
-"""Gives each copy's actions: drawn with the generator, or the likeliest if there is none."""
+
+
+class Player(Protocol):
+    """As `Acting`."""
+
+    def begin(self) -> None: ...
+
+    def act(self, sight: TeamEnv, rng: Rng | None) -> Array: ...
+
+    def memory_by_agent(self, sight: TeamEnv) -> Array: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
+class _Match(NamedTuple):
+    env: TeamEnv
+    player: Player
+    returns: Returns
+
+    def begin(self, episodes: Array) -> None:
+        self.returns.begin(self.env, np.arange(len(episodes)), episodes)
+        self.player.begin()
 
 
 class Evaluator:
-    def __init__(self, config: RunConfig, act: Acting, watch: InfoWatch, at_once: int = ENVS_AT_ONCE) -> None:
-        self._config, self._act, self._at_once = config, act, at_once
+    def __init__(
+        self,
+        config: RunConfig,
+        new_player: Callable[[int], Player],
+        groups: Any,
+        watch: InfoWatch,
+        at_once: int = ENVS_AT_ONCE,
+    ) -> None:
+        """`new_player` takes a number of copies. `groups` is as `agent.groups`."""
+        self._config, self._new_player, self._groups, self._at_once = config, new_player, groups, at_once
         self._watch, self._scores = watch, EpisodeScores(getattr(config.eval_env, "metrics", []))
-        self._envs: dict[int, TeamEnv] = {}
-        self._stream_rng = stream(config.eval_seed, "interleaved actions")
-        self._stream = {"episode": -1, "return": 0.0, "length": 0}
+        self._matches: dict[int, _Match] = {}
+        self._stream_rng, self._stream_episode = stream(config.eval_seed, "interleaved actions"), -1
 
-    def _open(self, copies: int, render: bool = False) -> TeamEnv:
-        if copies not in self._envs:
-            options = self._config.eval_env
-            self._envs[copies] = make_team_env(options, copies, self._config.eval_seed, "evaluation", render)
-        return self._envs[copies]
+    def _open(self, copies: int, render: bool = False) -> _Match:
+        if copies not in self._matches:
+            env = make_team_env(self._config.eval_env, copies, self._config.eval_seed, "evaluation", render)
+            returns = Returns(env, find_groups(self._groups, env.team))
+            self._matches[copies] = _Match(env, self._new_player(copies), returns)
+        return self._matches[copies]
 
-    def _actions(self, env: TeamEnv, rng: Rng) -> Array:
-        return self._act(env, None if self._config.eval.deterministic else rng)
+    def _actions(self, match: _Match, rng: Rng) -> Array:
+        return match.player.act(match.env, None if self._config.eval.deterministic else rng)
 
-    def play(self, recording: Recording | None = None, on_begin: Callable[[], None] = lambda: None) -> Metrics:
+    def play(self, recording: Recording | None = None) -> Metrics:
         total, rows = self._config.eval.episodes, list[Metrics]()
-        env = self._open(min(self._at_once, total), bool(recording and recording.filmed_episodes))
+        match = self._open(min(self._at_once, total), bool(recording and recording.filmed_episodes))
         for first in range(0, total, self._at_once):
             episodes = np.arange(first, min(total, first + self._at_once))
-            env.begin(episodes - first, episodes)
-            on_begin()
-            columns = self._finish(env, first, recording)
-            rows += [self._row(env, columns, copy) for copy in range(len(episodes))]
+            match.begin(episodes)
+            self._finish(match, first, recording)
+            rows += [self._row(match, copy) for copy in range(len(episodes))]
         return self._scores.summarize(rows)
 
-    def _row(self, env: TeamEnv, columns: Mapping[str, Any], copy: int) -> Metrics:
-        self._watch.note_episode(env.offered)
-        return {name: float(value_e[copy]) for name, value_e in columns.items()}
+    def _row(self, match: _Match, copy: int) -> Metrics:
+        self._watch.note_episode(match.env.offered)
+        row, tallies = match.returns.row(copy), match.env.tallies()
+        length = row.pop("length")
+        return row | {name: float(value_e[copy]) for name, value_e in tallies.items()} | {"length": length}
 
-    def _finish(self, env: TeamEnv, first: int, recording: Recording | None) -> dict[str, Array]:
+    def _finish(self, match: _Match, first: int, recording: Recording | None) -> None:
         rng = stream(self._config.eval_seed, "evaluation actions", first)
-        return_e, length_e = np.zeros((2, len(env.alive_en)))
-        while (playing_e := env.alive_en.any(axis=1)).any():
-            if length_e.max() >= MAX_EPISODE_STEPS:
-                raise SettingError(
-                    f"An evaluation episode had not ended after {MAX_EPISODE_STEPS:,} steps. {TEAM_TIME_LIMIT}"
-                )
-            action_en = self._actions(env, rng)
+        while match.env.alive_en.any():
+            if match.returns.length_e.max() >= MAX_EPISODE_STEPS:
+                cure = GYM_TIME_LIMIT if isinstance(self._config.env, GymTeamEnv) else TEAM_TIME_LIMIT
+                raise SettingError(f"An evaluation episode had not ended after {MAX_EPISODE_STEPS:,} steps. {cure}")
+            action_end = self._actions(match, rng)
             if recording:
-                _step_and_record(env, action_en, first, recording)
+                _step_and_record(match, action_end, first, recording)
             else:
-                env.step(action_en)
-            return_e += env.reward_en.mean(axis=1)
-            length_e += playing_e
-        return {"return": return_e, **env.tallies(), "length": length_e}
+                match.returns.step(match.env, action_end)
 
     def play_steps(self, count: int) -> list[Metrics]:
-        env, episode, finished = self._open(1), self._stream, []
+        match, finished = self._open(1), []
         for _ in range(count):
-            if not env.alive_en.any():
-                episode |= {"episode": episode["episode"] + 1, "return": 0.0, "length": 0}
-                env.begin(np.array([0]), np.array([episode["episode"]]))
-            env.step(self._actions(env, self._stream_rng))
-            episode |= {"return": episode["return"] + float(env.reward_en.mean()), "length": episode["length"] + 1}
-            if not env.alive_en.any():
-                columns = {"return": [episode["return"]], **env.tallies(), "length": [episode["length"]]}
-                finished.append(self._scores.summarize([self._row(env, columns, 0)]))
+            if not match.env.alive_en.any():
+                self._stream_episode += 1
+                match.begin(np.array([self._stream_episode]))
+            match.returns.step(match.env, self._actions(match, self._stream_rng))
+            if not match.env.alive_en.any():
+                finished.append(self._scores.summarize([self._row(match, 0)]))
         return finished
 
     def state(self) -> State:
         if self._config.eval_mode != "interleaved":
             return {}
-        return {"env": self._open(1).state(), "episode": self._stream, "rng": self._stream_rng.bit_generator.state}
+        env, player, returns = self._open(1)
+        parts = {"env": env.state(), "acting": player.state(), "returns": returns.state()}
+        return parts | {"episode": self._stream_episode, "rng": self._stream_rng.bit_generator.state}
 
     def restore(self, state: State) -> None:
         if state and self._config.eval_mode == "interleaved":
-            self._open(1).restore(state["env"])
-            self._stream, self._stream_rng.bit_generator.state = state["episode"], state["rng"]
+            env, player, returns = self._open(1)
+            env.restore(state["env"])
+            player.restore(state["acting"])
+            returns.restore(state["returns"])
+            self._stream_episode, self._stream_rng.bit_generator.state = state["episode"], state["rng"]
 
     def close(self) -> None:
-        for env in self._envs.values():
-            env.close()
+        for match in self._matches.values():
+            match.env.close()
 
 
-def _step_and_record(env: TeamEnv, action_en: Array, first: int, recording: Recording) -> None:
+def _as_recorded(env: TeamEnv, action_end: Array) -> Array:
+    """Discrete choices count from 0; a Box's values are as the env got them."""
+    recorded_end = action_end.copy()
+    for agent, actions in enumerate(env.team.actions):
+        if actions.is_continuous:
+            recorded_end[:, agent, : actions.width] = [actions.decode(row).ravel() for row in action_end[:, agent]]
+    return recorded_end[..., 0] if env.team.is_plainly_discrete else recorded_end
+
+
+def _step_and_record(match: _Match, action_end: Array, first: int, recording: Recording) -> None:
+    env = match.env
     recording.frames_per_second = env.frames_per_second
     playing = np.flatnonzero(env.alive_en.any(axis=1)).tolist()
     for copy in playing:
         if first + copy < recording.filmed_episodes:
             recording.add_frame(first + copy, env.render(copy))
-    observation_eno, alive_en = env.observation_eno.copy(), env.alive_en.copy()
-    env.step(action_en)
-    values = {"observations": observation_eno, "actions": action_en, "rewards": env.reward_en.copy(), "alive": alive_en}
+    values = {"observations": env.observation_eno.copy(), "actions": _as_recorded(env, action_end)}
+    alive_en, memory_enm = env.alive_en.copy(), match.player.memory_by_agent(env)
+    match.returns.step(env, action_end)
+    values |= {"rewards": env.reward_en.copy(), "alive": alive_en} | ({"states": memory_enm} if memory_enm.size else {})
     for copy in playing:
         recording.add_step(first + copy, **{name: value[copy] for name, value in values.items()})

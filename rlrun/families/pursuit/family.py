@@ -1,7 +1,7 @@
 """Teams, as the rest of rlrun sees them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rlrun.config.run import RunConfig
 from rlrun.core.imports import without_collections
@@ -9,7 +9,7 @@ from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
 from rlrun.families.episodic import evaluate_alone
-from rlrun.families.pursuit.config import PettingZooEnv, PursuitEnv, Rollout, TeamAgent
+from rlrun.families.pursuit.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv, Rollout, TeamAgent
 
 if TYPE_CHECKING:
     from rlrun.envs.trial import Findings
@@ -19,11 +19,21 @@ class PursuitFamily(Family):
     name, title = "pursuit", "Multi-agent"
     schemas: ClassVar = {
         "agent": {"pursuit": TeamAgent},
-        "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv},
+        "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv, "gym_team": GymTeamEnv},
         "buffer": {"rollout": Rollout},
     }
     default_agent, default_env = "pursuit", "pursuit"
     export_name = "saved_model"
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        if "groups" in stored["agent"]:
+            return stored
+        # Format 1 had one group, flattened pictures, and took an observation's mask for just another input.
+        env = stored["env"] | ({"observed_mask": False} if stored["env"].get("kind") == "pettingzoo" else {})
+        return stored | {"agent": stored["agent"] | {"groups": None, "features": "flat"}, "env": env}
+
+    def may_report(self, metric: str) -> bool:
+        return metric.startswith("return_") and not metric.endswith("_mean")
 
     def check(self, config: RunConfig) -> None:
         from rlrun.families.pursuit.limits import check
@@ -41,10 +51,14 @@ class PursuitFamily(Family):
         from rlrun.families.pursuit.envs.zoo_copy import ZooCopy
 
         assert isinstance(config.buffer, Rollout)
-        return try_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, PettingZooEnv) else []
+        return try_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, OutsideTeamEnv) else []
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         return evaluate_alone(self, config, state, recording)
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        assert isinstance(config.agent, TeamAgent)
+        return config.agent.user_code
 
     def policy(self, config: RunConfig, state: State) -> Policy:
         from rlrun.families.pursuit.policy import TeamPolicy

@@ -48,12 +48,14 @@ class Sharded:
     """
 
     def __init__(self, function: Callable[..., Sequence[Tensor]], shards: int, summed: bool) -> None:
-        self._function, self._shards, self._summed = function, shards, summed
-        self._graphs: dict[tuple[int, Any], Any] = {}
+        # Shards of one size then share a trace.
+        self._function = tf.function(function, autograph=False)
+        self._shards, self._summed = shards, summed
+        self._graphs: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, whole: Sequence[Array], rows: Sequence[Array]) -> list[Array]:
         arguments = [tf.constant(array) for array in (*whole, *rows)]
-        key = len(rows[0]), rows[0].dtype
+        key = tuple((array.shape, array.dtype) for array in rows)
         if key not in self._graphs:
             self._graphs[key] = self._compile(len(whole), len(rows[0]), arguments)
         return [result.numpy() for result in self._graphs[key](*arguments)]

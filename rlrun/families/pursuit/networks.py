@@ -1,88 +1,102 @@
-"""The policy and its baseline, as pure functions of flat weight vectors, which is what TRPO needs."""
+"""A group's policy and its baseline."""
 
 import math
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.core.seeding import derive_seed
 from rlrun.core.stats import RunningMoments
 from rlrun.core.types import Array, Rng
 from rlrun.families.pursuit.config import TeamAgent
-from rlrun.families.pursuit.envs.base import Team
+from rlrun.families.pursuit.distribution import ActionLayout
 from rlrun.families.pursuit.framework import Tensor, tf
+from rlrun.families.pursuit.inputs import Inputs
+from rlrun.families.pursuit.network import Design, Network
 
-_IMPOSSIBLE = -1e9
+_LOG_STD_RANGE = (-5.0, 2.0)
 
 
-class TeamMlp:
-    """Maps (b, n, o) to (b, n, outputs), under any of the three controls."""
+class Sequences(NamedTuple):
+    """What the networks read. Without a cell, each sequence is one step."""
 
-    def __init__(self, config: TeamAgent, team: Team, layers: list[int], outputs: int) -> None:
-        self._config, self._agents, self._outputs = config, len(team.names), outputs
-        together = self._agents if config.control == "central" else 1
-        copies = (self._agents,) if config.control == "concurrent" else ()
-        widths = [team.observation_size * together + config.agent_id * self._agents, *layers, outputs * together]
-        self._shapes = [
-            shape
-            for fan_in, fan_out in pairwise(widths)
-            for shape in ((*copies, fan_in, fan_out), (*copies, 1, fan_out) if copies else (fan_out,))
-        ]
-        self.size = sum(map(math.prod, self._shapes))
-
-    def initial_weights(self, rng: Rng) -> Array:
-        """The output layer starts at zero, so the first policy is uniform."""
-        parts = [np.zeros(shape) for shape in self._shapes]
-        gain = 2 if self._config.activation == "relu" else 1
-        for matrix in parts[:-2:2]:
-            matrix[:] = rng.normal(0, math.sqrt(gain / matrix.shape[-2]), matrix.shape)
-        return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
-
-    def __call__(self, weights: Tensor, input_bno: Tensor) -> Tensor:
-        config = self._config
-        pieces = tf.split(weights, [math.prod(shape) for shape in self._shapes])
-        parts = [tf.reshape(piece, shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
-        if config.agent_id:
-            input_bno = tf.concat([input_bno, tf.eye(self._agents, batch_shape=tf.shape(input_bno)[:1])], -1)
-        separate = config.control == "concurrent"
-        values = tf.transpose(input_bno, (1, 0, 2)) if separate else tf.reshape(input_bno, (-1, self._shapes[0][0]))
-        for layer, (matrix, bias) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
-            values = (getattr(tf.nn, config.activation)(values) if layer else values) @ matrix
-            values = values + bias if separate else tf.nn.bias_add(values, bias)
-        return tf.transpose(values, (1, 0, 2)) if separate else tf.reshape(values, (-1, self._agents, self._outputs))
+    observation_btno: Tensor
+    legal_btnl: Tensor
+    joint_btj: Tensor
+    continues_btn: Tensor
+    """1 where the agent's next step is in the same episode."""
+    memory_bnm: Tensor
+    """Before the first step: the policy's, then the baseline's."""
 
 
 class Networks:
-    """The weights are one vector: the policy's, then the baseline's if it has a network of its own."""
+    """The weights are one vector: the policy's network, a Gaussian's log deviations, then the baseline's network."""
 
-    def __init__(self, config: TeamAgent, team: Team) -> None:
-        self._normalize, counts = config.normalize_observations, team.action_counts
-        self.actions = int(counts.max())
-        self._allowed_na = np.where(np.arange(self.actions) < counts[:, None], 0, _IMPOSSIBLE).astype(np.float32)
-        one_trunk = config.algorithm == "ppo" and config.baseline_layers is None
-        self.policy = TeamMlp(config, team, config.layers, self.actions + one_trunk)
-        layers = config.layers if config.baseline_layers is None else config.baseline_layers
-        self.baseline = None if one_trunk else TeamMlp(config, team, layers, 1)
+    def __init__(self, config: TeamAgent, inputs: Inputs, seed: int) -> None:
+        self._config, self._observation_size = config, inputs.group.observation_size
+        self.actions = actions = ActionLayout(inputs.group)
+        design = Design(config.layers, config.activation, config.cell, actions.outputs + config.shares_trunk)
+        self.policy = Network(config, inputs, design, derive_seed(seed, "policy"))
+        design = Design(
+            config.layers if config.baseline_layers is None else config.baseline_layers,
+            config.baseline_activation or config.activation,
+            config.cell if config.baseline_cell == "same" else config.baseline_cell,
+            1,
+            config.critic == "central",
+        )
+        self.baseline = None if config.shares_trunk else Network(config, inputs, design, derive_seed(seed, "baseline"))
+        self.parts = [self.policy, *filter(None, [self.baseline])]
+        owners = 1 if config.control == "shared" else len(inputs.group.names)
+        self._log_std_shape = (owners, actions.outputs * actions.is_continuous)
+        self.policy_size = self.policy.size + math.prod(self._log_std_shape)
+        self._remembered = self.policy.memory_shape[1]
+        self.memory_shape = (self.policy.memory_shape[0], sum(part.memory_shape[1] for part in self.parts))
 
     def initial_weights(self, rng: Rng) -> Array:
-        return np.concatenate([mlp.initial_weights(rng) for mlp in (self.policy, self.baseline) if mlp])
+        policy, *baseline = (part.initial_weights(rng) for part in self.parts)
+        log_std = np.full(self.policy_size - self.policy.size, math.log(self._config.initial_std), np.float32)
+        return np.concatenate([policy, log_std, *baseline])
 
-    def inputs(self, scaling_2o: Tensor, observation_bno: Tensor) -> Tensor:
-        input_bno = tf.cast(observation_bno, tf.float32)
-        if self._normalize:
-            limit = RunningMoments.CLIP
-            input_bno = tf.clip_by_value((input_bno - scaling_2o[0]) * scaling_2o[1], -limit, limit)
-        return input_bno
+    def scaled(self, scaling_2i: Tensor, seen: Sequences) -> Sequences:
+        """As float32, and normalised."""
 
-    def logits(self, policy_weights: Tensor, input_bno: Tensor) -> Tensor:
-        return self._masked(self.policy(policy_weights, input_bno)[..., : self.actions])
+        def scale(values: Tensor, shift_and_scale: Tensor) -> Tensor:
+            values, limit = tf.cast(values, tf.float32), RunningMoments.CLIP
+            if not (self._config.normalizes and values.shape[-1]):
+                return values
+            return tf.clip_by_value((values - shift_and_scale[0]) * shift_and_scale[1], -limit, limit)
 
-    def _masked(self, logit_bna: Tensor) -> Tensor:
-        return logit_bna + self._allowed_na if self._allowed_na.any() else logit_bna
+        return seen._replace(
+            observation_btno=scale(seen.observation_btno, scaling_2i[:, : self._observation_size]),
+            joint_btj=scale(seen.joint_btj, scaling_2i[:, self._observation_size :]),
+        )
 
-    def __call__(self, weights: Tensor, input_bno: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits, and values in standardised units."""
+    def decide(self, policy_weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor, Tensor]:
+        """The distribution's parameters; the outputs beyond them, which are a shared trunk's values; the memory."""
+        weights, log_std = tf.split(policy_weights, [self.policy.size, self.policy_size - self.policy.size])
+        memory_bnm = seen.memory_bnm[..., : self._remembered]
+        output, memory_bnm = self.policy(weights, seen.observation_btno, None, memory_bnm, seen.continues_btn)
+        output, rest = tf.split(output, [self.actions.outputs, int(self.baseline is None)], -1)
+        if not self.actions.is_continuous:
+            return self.actions.logits(output, seen.legal_btnl), rest, memory_bnm
+        log_std = tf.clip_by_value(tf.reshape(log_std, self._log_std_shape), *_LOG_STD_RANGE)
+        return tf.stack([output, tf.zeros_like(output) + log_std], -1), rest, memory_bnm
+
+    def judge(self, baseline_weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor]:
+        """A separate baseline's values, and its memory."""
+        assert self.baseline
+        memory_bnm = seen.memory_bnm[..., self._remembered :]
+        value_btn1, memory_bnm = self.baseline(
+            baseline_weights, seen.observation_btno, seen.joint_btj, memory_bnm, seen.continues_btn
+        )
+        return tf.squeeze(value_btn1, -1), memory_bnm
+
+    def __call__(self, weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor, Tensor]:
+        """The distribution's parameters, values in standardised units, and the memory after the last step."""
         if self.baseline is None:
-            logit_bna, value_bn1 = tf.split(self.policy(weights, input_bno), [self.actions, 1], -1)
-            return self._masked(logit_bna), tf.squeeze(value_bn1, -1)
-        policy_weights, baseline_weights = tf.split(weights, [self.policy.size, self.baseline.size])
-        return self.logits(policy_weights, input_bno), tf.squeeze(self.baseline(baseline_weights, input_bno), -1)
+            parameter_btndk, value_btn1, memory_bnm = self.decide(weights, seen)
+            return parameter_btndk, tf.squeeze(value_btn1, -1), memory_bnm
+        policy_weights, baseline_weights = tf.split(weights, [self.policy_size, self.baseline.size])
+        parameter_btndk, _, memory_bnm = self.decide(policy_weights, seen)
+        value_btn, judged_bnm = self.judge(baseline_weights, seen)
+        return parameter_btndk, value_btn, tf.concat([memory_bnm, judged_bnm], -1)

@@ -1,27 +1,29 @@
-"""Terms that PPO and TRPO share, each summed over a batch."""
+"""Terms that PPO and TRPO share, each summed over a batch. `shaped` asserts the axes in each name."""
 
 from rlrun.core.shapes import shaped
-from rlrun.families.pursuit.distribution import FactoredCategorical
 from rlrun.families.pursuit.framework import Tensor, tf
 
+_LARGEST_LOG_RATIO = 20.0
+"""Over a large group's joint action, a ratio could else overflow."""
+
 
 @shaped
-def ratios(new: FactoredCategorical, old: FactoredCategorical, action_bn: Tensor, joint: bool) -> Tensor:
-    """π/π_old of each agent's action, shaped (batch, agents). If `joint`, every agent gets the joint action's."""
+def ratios(new_btn: Tensor, old_btn: Tensor, joint: bool) -> Tensor:
+    """π/π_old, from the log-probabilities of each agent's action. If `joint`, every agent gets the joint action's."""
+    change_btn = new_btn - old_btn
     if joint:
-        ratio_b = tf.exp(new.log_probability(action_bn) - old.log_probability(action_bn))
-        return tf.repeat(ratio_b[:, None], action_bn.shape[1], axis=1)
-    return tf.exp(new.log_probabilities(action_bn) - old.log_probabilities(action_bn))
+        change_btn = tf.repeat(tf.reduce_sum(change_btn, -1, keepdims=True), new_btn.shape[-1], axis=-1)
+    return tf.exp(tf.minimum(change_btn, _LARGEST_LOG_RATIO))
 
 
 @shaped
-def squared_error(value_bn: Tensor, target_bn: Tensor, alive_bn: Tensor) -> Tensor:
-    """Σ (V − target)² over the agents that are alive. All three are (batch, agents)."""
-    return tf.reduce_sum(tf.square(value_bn - target_bn) * alive_bn)
+def squared_error(value_btn: Tensor, target_btn: Tensor, alive_btn: Tensor) -> Tensor:
+    """Σ (V − target)² over the agents that are alive."""
+    return tf.reduce_sum(tf.square(value_btn - target_btn) * alive_btn)
 
 
 @shaped
-def clipped_gain(ratio_bn: Tensor, advantage_bn: Tensor, clip: float) -> Tensor:
-    """PPO's Σ min(rA, clip(r) A). Both are (batch, agents); an absent agent's advantage is zero."""
-    clipped_bn = tf.clip_by_value(ratio_bn, 1 - clip, 1 + clip)
-    return tf.reduce_sum(tf.minimum(ratio_bn * advantage_bn, clipped_bn * advantage_bn))
+def clipped_gain(ratio_btn: Tensor, advantage_btn: Tensor, clip: float) -> Tensor:
+    """PPO's Σ min(rA, clip(r) A). An absent agent's advantage is zero."""
+    clipped_btn = tf.clip_by_value(ratio_btn, 1 - clip, 1 + clip)
+    return tf.reduce_sum(tf.minimum(ratio_btn * advantage_btn, clipped_btn * advantage_btn))

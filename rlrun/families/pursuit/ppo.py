@@ -6,7 +6,6 @@ from rlrun.core.types import Metrics, Rng
 from rlrun.families.pursuit.advantages import Experience
 from rlrun.families.pursuit.config import TeamAgent
 from rlrun.families.pursuit.descent import Adam, minibatches
-from rlrun.families.pursuit.distribution import FactoredCategorical
 from rlrun.families.pursuit.framework import Sharded, Tensor, tf
 from rlrun.families.pursuit.model import Model
 from rlrun.families.pursuit.objectives import clipped_gain, ratios, squared_error
@@ -16,28 +15,31 @@ class Ppo:
     def __init__(self, config: TeamAgent, model: Model) -> None:
         self._config, self._model = config, model
         self.adam = Adam(len(model.weights), config.max_grad_norm)
+        self._lrs = np.full(len(model.weights), config.lr, np.float32)
+        self._lrs[model.networks.policy_size :] = config.baseline_lr or config.lr
         self._gradient = Sharded(self._gradient_of_loss, config.shards, summed=True)
 
-    def _gradient_of_loss(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor]:
-        """−min(rA, clip(r)A) − c·entropy + c·(V − target)², summed; and the entropy and KL."""
-        config, networks, batch = self._config, self._model.networks, Experience(*rows)
-        old = FactoredCategorical(batch.old_logit_bna, batch.alive_bn)
-        with tf.GradientTape() as tape:
-            tape.watch(weights)
-            logit_bna, value_bn = networks(weights, networks.inputs(scaling, batch.observation_bno))
-            new = FactoredCategorical(logit_bna, batch.alive_bn)
-            ratio_bn = ratios(new, old, batch.action_bn, joint=config.control == "central")
-            gain = clipped_gain(ratio_bn, batch.advantage_bn, config.clip)
-            entropy = tf.reduce_sum(new.entropies())
-            error = squared_error(value_bn, batch.target_bn, batch.alive_bn)
-            loss = config.value_weight * error - gain - config.entropy * entropy
-        return tape.gradient(loss, weights), tf.stack([entropy, tf.reduce_sum(old.kl(new))])
+    def loss(self, weights: Tensor, scaling: Tensor, batch: Experience) -> tuple[Tensor, Tensor, Tensor]:
+        """−min(rA, clip(r)A) − c·entropy + c·(V − target)²; the entropy; the KL. Each is summed over the batch."""
+        config, networks = self._config, self._model.networks
+        parameter_btndk, value_btn, _ = networks(weights, networks.scaled(scaling, batch.seen))
+        new = networks.actions.distribution(parameter_btndk, batch.alive_btn)
+        old = networks.actions.distribution(batch.old_parameter_btndk, batch.alive_btn)
+        new_btn, old_btn = (policy.log_probabilities(batch.action_btnd) for policy in (new, old))
+        gain = clipped_gain(ratios(new_btn, old_btn, config.control == "central"), batch.advantage_btn, config.clip)
+        entropy = tf.reduce_sum(new.entropies())
+        error = squared_error(value_btn, batch.target_btn, batch.alive_btn)
+        return config.value_weight * error - gain - config.entropy * entropy, entropy, tf.reduce_sum(old.kls(new))
 
-    def update(self, experience: Experience, lr: float, rng: Rng) -> Metrics:
-        model, figures = self._model, np.zeros(2)
+    def _gradient_of_loss(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor]:
+        loss, *figures = self.loss(weights, scaling, Experience(*rows))
+        return tf.gradients(loss, weights)[0], tf.stack(figures)
+
+    def update(self, experience: Experience, lr_share: float, rng: Rng) -> Metrics:
+        model, figures, lrs = self._model, np.zeros(2), lr_share * self._lrs
         for batch in minibatches(experience, self._config, rng):
-            gradient, sums = self._gradient((model.weights, model.scaling_2o), batch)
-            living = max(1.0, float(batch.alive_bn.sum()))
-            model.weights = self.adam.step(model.weights, gradient / living, lr)
-            figures = sums / [living, len(batch.alive_bn)]
+            gradient, sums = self._gradient((model.weights, model.scaling_2i), batch)
+            living = float(batch.alive_btn.sum())
+            model.weights = self.adam.step(model.weights, gradient / living, lrs)
+            figures = sums / [living, batch.steps]
         return {"entropy": float(figures[0]), "kl": float(figures[1])}

@@ -9,7 +9,6 @@ from rlrun.core.types import Array, Metrics, Rng
 from rlrun.families.pursuit.advantages import Experience
 from rlrun.families.pursuit.config import TeamAgent
 from rlrun.families.pursuit.descent import Adam, minibatches, require_finite
-from rlrun.families.pursuit.distribution import FactoredCategorical
 from rlrun.families.pursuit.framework import Sharded, Tensor, tf
 from rlrun.families.pursuit.model import Model
 from rlrun.families.pursuit.objectives import ratios, squared_error
@@ -40,8 +39,8 @@ def conjugate_gradient(product: Callable[[Array], Array], target: Array, iterati
 class Trpo:
     def __init__(self, config: TeamAgent, model: Model) -> None:
         assert model.networks.baseline
-        self._config, self._model, self._baseline = config, model, model.networks.baseline
-        self.adam = Adam(self._baseline.size, config.max_grad_norm)
+        self._config, self._model = config, model
+        self.adam = Adam(model.networks.baseline.size, config.max_grad_norm)
         self._measure, self._gradient, self._curvature, self._baseline_gradient = (
             Sharded(function, config.shards, summed=True)
             for function in (self._terms, self._gradient_of_gain, self._curvature_along, self._gradient_of_error)
@@ -50,14 +49,13 @@ class Trpo:
     def _terms(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The surrogate gain, the exact KL from the old policy, and the entropy, each summed."""
         networks, batch = self._model.networks, Experience(*rows)
-        old = FactoredCategorical(batch.old_logit_bna, batch.alive_bn)
-        new = FactoredCategorical(
-            networks.logits(weights, networks.inputs(scaling, batch.observation_bno)), batch.alive_bn
-        )
-        ratio_bn = ratios(new, old, batch.action_bn, joint=self._config.control == "central")
-        entropy = tf.reduce_sum(new.entropies())
-        gain = tf.reduce_sum(ratio_bn * batch.advantage_bn) + self._config.entropy * entropy
-        return gain, tf.reduce_sum(old.kl(new)), entropy
+        parameter_btndk, *_ = networks.decide(weights, networks.scaled(scaling, batch.seen))
+        new = networks.actions.distribution(parameter_btndk, batch.alive_btn)
+        old = networks.actions.distribution(batch.old_parameter_btndk, batch.alive_btn)
+        new_btn, old_btn = (policy.log_probabilities(batch.action_btnd) for policy in (new, old))
+        ratio_btn, entropy = ratios(new_btn, old_btn, self._config.control == "central"), tf.reduce_sum(new.entropies())
+        gain = tf.reduce_sum(ratio_btn * batch.advantage_btn) + self._config.entropy * entropy
+        return gain, tf.reduce_sum(old.kls(new)), entropy
 
     def _gradient_of_gain(self, weights: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         gain, _, entropy = self._terms(weights, *rest)
@@ -69,31 +67,32 @@ class Trpo:
         return list(tf.gradients(tf.reduce_sum(slope * direction), weights))
 
     def _gradient_of_error(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> list[Tensor]:
-        batch = Experience(*rows)
-        value_bn = tf.squeeze(self._baseline(weights, self._model.networks.inputs(scaling, batch.observation_bno)), -1)
-        return list(tf.gradients(squared_error(value_bn, batch.target_bn, batch.alive_bn), weights))
+        networks, batch = self._model.networks, Experience(*rows)
+        value_btn, _ = networks.judge(weights, networks.scaled(scaling, batch.seen))
+        return list(tf.gradients(squared_error(value_btn, batch.target_btn, batch.alive_btn), weights))
 
-    def update(self, experience: Experience, lr: float, rng: Rng) -> Metrics:
-        model = self._model
-        policy, baseline = np.split(model.weights, [model.networks.policy.size])
+    def update(self, experience: Experience, lr_share: float, rng: Rng) -> Metrics:
+        model, lr = self._model, lr_share * (self._config.baseline_lr or self._config.lr)
+        policy, baseline = np.split(model.weights, [model.networks.policy_size])
         policy, figures = self._improve(policy, experience, rng)
         for batch in minibatches(experience, self._config, rng):
-            (gradient,) = self._baseline_gradient((baseline, model.scaling_2o), batch)
-            baseline = self.adam.step(baseline, gradient / max(1.0, float(batch.alive_bn.sum())), lr)
+            (gradient,) = self._baseline_gradient((baseline, model.scaling_2i), batch)
+            baseline = self.adam.step(baseline, gradient / float(batch.alive_btn.sum()), lr)
         model.weights = np.concatenate([policy, baseline])
         return figures
 
     def _improve(self, weights: Array, experience: Experience, rng: Rng) -> tuple[Array, Metrics]:
         """The longest step along the natural gradient that gains within the KL limit; if none does, no step."""
-        config, scaling, count = self._config, self._model.scaling_2o, len(experience.action_bn)
+        config, scaling, count = self._config, self._model.scaling_2i, experience.steps
         gradient, gain, entropy = self._gradient((weights, scaling), experience)
         require_finite(gradient, "policy gradient")
-        figures = {"entropy": float(entropy / experience.alive_bn.sum()), "kl": 0.0, "step_share": 0.0}
-        sample = experience.take(rng.permutation(count)[: math.ceil(config.curvature_share * count)])
+        figures = {"entropy": float(entropy / experience.alive_btn.sum()), "kl": 0.0, "step_share": 0.0}
+        sequences = len(experience.alive_btn)
+        sample = experience.take(rng.permutation(sequences)[: math.ceil(config.curvature_share * sequences)])
 
         def curved(direction: Array) -> Array:
             (product,) = self._curvature((direction, weights, scaling), sample)
-            return np.asarray(product / len(sample.action_bn) + config.cg_damping * direction)
+            return np.asarray(product / sample.steps + config.cg_damping * direction)
 
         direction = conjugate_gradient(curved, gradient / count, config.cg_iterations)
         curvature = _dot(direction, curved(direction))

@@ -62,8 +62,11 @@ class Collector:
             self._replay.begin(env.seen.observation, env.seen.legal, copy)
         # While every step has paid the same, the policy can only have learned noise, and would explore less.
         at_random = step < self._config.steps_before_learning or not any(other.has_signal for other in self._explorers)
-        searching = sum(other.finds for other in self._explorers) < _ENOUGH_FINDS
-        at_random |= searching and self._config.warmup_steps is None and step < _LONGEST_SEARCH
+        finds = sum(other.finds for other in self._explorers)
+        searching = finds < _ENOUGH_FINDS
+        # After one find the policy may already know the way, so it gets every other episode.
+        is_policys_turn = finds and env.index // len(self._envs) % 2
+        at_random |= searching and not is_policys_turn and self._config.warmup_steps is None and step < _LONGEST_SEARCH
         env.start_step(explorer.choose(at_random, searching))
 
     def state(self) -> State:

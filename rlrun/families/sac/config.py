@@ -1,13 +1,11 @@
 """Schemas of the soft actor-critic family."""
 
-import re
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from rlrun.config.groups import AgentConfig, BufferConfig
-from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real
-from rlrun.core.errors import suggest
+from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real, built_in_or_importable
 
 if TYPE_CHECKING:
     from rlrun.envs.spaces import Space
@@ -16,22 +14,13 @@ FEATURES = {name: f"rlrun.families.sac.features:{name.title()}" for name in ("fl
 CELLS = {name: f"rlrun.families.sac.cells:{name.title()}" for name in ("lstm", "gru", "rnn", "ctrnn", "lru")}
 
 
-def _named(built_in: list[str]) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in built_in and not re.fullmatch(r"[\w.]+[:.][\w.]+", name):
-            raise ValueError(f"it should be a built-in name, or module:Class. {suggest(name, built_in).rstrip('.')}")
-        return name
-
-    return AfterValidator(check)
-
-
 class Sac(AgentConfig):
     """What all kinds of soft actor-critic have."""
 
     family = "sac"
     buffer_kind = "transition_replay"
     kind: str = "sac"
-    features: Annotated[str, _named(["auto", *FEATURES])] = "auto"
+    features: Annotated[str, built_in_or_importable(["auto", *FEATURES])] = "auto"
     """What reads an observation: flat, cnn, or module:Class. auto is cnn if there is a picture, and else flat."""
     features_kwargs: dict[str, Any] = Field(default={})
     features_lr: Positive | None = None
@@ -81,7 +70,7 @@ class Sac(AgentConfig):
     null is 1,000, with random actions also until 5 rewards are found or 20,000 steps have passed."""
     noise_hold: Count | None = None
     """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step.
-    null is 16, but 3 for continuous actions while no episode has terminated, and 100 while rewards are sought."""
+    null is 16, but 1 for continuous actions while no episode has terminated, and 100 while rewards are sought."""
     update_every: Count = 2
     """Env steps between rounds of updates."""
     updates: Count = 1
@@ -121,7 +110,9 @@ class Sac(AgentConfig):
     def atoms_for(self, discrete: bool) -> int:
         return self.atoms or (1 if discrete else 51)
 
-    def n_step_for(self, discrete: bool) -> int:
+    @property
+    def span(self) -> int:
+        """The most env steps that a sampled transition covers."""
         return 1
 
     def lmbda_for(self, discrete: bool) -> float:
@@ -136,11 +127,12 @@ class Sac(AgentConfig):
 class PlainSac(Sac):
     """Soft actor-critic without memory."""
 
-    n_step: Annotated[Count, Field(le=1000)] | None = None
-    """A target sums this many rewards before it asks the critics. null is 3 for continuous actions, 8 for discrete."""
+    n_step: Annotated[Count, Field(le=1000)] = 3
+    """A target sums this many rewards before it asks the critics. Exploration within them biases it."""
 
-    def n_step_for(self, discrete: bool) -> int:
-        return self.n_step or (8 if discrete else 3)
+    @property
+    def span(self) -> int:
+        return self.n_step
 
 
 class RecurrentSac(Sac):
@@ -149,7 +141,7 @@ class RecurrentSac(Sac):
     buffer_kind = "lstm_replay"
     kind: str = "recurrent_sac"
     update_every: Count = 4
-    cell: Annotated[str, _named(list(CELLS))] = "lstm"
+    cell: Annotated[str, built_in_or_importable(list(CELLS))] = "lstm"
     """lstm, gru, rnn, ctrnn, lru, or module:Class."""
     cell_kwargs: dict[str, Any] = Field(default={})
     hidden: Count = 64
@@ -197,7 +189,7 @@ class RnnSac(RecurrentSac):
 
     buffer_kind = "rnn_replay"
     kind: str = "rnn_sac"
-    cell: Annotated[str, _named(list(CELLS))] = "rnn"
+    cell: Annotated[str, built_in_or_importable(list(CELLS))] = "rnn"
     shared_encoder: bool = False
     prediction_weight: NonNegative = 0.0
     activity_penalty: NonNegative = 0.0

@@ -14,8 +14,6 @@ from rlrun.families.sac.player import Player
 from rlrun.families.sac.returns import SeenReturns
 
 _ZETA_EXPONENT, _LONGEST = 2.0, 16
-# Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
-_LONGEST_WITHOUT_FALLS = 3
 # A search for rewards must reach as far as it can. Where they are plenty, such holds only throw a robot on its back.
 _SEARCH_EXPONENT, _SEARCH_LONGEST = 1.5, 100
 
@@ -63,7 +61,8 @@ class Explorer:
         self._noise = self._player.noise(self._rng)
         if at_random:
             self._random_action = self._env.actions.random(self._rng, self._env.seen.legal)
-        usual = _LONGEST if self._env.actions.discrete or self._returns.any_terminated else _LONGEST_WITHOUT_FALLS
+        # Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
+        usual = _LONGEST if self._env.actions.discrete or self._returns.any_terminated else 1
         exponent, longest = _ZETA_EXPONENT, self._config.noise_hold or usual
         if at_random and searching and self._config.noise_hold is None:
             exponent, longest = _SEARCH_EXPONENT, _SEARCH_LONGEST

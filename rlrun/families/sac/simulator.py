@@ -18,8 +18,6 @@ from rlrun.envs.mismatch import Flaw, flaws_in
 from rlrun.envs.screen import frame_of
 from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Space, parts_of, rebuild_space
 
-_OPT_OUT = "With env.observed_mask=false it is just another input."
-
 
 class Description(NamedTuple):
     observation_space: Space
@@ -130,7 +128,9 @@ class Simulator:
         try:
             legal = None if terminated else self._masks.legal(observation, mask)
         except ValueError as error:
-            raise SettingError(f"The env's action mask {error}. {_OPT_OUT if mask is None else ''}".strip()) from None
+            raise SettingError(
+                f"The env's action mask {error}. {masks.OPT_OUT if mask is None else ''}".strip()
+            ) from None
         if mask is not None and not self._mask_width:
             self._mask_width = len(self._masks.flags(mask))
         if legal is not None and legal.any():
@@ -159,11 +159,10 @@ class Simulator:
             cause = "A wrapper hides it" if not given.entry_width else "env.observed_mask is false"
             found["mask"] = Flaw(f"The env's observation has an {masks.KEY}, which is not obeyed. {cause}.", False)
         if given.entry_width and self._config.observed_mask and not given.places:
-            reason = f"has {given.entry_width} flags, which do not fit {self.actions.space}, so it cannot be obeyed"
-            found["mask"] = Flaw(f"The observation's {masks.KEY} {reason}. {_OPT_OUT}", self.actions.discrete)
+            found["mask"] = Flaw(masks.misfit(given.entry_width, self.actions.space), self.actions.discrete)
         offers_mask = masks.KEY in (info or {}) or any(hasattr(layer, "action_masks") for layer in self._layers)
         if offers_mask and self.actions.discrete and not self._is_masked:
-            found["mask"] = Flaw("The env offers action masks. To obey them, add env.action_mask=true.", False)
+            found["mask"] = Flaw(masks.NOT_ASKED_FOR, False)
         self.flaws = found | self.flaws | {name: flaw for name, flaw in found.items() if flaw.is_fatal}
 
     @property

@@ -75,7 +75,7 @@ class SacTrainer(EpisodicTrainer):
                     self.update()
 
     def update(self) -> None:
-        batch = self.replay.sample(self._agent.n_step_for(self._env.actions.discrete), self._agent.gamma)
+        batch = self.replay.sample(self._agent.span, self._agent.gamma)
         self.learner.update(batch)
 
     def finished_episodes(self) -> list[Metrics]:

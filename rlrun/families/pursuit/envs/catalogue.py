@@ -3,7 +3,7 @@
 from rlrun.config.groups import EnvConfig
 from rlrun.config.schema import parse
 from rlrun.core.errors import InputError
-from rlrun.families.pursuit.config import PettingZooEnv, PursuitEnv
+from rlrun.families.pursuit.config import OutsideTeamEnv, PursuitEnv
 from rlrun.families.pursuit.envs.base import TeamEnv
 
 _FIXED = ("kind", "n_pursuers", "obs_range", "curriculum")
@@ -20,12 +20,21 @@ def stages(config: EnvConfig) -> dict[int, EnvConfig]:
     return by_step
 
 
-def make_team_env(config: EnvConfig, copies: int, seed: int, purpose: str, render: bool = False) -> TeamEnv:
+def make_team_env(
+    config: EnvConfig,
+    copies: int,
+    seed: int,
+    purpose: str,
+    render: bool = False,
+    with_state: bool = False,
+    helpers: int = 0,
+) -> TeamEnv:
+    """`helpers` more processes may share the copies of a user's env."""
     if isinstance(config, PursuitEnv):
         from rlrun.families.pursuit.envs.pursuit import Pursuit
 
-        return Pursuit(config, copies, seed, purpose)
+        return Pursuit(config, copies, seed, purpose, with_state)
     from rlrun.families.pursuit.envs.zoo import ZooEnvs
 
-    assert isinstance(config, PettingZooEnv)
-    return ZooEnvs(config, copies, seed, purpose, render)
+    assert isinstance(config, OutsideTeamEnv)
+    return ZooEnvs(config, copies, seed, purpose, render, with_state, helpers)

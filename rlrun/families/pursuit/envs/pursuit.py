@@ -6,17 +6,19 @@ from gymnasium import spaces
 from rlrun.core.machine import require_memory
 from rlrun.core.seeding import derive_key
 from rlrun.core.types import Array, State
+from rlrun.envs.spaces import Space
 from rlrun.families.pursuit.config import PursuitEnv
 from rlrun.families.pursuit.envs import maps, pursuit_rules
-from rlrun.families.pursuit.envs.base import Team, TeamEnv
+from rlrun.families.pursuit.envs.base import LARGEST_STATE, Team, TeamEnv
 from rlrun.families.pursuit.envs.drawing import draw_pursuit
 from rlrun.families.pursuit.envs.pursuit_rules import CAUGHT, STAY, WALL, Rules, World
 
 
-def _team(config: PursuitEnv) -> Team:
+def _team(config: PursuitEnv, state_size: int) -> Team:
     most, count = max(config.n_pursuers, config.n_evaders), config.n_pursuers
     view = spaces.Box(0, most, (config.obs_range, config.obs_range, 3), np.float32)
-    return Team([f"pursuer_{i}" for i in range(count)], [view] * count, [spaces.Discrete(5) for _ in range(count)])
+    names, moves = [f"pursuer_{i}" for i in range(count)], list[Space](spaces.Discrete(5) for _ in range(count))
+    return Team(names, [view] * count, moves, state_size=state_size if state_size <= LARGEST_STATE else 0)
 
 
 def _rules(config: PursuitEnv, walls: Array) -> Rules:
@@ -46,13 +48,14 @@ def _rules(config: PursuitEnv, walls: Array) -> Rules:
 
 
 class Pursuit(TeamEnv):
-    def __init__(self, config: PursuitEnv, copies: int, seed: int, purpose: str) -> None:
+    def __init__(self, config: PursuitEnv, copies: int, seed: int, purpose: str, with_state: bool = False) -> None:
         self.walls = maps.make_map(config)
         maps.refuse_crowding(config, self.walls)
         self.rules = rules = _rules(config, self.walls)
         size = len(rules.empty_board) + config.n_pursuers * (3 * config.obs_range**2 + 20) + 16 * config.n_evaders
         require_memory(copies * size, "The envs", "Lower buffer.envs.")
-        super().__init__(_team(config), copies, np.uint8)
+        super().__init__(_team(config, 3 * self.walls.size * with_state), copies, np.uint8)
+        self.state_es = self.state_es.astype(np.uint8)
         # A view of even width has its last row and column filled with wall, as in PettingZoo.
         self.observation_eno[..., WALL::3] = 1
         self.world = World(
@@ -70,10 +73,16 @@ class Pursuit(TeamEnv):
             self.world.streams_e[copy] = derive_key(self._seed, self._purpose, episode)
             pursuit_rules.spawn(self.rules, self.world, copy)
         self.alive_en[copies] = True
-        pursuit_rules.observe(self.rules, self.world, copies, self.observation_eno)
+        self._observe(copies)
 
-    def step(self, action_en: Array, move_ev: Array | None = None) -> None:
+    def _observe(self, copies: Array) -> None:
+        pursuit_rules.observe(self.rules, self.world, copies, self.observation_eno)
+        if self.team.state_size:
+            self.state_es[copies] = self.grid(copies).reshape(len(copies), self.team.state_size)
+
+    def step(self, action_end: Array, move_ev: Array | None = None) -> None:
         """The evaders move at random, unless `move_ev` dictates their moves."""
+        action_en = action_end.reshape(action_end.shape[:2])
         # Compiled code does not check its indices.
         if action_en.shape != self.alive_en.shape or action_en.min() < 0 or action_en.max() > STAY:
             raise ValueError(f"Pursuit takes {self.alive_en.shape} actions from 0 to {STAY}.")
@@ -83,7 +92,7 @@ class Pursuit(TeamEnv):
             pursuit_rules.draw_evader_moves(self.world, self.alive_en, self._move_ev)
         moves = self._move_ev if move_ev is None else move_ev
         pursuit_rules.step(self.rules, self.world, action_en, moves, self.reward_en, self.alive_en, self.truncated_en)
-        pursuit_rules.observe(self.rules, self.world, playing, self.observation_eno)
+        self._observe(playing)
 
     def place(self, copy: int, pursuer_positions: Array, evader_positions: Array) -> None:
         """Put everyone on chosen cells."""
@@ -94,12 +103,12 @@ class Pursuit(TeamEnv):
     def _redraw(self, copies: Array) -> None:
         for copy in copies.tolist():
             pursuit_rules.lay_board(self.rules, self.world, copy)
-        pursuit_rules.observe(self.rules, self.world, copies, self.observation_eno)
+        self._observe(copies)
 
-    def grid(self, copy: int) -> Array:
+    def grid(self, copy: int | Array) -> Array:
         """The whole map, shaped (y, x, 3) like a view."""
-        border = self.rules.border
-        return np.asarray(self.world.board_e[copy].reshape(-1, self.rules.moves[2], 3)[border:-border, border:-border])
+        board_e, inside = self.world.board_e, slice(self.rules.border, -self.rules.border)
+        return np.asarray(board_e.reshape(len(board_e), -1, self.rules.moves[2], 3)[copy, inside, inside])
 
     def tallies(self) -> dict[str, Array]:
         return {"caught": (self.world.evader_ev == CAUGHT).sum(axis=1)}

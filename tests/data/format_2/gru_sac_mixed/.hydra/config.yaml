@@ -47,9 +47,9 @@ env:
   kwargs: {}
   wrappers: []
   isolate: false
-  observe: null
   action_mask: false
   observed_mask: true
+  observe: null
   copies: 1
 buffer:
   kind: lstm_replay

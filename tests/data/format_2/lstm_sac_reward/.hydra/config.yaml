@@ -48,9 +48,9 @@ env:
     max_episode_steps: 17
   wrappers: []
   isolate: false
-  observe: null
   action_mask: false
   observed_mask: true
+  observe: null
   copies: 1
 buffer:
   kind: lstm_replay

@@ -33,7 +33,7 @@ agent:
   actor_every: 3
   normalize_observations: true
   normalize_rewards: true
-  n_step: null
+  n_step: 3
 env:
   kind: gym
   metrics: []
@@ -42,9 +42,9 @@ env:
     channels: 1
   wrappers: []
   isolate: false
-  observe: null
   action_mask: false
   observed_mask: true
+  observe: null
   copies: 1
 buffer:
   kind: transition_replay

@@ -1,11 +1,21 @@
 agent:
   kind: pursuit
+  groups: auto
   control: concurrent
+  critic: local
   algorithm: ppo
+  features: auto
+  features_kwargs: {}
   layers:
   - 4
   activation: relu
+  cell: null
+  hidden: 64
+  initial_std: 0.5
   baseline_layers: null
+  baseline_activation: null
+  baseline_cell: same
+  baseline_lr: null
   agent_id: false
   normalize_observations: false
   gamma: 0.97
@@ -33,10 +43,13 @@ env:
   kwargs: {}
   wrappers: []
   isolate: false
+  action_mask: false
+  observed_mask: true
 buffer:
   kind: rollout
   envs: 3
   length: 7
+  window: null
 seed: 0
 steps: 200
 runs: null

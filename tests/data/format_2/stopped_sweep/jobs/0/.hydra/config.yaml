@@ -51,9 +51,9 @@ env:
     brake: brake
   wrappers: []
   isolate: false
-  observe: null
   action_mask: false
   observed_mask: true
+  observe: null
   copies: 1
 buffer:
   kind: rnn_replay

@@ -1,0 +1,14 @@
+# Multi-agent PPO (Yu et al. 2022): each group shares a policy, and its baseline sees the whole env.
+# Its values suit envs that step in Python, where a step costs more than learning from it does.
+defaults: [/schema/agent/pursuit@_here_, _self_]
+critic: central
+agent_id: null
+normalize_observations: null
+layers: [128, 128]
+gamma: 0.99
+lmbda: 0.9
+lr: 1e-3
+entropy: 0.01
+anneal_steps: ${steps}
+epochs: 4
+minibatches: 4

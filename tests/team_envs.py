@@ -1,0 +1,244 @@
+"""Small envs for teams, each with one habit that real ones have."""
+
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+
+class Game(ParallelEnv):
+    """Each agent is shown a sign, 0 or 1, and is paid 1 for repeating it. A time limit ends it after four steps."""
+
+    metadata: ClassVar = {"name": "game"}
+    possible_agents: ClassVar = ["scout_0", "scout_1"]
+    length, render_mode = 4, None
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 1, (1,))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def present(self):
+        return list(self.possible_agents)
+
+    def show(self, agent):
+        return np.float32([self.signs[agent]])
+
+    def info(self, agent):
+        return {}
+
+    def pay(self, agent, actions):
+        return float(actions[agent] == self.signs[agent])
+
+    def draw(self):
+        self.signs = {agent: int(self.rng.integers(2)) for agent in self.possible_agents}
+
+    def reset(self, seed=None, options=None):
+        self.rng, self.time = np.random.default_rng(seed), 0
+        self.draw()
+        self.agents = self.present()
+        return {agent: self.show(agent) for agent in self.agents}, {agent: self.info(agent) for agent in self.agents}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        assert all(self.action_space(agent).contains(action) for agent, action in actions.items()), actions
+        rewards = {agent: self.pay(agent, actions) for agent in actions}
+        self.time += 1
+        self.draw()
+        present, is_over = self.present(), self.time == self.length
+        told = list(dict.fromkeys([*actions, *present]))
+        self.agents = [] if is_over else present
+        shown, infos = ({agent: ask(agent) for agent in told} for ask in (self.show, self.info))
+        return shown, rewards, {agent: agent not in present for agent in told}, dict.fromkeys(told, is_over), infos
+
+    def render(self):
+        return np.full((4, 4, 3), 50 * self.time, np.uint8)
+
+
+class Recall(Game):
+    """The sign is shown at the first step alone, and asked for at the last. The best return is 1, and chance is 0."""
+
+    def __init__(self, length=4, render_mode=None):
+        self.length, self.render_mode = length, render_mode
+
+    def observation_space(self, agent):
+        return spaces.Box(-1, 1, (2,))
+
+    def draw(self):
+        if self.time == 0:
+            super().draw()
+
+    def show(self, agent):
+        return np.float32([(2 * self.signs[agent] - 1) * (self.time == 0), self.time == self.length - 1])
+
+    def pay(self, agent, actions):
+        return (2 * super().pay(agent, actions) - 1) * (self.time == self.length - 1)
+
+
+class Haggle(Game):
+    """Each side gains what the other loses. At best the first is paid 2 a step and the second −2."""
+
+    possible_agents: ClassVar = ["shop_0", "guest_0"]
+
+    def pay(self, agent, actions):
+        first, second = (Game.pay(self, one, actions) for one in self.possible_agents)
+        return (3 * first - second) * (1 if agent == self.possible_agents[0] else -1)
+
+
+class Duel(Haggle):
+    possible_agents: ClassVar = ["player_0", "player_1"]
+
+
+class Shifts(Game):
+    """One agent leaves after a step, one joins for the last two, and the rest never come. Each step pays 1."""
+
+    possible_agents: ClassVar = ["day_0", "day_1", "day_2", "day_3", "night_0"]
+
+    def present(self):
+        return ["day_0"] + ["day_1"] * (self.time < 1) + ["day_2"] * (self.time >= 2)
+
+    def pay(self, agent, actions):
+        return np.ones(1)
+
+
+class Numbered(Game):
+    possible_agents: ClassVar = [("red", 0), ("red", np.int64(1)), 7]
+
+
+class Stranger(Game):
+    def present(self):
+        return [*self.possible_agents, "stray"][: 2 + self.time]
+
+    def show(self, agent):
+        return np.zeros(1, np.float32)
+
+
+class Steer(Game):
+    """Boxes of unlike sizes and bounds. The best action is a quarter, or three quarters, of the way up."""
+
+    def action_space(self, agent):
+        return spaces.Box(10, 14, (2,)) if agent == "scout_0" else spaces.Box(-1, 0, (1,))
+
+    def pay(self, agent, actions):
+        space = self.action_space(agent)
+        share = (actions[agent] - space.low) / (space.high - space.low)
+        return 1 - 2 * float(np.abs(share - 0.25 - self.signs[agent] / 2).mean())
+
+
+class Dials(Game):
+    def action_space(self, agent):
+        return spaces.MultiDiscrete([2, 3], start=[0, 5]) if agent == "scout_0" else spaces.MultiBinary(1)
+
+    def pay(self, agent, actions):
+        sign = self.signs[agent]
+        return float(np.mean(actions[agent] == ([sign, 7 - sign] if agent == "scout_0" else [sign])))
+
+
+class Unlike(Game):
+    def action_space(self, agent):
+        return spaces.Discrete(2) if agent == "scout_0" else spaces.Box(-np.inf, np.inf, (1,))
+
+    def pay(self, agent, actions):
+        return 1 - float(np.abs(actions[agent] - self.signs[agent]).sum())
+
+
+class Gated(Game):
+    """Of four actions, the first two are legal at even steps and the others at odd ones."""
+
+    def __init__(self, by="observation", render_mode=None):
+        self.by = by
+        if by == "method":
+            self.action_masks = lambda: dict.fromkeys(self.possible_agents, self.mask())
+
+    def mask(self):
+        return np.int8(np.arange(4) // 2 == self.time % 2) * (self.by != "dead end" or self.time != 1)
+
+    def observation_space(self, agent):
+        seen = super().observation_space(agent)
+        is_own = self.by in ("observation", "dead end")
+        return spaces.Dict(observation=seen, action_mask=spaces.MultiBinary(4)) if is_own else seen
+
+    def action_space(self, agent):
+        return spaces.Discrete(4)
+
+    def show(self, agent):
+        seen = super().show(agent)
+        return {"observation": seen, "action_mask": self.mask()} if self.by in ("observation", "dead end") else seen
+
+    def info(self, agent):
+        return {"action_mask": self.mask()} if self.by == "info" else {}
+
+    def pay(self, agent, actions):
+        assert self.mask()[actions[agent]], "an illegal action"
+        return float(actions[agent] % 2 == self.signs[agent])
+
+
+class Secret(Game):
+    """The reward is a number that only state() shows."""
+
+    def __init__(self, stateless=False):
+        if stateless:
+            self.state = super().state
+
+    def state(self):
+        return np.float32([[self.signs["scout_1"]]])
+
+    def show(self, agent):
+        return np.float32([self.signs[agent] * ("state" in vars(self))])
+
+    def pay(self, agent, actions):
+        return float(self.signs["scout_1"])
+
+
+class Lamps(Game):
+    """The sign is the colour of a lamp, anywhere in a picture."""
+
+    def observation_space(self, agent):
+        return spaces.Dict(view=spaces.Box(0, 255, (12, 12, 2), np.uint8), turn=spaces.Discrete(5, start=1))
+
+    def show(self, agent):
+        view = np.zeros((12, 12, 2), np.uint8)
+        view[(*self.rng.integers(12, size=2), self.signs[agent])] = 255
+        return {"view": view, "turn": self.time + 1}
+
+
+class Tuples(gymnasium.Env):
+    """`Game`, as level-based foraging would give it."""
+
+    observation_space = spaces.Tuple([spaces.Box(0, 1, (1,))] * 2)
+    action_space = spaces.Tuple([spaces.Discrete(2)] * 2)
+
+    def __init__(self, rewards=2):
+        self.game, self.rewards = Game(), rewards
+
+    def reset(self, seed=None, options=None):
+        return tuple(self.game.reset(seed)[0].values()), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        shown, rewards, *_ = self.game.step(dict(zip(self.game.agents, action, strict=True)))
+        paid = list(rewards.values())[: self.rewards]
+        return tuple(shown.values()), paid, False, not self.game.agents, {"time": self.game.time}
+
+
+def pooled(observation_space, width=4):
+    import keras
+
+    class Pooled(keras.layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(width, activation="tanh")
+            self.offset = self.add_weight(shape=(2,), initializer="random_normal", trainable=False)
+
+        def call(self, seen):
+            colours = keras.ops.max(seen["view"], axis=(1, 2)) / 255 + self.offset
+            return self.dense(keras.ops.concatenate([colours, seen["turn"][:, None] / 5], 1))
+
+    assert "view" in observation_space.spaces
+    return Pooled()
