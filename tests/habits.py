@@ -182,3 +182,21 @@ class Quits(Walk):
 
 def passes_on(**options):
     return Walk(**options)
+
+
+class Hiccup(Walk):
+    """Like Box2D, it now and then gives another episode: here, at the second reset of a second copy."""
+
+    open_copies = 0
+
+    def __init__(self):
+        super().__init__(length=50)
+        Hiccup.open_copies += 1
+        self.resets_to_go = 2 if Hiccup.open_copies == 2 else 0
+
+    def reset(self, seed=None, options=None):
+        self.resets_to_go -= 1
+        return super().reset(seed=seed + (self.resets_to_go == 0))
+
+    def close(self):
+        Hiccup.open_copies -= 1

@@ -94,6 +94,7 @@ def test_a_fault_is_named_before_anything_starts(rlrun_cli, monkeypatch, line, m
         ("env.id=CartPole-v1", ""),
         ("env.id=habits:GlobalDraws", "seed does not repeat"),
         ("env.id=habits:Walk env.wrappers=[gymnasium.wrappers.NormalizeObservation]", "wrappers that normalise"),
+        ("env.id=habits:Hiccup", "does not always repeat"),
         ("env.id=habits:GloballySeeded", "share a global random generator"),
         ("env.id=habits:Shows env.kwargs={space:box,value:[0,7]}", "out of bounds, to 7"),
         ("env.id=habits:passes_on env.kwargs={length:0,max_episode_steps:3}", ""),

@@ -34,6 +34,7 @@ class EpisodicEnv(EnvConfig):
 
 class OutsideEnv(EpisodicEnv):
     incidental_keys: ClassVar[tuple[str, ...]] = ("metrics", "isolate", "copies", "action_mask", "observed_mask")
+    is_gymnasium: ClassVar[bool] = True
     id: str
     kwargs: dict[str, Any] = Field(default={})
     wrappers: list[Annotated[Any, PlainValidator(_wrapper)]] = Field(default=[])

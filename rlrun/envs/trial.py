@@ -23,10 +23,13 @@ from rlrun.envs.info import PATIENCE, never_appears
 from rlrun.envs.mismatch import Flaw
 
 _STEPS, _LEAST_STEPS, _SECONDS_FOR_A_PASS = 16, 3, 0.2
-_STEPS_BESIDE = 5
+_STEPS_BESIDE, _ATTEMPTS = 5, 4
 _SECONDS_TO_SEARCH = 4.0
 _ISOLATE = "Add env.isolate=true, which gives each copy a process of its own."
 _INEXACT = "So evaluations of one checkpoint will differ, and a resumed run will not be exact."
+_NOT_ALWAYS = (
+    f"The env's seed does not always repeat it: once, the same seed and actions gave another episode. {_INEXACT}"
+)
 
 
 class Subject(Protocol):
@@ -177,13 +180,22 @@ class Trial:
 
             return self._pass(second, 1, between=move_the_other)
 
-        if beside(first, global_generators_kept) != alone:
+        def disturbs(other: Subject, generators: Callable[[], AbstractContextManager[None]]) -> bool:
+            """Box2D now and then rounds otherwise, whatever is beside it. A disturbance comes every time."""
+            agrees_at = next(
+                (attempt for attempt in range(_ATTEMPTS) if beside(other, generators) in (alone, seen)), None
+            )
+            if agrees_at and Flaw(_NOT_ALWAYS, False) not in self._findings.flaws:
+                self._find(_NOT_ALWAYS)
+            return agrees_at is None
+
+        if disturbs(first, global_generators_kept):
             self._find(
                 f"Copies of the env disturb each other: one's episode changes as another moves. {_ISOLATE}", True
             )
-        elif alone == seen and beside(first, nullcontext) != alone:
+        elif alone == seen and disturbs(first, nullcontext):
             self._find(f"Copies of the env share a global random generator. {_INEXACT} {_ISOLATE}")
-        if self.build_neighbour and beside(self._opened(self.build_neighbour), global_generators_kept) != alone:
+        if self.build_neighbour and disturbs(self._opened(self.build_neighbour), global_generators_kept):
             self._find(f"The env that eval.env gives disturbs the training env. {_ISOLATE}", True)
 
     def _search(self, subject: Subject) -> None:

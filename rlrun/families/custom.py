@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rlrun.config.envs import GymEnv
+from rlrun.config.envs import OutsideEnv
 from rlrun.config.groups import CustomAgent
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, explain_in_place, warn
@@ -41,7 +41,7 @@ def make_env(config: RunConfig, evaluation: bool) -> Any:
     from rlrun.envs import gym_env
 
     options = config.eval_env if evaluation else config.env
-    if not isinstance(options, GymEnv):
+    if not (isinstance(options, OutsideEnv) and options.is_gymnasium):
         raise InputError(f"rlrun.make_env makes Gymnasium envs, not env={options.kind}.")
     _asked_for_envs.set(True)
     return gym_env.make_env(options)

@@ -194,7 +194,7 @@ class OutsideTeamEnv(OutsideEnv):
 class PettingZooEnv(OutsideTeamEnv):
     """`id` is a registered id (sisl/pursuit-v6), a module with `parallel_env`, or `module:function`."""
 
-    time_limit_key = "kwargs.max_cycles"
+    time_limit_key, is_gymnasium = "kwargs.max_cycles", False
     kind: Literal["pettingzoo"] = "pettingzoo"
 
 

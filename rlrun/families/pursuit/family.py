@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from rlrun.envs.trial import Findings
 
 
+def _if_compiled(kind: str, compiled: int, otherwise: int) -> int:
+    return compiled if kind == "pursuit" else otherwise
+
+
 class PursuitFamily(Family):
     name, title = "pursuit", "Multi-agent"
     schemas: ClassVar = {
@@ -23,6 +27,7 @@ class PursuitFamily(Family):
         "buffer": {"rollout": Rollout},
     }
     default_agent, default_env = "pursuit", "pursuit"
+    resolvers: ClassVar = {"if_compiled": _if_compiled}
     export_name = "saved_model"
 
     def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,8 @@ def _state_size(env: Any, team: Team) -> int:
     return 0
 
 
-def team_of(env: Any, config: OutsideTeamEnv, with_state: bool) -> Team:
+def team_of(env: Any, config: OutsideTeamEnv, state_size: int | None) -> Team:
+    """If `state_size` is None, an episode is begun to find it."""
     if hasattr(env, "agent_iter") or not len(getattr(env, "possible_agents", None) or ()):
         cure = " For a Gymnasium env with an entry per agent, use env=gym_team." * (not hasattr(env, "agent_iter"))
         raise InputError(f"env.id={config.id} is not a parallel env with possible_agents.{cure}")
@@ -75,4 +76,4 @@ def team_of(env: Any, config: OutsideTeamEnv, with_state: bool) -> Team:
     _ = team.actions, team.describe()
     if config.action_mask and all(actions.is_continuous for actions in team.actions):
         raise InputError(f"env.action_mask=true is for discrete actions, not {team.action_spaces[0]}.")
-    return replace(team, state_size=_state_size(env, team)) if with_state else team
+    return replace(team, state_size=_state_size(env, team) if state_size is None else state_size)

@@ -20,8 +20,9 @@ from rlrun.families.pursuit.envs.zoo_copy import Seen, ZooCopy
 class Share:
     """The copies that one process has. The first is made at once, and the rest once they are known to fit."""
 
-    def __init__(self, *arguments: Any) -> None:
-        self._arguments, self._copies = arguments, [ZooCopy(*arguments)]
+    def __init__(self, config: OutsideTeamEnv, purpose: str, render: bool, state_size: int | None) -> None:
+        self._copies = [ZooCopy(config, purpose, render, state_size)]
+        self._arguments = config, purpose, render, self._copies[0].team.state_size
 
     def describe(self) -> tuple[Team, float | None]:
         return self._copies[0].team, self._copies[0].frames_per_second
@@ -51,8 +52,10 @@ class ZooEnvs(TeamEnv):
     def __init__(
         self, config: OutsideTeamEnv, copies: int, seed: int, purpose: str, render: bool, with_state: bool, helpers: int
     ) -> None:
-        arguments = config, purpose, render, with_state
-        ((first, (team, speed)),) = open_hosts(config.isolate, Share, [arguments])
+        ((first, (team, speed)),) = open_hosts(
+            config.isolate, Share, [(config, purpose, render, None if with_state else 0)]
+        )
+        arguments = config, purpose, render, team.state_size
         self._hosts: list[Host] = [first]
         try:
             require_memory(4 * copies * len(team.names) * team.observation_size, "The envs", "Lower buffer.envs.")

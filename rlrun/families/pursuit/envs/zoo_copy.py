@@ -42,10 +42,10 @@ def _layers_of(env: Any) -> list[Any]:
 class ZooCopy:
     _seen: Seen
 
-    def __init__(self, config: OutsideTeamEnv, purpose: str, render: bool = False, with_state: bool = False) -> None:
+    def __init__(self, config: OutsideTeamEnv, purpose: str, render: bool = False, state_size: int | None = 0) -> None:
         self._env, self._purpose, self._keys = make_parallel_env(config, render), purpose, config.metrics
         try:
-            self.team = team = team_of(self._env, config, with_state)
+            self.team = team = team_of(self._env, config, state_size)
             self._codecs = [ObservationCodec(space) for space in team.observation_spaces]
         except InputError:
             self.close()
