@@ -196,6 +196,24 @@ class Secret(Game):
         return float(self.signs["scout_1"])
 
 
+class Vanishing(Secret):
+    def state(self):
+        return {"signs": [self.signs[self.agents[1]]]}
+
+
+class Pension(Shifts):
+    def step(self, actions):
+        shown, rewards, *rest = super().step(actions)
+        return shown, rewards | {"day_1": 1.0}, *rest
+
+
+class Relay(Recall):
+    """One agent hands over to another after two steps."""
+
+    def present(self):
+        return [self.possible_agents[self.time >= 2]]
+
+
 class Lamps(Game):
     """The sign is the colour of a lamp, anywhere in a picture."""
 
@@ -225,6 +243,18 @@ class Tuples(gymnasium.Env):
         shown, rewards, *_ = self.game.step(dict(zip(self.game.agents, action, strict=True)))
         paid = list(rewards.values())[: self.rewards]
         return tuple(shown.values()), paid, False, not self.game.agents, {"time": self.game.time}
+
+
+class TuplesThatRetire(Tuples):
+    """The second agent ends at once, and may then only take action 1."""
+
+    def action_masks(self, place):
+        return [not (place and self.game.time), True]
+
+    def step(self, action):
+        assert self.action_masks(1)[action[1]]
+        shown, paid, _, is_over, _ = super().step(action)
+        return shown, [paid[0], 0], [False, True], is_over, {"height": np.array([1, 4])}
 
 
 def pooled(observation_space, width=4):

@@ -66,7 +66,14 @@ def test_without_a_cell_the_sign_is_lost():
 
 
 @pytest.mark.parametrize(
-    ("options", "explained"), [("", 1), ("env.kwargs.stateless=true", 1), ("agent.critic=local", 0)]
+    ("options", "explained"),
+    [
+        ("", 1),
+        ("env.kwargs.stateless=true", 1),
+        ("agent.critic=local", 0),
+        ("agent.critic_state=false", 0),
+        ("env.id=team_envs:Vanishing", 1),
+    ],
 )
 def test_only_a_central_critic_sees_the_state_or_else_the_others(options, explained):
     trainer = trainer_for(f"{SMALL} {env('Secret')} agent.gamma=0 {options}")
@@ -100,6 +107,27 @@ def test_returns_are_averaged_only_over_agents_that_took_part(rlrun_cli):
     for path, suffix in (("run/metrics.csv", "_mean"), ("run/episodes.csv", "")):
         assert set(column(path, f"return{suffix}")) == set(column(path, f"return_day{suffix}")) == {(4 + 1 + 2) / 3}
         assert {row[f"return_night{suffix}"] for row in rows_of(path)} <= {"", "nan"}
+
+
+def test_what_cannot_take_effect_is_warned_of(rlrun_cli):
+    assert "cannot learn from it" in rlrun_cli(f"{SHORT} {env('Pension')}").err
+    assert "joins none" in rlrun_cli(f"{SHORT} {env('Haggle')} agent.control=central").err
+
+
+def test_a_central_memory_ends_with_the_last_of_its_agents_in_play_as_in_training(rlrun_cli):
+    rlrun_cli(f"{SHORT} {env('Relay')} agent.cell=gru agent.hidden=4 agent.control=central hydra.run.dir=run")
+    policy, states = rlrun.load("run"), []
+    for earlier in ([], [{"scout_0": [1, 0]}]):
+        policy.reset()
+        for observations in [*earlier, {"scout_1": [0, 1]}]:
+            policy.act(observations)
+        states.append(policy.state["scout"])
+    assert states[0].any() and (states[0] == states[1]).all()
+
+
+def test_an_ended_agent_of_a_tuple_stays_legal_and_metrics_are_means_over_agents(rlrun_cli):
+    rlrun_cli(f"{SHORT} {env('TuplesThatRetire')} env.action_mask=true env.metrics=[height] hydra.run.dir=run")
+    assert set(column("run/episodes.csv", "height")) == {2.5}
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ critic: central
 agent_id: null
 normalize_observations: null
 layers: [128, 128]
-gamma: 0.99
-lmbda: 0.9
-lr: 1e-3
+gamma: 0.97
+lmbda: 0.8
+lr: 2e-3
 entropy: 0.01
 anneal_steps: ${steps}
 epochs: 4

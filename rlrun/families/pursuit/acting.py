@@ -13,16 +13,18 @@ class Acting:
     def __init__(self, models: list[Model], copies: int) -> None:
         self._models = models
         self.memories = [np.zeros((copies, *model.networks.policy.memory_shape), np.float32) for model in models]
+        self._acted_en: Array | bool = True
 
     def begin(self) -> None:
         self.memories = list(map(np.zeros_like, self.memories))
 
     def act(self, sight: Sight, rng: Rng | None) -> Array:
         """Drawn with the generator, or the likeliest if there is none. An agent that is absent forgets."""
-        action_end = sight.blank_actions()
+        action_end, stayed_en = sight.blank_actions(), sight.alive_en & self._acted_en
+        self._acted_en = sight.alive_en.copy()
         for number, model in enumerate(self._models):
             places = model.inputs.places
-            parameter_endk, memory_enm = model.decide(sight, self.memories[number])
+            parameter_endk, memory_enm = model.decide(sight, model.kept(self.memories[number], stayed_en[:, places]))
             self.memories[number] = model.kept(memory_enm, sight.alive_en[:, places])
             own_end = model.networks.actions.choose(parameter_endk, rng)
             action_end[:, places, : own_end.shape[-1]] = own_end
@@ -36,7 +38,7 @@ class Acting:
         return memory_enm
 
     def state(self) -> State:
-        return {"memories": self.memories}
+        return {"memories": self.memories, "acted": self._acted_en}
 
     def restore(self, state: State) -> None:
-        self.memories = state.get("memories", self.memories)
+        self.memories, self._acted_en = state.get("memories", self.memories), state.get("acted", True)

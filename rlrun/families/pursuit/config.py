@@ -43,6 +43,8 @@ class TeamAgent(AgentConfig):
     """In a group: one network for the joint observation, one used by every agent, or one each."""
     critic: Literal["local", "central"] = "local"
     """A central baseline also reads the env's state(), or else everyone's observations. The policy never does."""
+    critic_state: bool = True
+    """If false, a central baseline reads everyone's observations even where the env has a state()."""
     algorithm: Literal["trpo", "ppo"] = "ppo"
     features: Annotated[str, built_in_or_importable(list(FEATURES))] = "auto"
     """What reads an observation: flat, cnn, or module:callable, which gives a Keras layer.
@@ -100,6 +102,12 @@ class TeamAgent(AgentConfig):
     def _id_needs_sharing(self) -> Self:
         if self.agent_id and self.control != "shared":
             raise ValueError(f"agent.agent_id=true is for agent.control=shared, not {self.control}")
+        return self
+
+    @model_validator(mode="after")
+    def _critic_is_central(self) -> Self:
+        if not self.critic_state and self.critic != "central":
+            raise ValueError("agent.critic_state=false is for agent.critic=central")
         return self
 
     @model_validator(mode="after")

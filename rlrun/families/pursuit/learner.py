@@ -36,7 +36,7 @@ class GroupLearner:
         self.optimizer = Ppo(config, model) if config.algorithm == "ppo" else Trpo(config, model)
         self._memory_enm = np.zeros((buffer.envs, *model.networks.memory_shape), np.float32)
         self.rollout = RolloutBuffer(buffer.length, model.one_step(env, self._memory_enm), model.networks.actions)
-        self._has_warned = False
+        self._warned, self._reward_sums = set[str](), np.zeros(3)
 
     def begin(self, copies: Array) -> None:
         """An episode that could not be restored, or that a new stage ended, must not be joined to the next."""
@@ -103,13 +103,23 @@ class GroupLearner:
             self.model.has_fresh_baseline = False
             warn("The checkpoint's baseline does not fit this agent and env, so only its policy is kept.")
         paid_ten = self.rollout.reward_ten * self.rollout.alive_ten
-        cancels = np.square(paid_ten.sum(axis=-1)).sum() < _CANCELLED_SHARE * np.square(paid_ten).sum()
-        if cancels and np.count_nonzero(paid_ten) >= _ENOUGH_REWARDS and not self._has_warned:
-            self._has_warned = True
-            warn(
+        if (paid_ten != self.rollout.reward_ten).any():
+            self._warn_once(
+                f"The env pays agents of the group {self.name} in steps in which they do not act. That counts in "
+                "their return, but they cannot learn from it. Keep such an agent in the env until it has been paid."
+            )
+        self._reward_sums += np.square(paid_ten.sum(axis=-1)).sum(), np.square(paid_ten).sum(), (paid_ten != 0).sum()
+        of_the_group, of_each, count = self._reward_sums
+        if of_the_group < _CANCELLED_SHARE * of_each and count >= _ENOUGH_REWARDS:
+            self._warn_once(
                 f"The rewards within the group {self.name} cancel out, so its agents are rivals, and their mean return "
                 "means nothing. To train and score each side apart, set agent.groups={NAME:[AGENTS],NAME:[AGENTS]}."
             )
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
 
     def state(self) -> State:
         return {"adam": self.optimizer.adam.state(), "rollout": self.rollout.state(), "memory": self._memory_enm}

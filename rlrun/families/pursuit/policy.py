@@ -57,7 +57,7 @@ class TeamPolicy:
             raise ValueError(f"policy.state is a dict of arrays with the shapes {shapes}.")
         for name, row in rows.items():
             row[:] = given[name]
-        self._acting.memories = memories
+        self._acting.restore({"memories": memories})
 
     def _rows(self, memories: list[Array]) -> dict[Hashable, Array]:
         pairs = zip(self._owners, memories, strict=True)

@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, warn
 from rlrun.core.machine import keep_freed_memory, thread_count
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
@@ -64,7 +64,7 @@ class TeamTrainer(EpisodicTrainer):
             self._copies,
             config.seed,
             "training",
-            with_state=self._agent.critic == "central",
+            with_state=self._agent.critic == "central" and self._agent.critic_state,
             helpers=max(0, processes - 1) if config.steps >= _STEPS_FOR_PROCESSES else 0,
         )
 
@@ -78,6 +78,10 @@ class TeamTrainer(EpisodicTrainer):
                 "The mean return of all agents picks the best checkpoint and ranks this run. If the groups are rivals "
                 f"it can mean nothing: choose a side, as in eval.metric={columns[0]}."
             )
+        if columns and self._agent.control == "central" and all(len(own) == 1 for own in self.groups.values()):
+            warn("Every agent is a group of its own, so agent.control=central joins none. Set agent.groups=null.")
+        if self._agent.features == "auto" and any(model.inputs.features == "cnn" for model in self.models):
+            lines.append("Pictures are read by a convolutional network; agent.features=flat does without.")
         if self._agent.critic == "central":
             sources = dict.fromkeys(model.inputs.critic_reads for model in self.models)
             lines.append(f"The central critic reads {', or '.join(sources)}.")

@@ -1,5 +1,6 @@
 """Making a user's env, and learning what team it has."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -38,10 +39,17 @@ def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
     return wrapped(env, config.wrappers)
 
 
+def _numbers_in(state: Any) -> Array:
+    if isinstance(state, Mapping | tuple | list):
+        parts = state.values() if isinstance(state, Mapping) else state
+        return np.concatenate([np.zeros(0, np.float32), *map(_numbers_in, parts)])
+    return np.array([] if state is None else state, np.float32).ravel()
+
+
 def flat_state(env: Any) -> Array:
     state, space = env.state(), getattr(env, "state_space", None)
     is_nested = isinstance(space, spaces.Space) and not isinstance(space, spaces.Box)
-    return np.array(spaces.flatten(space, state) if space and is_nested else state, np.float32).ravel()
+    return _numbers_in(spaces.flatten(space, state) if space and is_nested else state)
 
 
 def _state_size(env: Any, team: Team) -> int:
@@ -49,7 +57,10 @@ def _state_size(env: Any, team: Team) -> int:
     if not callable(getattr(env, "state", None)):
         return 0
     # A wrapper may offer the method for an env that lacks it.
-    with blaming("The env's state() failed"), suppress(NotImplementedError, AttributeError):
+    with (
+        blaming("The env's state() failed, and agent.critic_state=false does without it"),
+        suppress(NotImplementedError, AttributeError),
+    ):
         observations, _ = env.reset(seed=0)
         state_s = flat_state(env)
         pairs = zip(team.names, team.observation_spaces, strict=True)

@@ -52,7 +52,8 @@ class ZooCopy:
             raise
         self.frames_per_second = (getattr(self._env, "metadata", None) or {}).get("render_fps")
         self._known = set(team.names)
-        self._mask_giver = next((layer for layer in _layers_of(self._env) if hasattr(layer, "action_masks")), None)
+        givers = (layer for layer in _layers_of(self._env) if callable(getattr(layer, "action_masks", None)))
+        self._mask_giver = next(givers, None)
         self._all_legal_nl, self._no_state = np.ones((len(team.names), team.mask_width), bool), np.zeros(0, np.float32)
         # One for each agent's info, and the last for entries that belong to no agent.
         self._readers = [InfoReader(config.metrics) for _ in range(len(self._codecs) + 1)]
@@ -99,7 +100,7 @@ class ZooCopy:
         self._seen = Seen(
             observation_no.astype(team.observation_type, copy=False),
             self._legal(observation_no, infos) if team.mask_width else self._all_legal_nl,
-            self._state(not self.is_over or any(truncated_n)) if team.state_size else self._no_state,
+            self._state() if team.state_size else self._no_state,
             alive_n,
             self._rewards(rewards),
             truncated_n,
@@ -129,11 +130,22 @@ class ZooCopy:
             raise RunError(f"The {self._purpose} env returned the rewards {rewards}.")
         return reward_n
 
-    def _state(self, is_needed: bool) -> Array:
-        """An env need not have one after its end."""
-        state_s = flat_state(self._env) if is_needed else self._seen.state_s
+    def _state(self) -> Array:
+        if not self.is_over:
+            return self._checked_state()
+        # A time limit is bootstrapped from the last state, but an env need not have one once its agents are gone.
+        try:
+            return self._checked_state()
+        except Exception:
+            return self._seen.state_s if hasattr(self, "_seen") else np.zeros(self.team.state_size, np.float32)
+
+    def _checked_state(self) -> Array:
+        state_s = flat_state(self._env)
         if len(state_s) != self.team.state_size or not np.isfinite(state_s).all():
-            raise RunError(f"The env's state() should be {self.team.state_size} finite numbers, not {state_s}.")
+            raise RunError(
+                f"The env's state() should be {self.team.state_size} finite numbers, not {state_s}. "
+                "With agent.critic_state=false, the critic reads everyone's observations instead."
+            )
         return state_s
 
     def _given_masks(self, infos: Mapping[Any, Any]) -> dict[int, Any]:
