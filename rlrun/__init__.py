@@ -9,8 +9,9 @@ from typing import Any
 from rlrun.core.errors import InputError, import_extra
 from rlrun.core.trainer import Policy, Trainer
 from rlrun.core.version import __version__
+from rlrun.families.prediction.declaration import rule
 
-__all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "make_env", "pursuit_env"]
+__all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "make_env", "pursuit_env", "rule", "where"]
 
 
 def load(path: str | os.PathLike[str], checkpoint: str = "latest", trust_code: bool = False) -> Policy:
@@ -36,3 +37,10 @@ def pursuit_env(**options: Any) -> Any:
     from rlrun.families.pursuit.envs.parallel import ParallelPursuit
 
     return ParallelPursuit(**options)
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """In a rule: one value or the other, feature by feature on vectors. On plain numbers and arrays it is NumPy's."""
+    from rlrun.families.prediction import language
+
+    return language.where(condition, if_true, if_false)

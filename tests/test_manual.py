@@ -12,12 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import ROOT, TINY, assert_same_run, configure, summary_of
-from test_prediction_rules import learn
 
 import rlrun
-from rlrun.families.prediction import rules
-from rlrun.families.prediction.config import LEARNERS
-from rlrun.families.registry import KINDS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXTENDING = (ROOT / "docs/extending.md").read_text()
@@ -44,15 +40,6 @@ def test_the_examples_of_extending_learn(rlrun_cli):
     trace, policy = np.load("trace.npz"), rlrun.load("climber", trust_code=True)
     assert [policy.act(seen) for seen in trace["observations"]] == trace["actions"].tolist()
     assert len(trace["actions"]) == 18 and Path("film.gif").read_bytes().startswith(b"GIF")
-
-
-def test_the_example_rule_compiles_and_is_td_where_nothing_is_clipped(monkeypatch):
-    monkeypatch.setitem(rules.RULES, "clipped_td", None)
-    monkeypatch.setitem(LEARNERS, "clipped_td", LEARNERS["td"])
-    monkeypatch.setitem(KINDS["agent"], "clipped_td", LEARNERS["td"])
-    exec(re.search(r"```python\n(.*?)```", EXTENDING, re.DOTALL)[1], dict(vars(rules)))
-    for env, same in (("collision", True), ("baird", False)):
-        assert np.allclose(*(learn(rule, env, 300, lmbda=0.5).weights() for rule in ("clipped_td", "td"))) == same
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

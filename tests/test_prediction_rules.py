@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from support import DATA, summary_of
 
-from rlrun.families.prediction.config import LEARNERS
 from rlrun.families.prediction.rules import RULES
 from rlrun.families.prediction.tasks.walks import Walks
 from rlrun.families.prediction.trainer import PredictionTrainer
@@ -17,7 +16,7 @@ REFERENCES = {path: json.loads(path.read_text()) for path in sorted((DATA / "ref
 CASES = [(path, case) for path, reference in REFERENCES.items() for case in reference["cases"]]
 
 
-def learn(rule, env, steps, runs=1, settings=None, threads=1, **parameters):
+def learn(rule, env, /, steps, runs=1, settings=None, threads=1, **parameters):
     groups = {"agent": {"kind": rule, **parameters}, "buffer": {"kind": "none"}}
     groups["env"] = {"kind": env} if isinstance(env, str) else env
     trainer = PredictionTrainer(parse_run({**groups, "steps": steps, "runs": runs, "threads": threads}), settings)
@@ -26,8 +25,8 @@ def learn(rule, env, steps, runs=1, settings=None, threads=1, **parameters):
     return trainer
 
 
-def test_there_are_66_cases_and_14_rules():
-    assert len(CASES) == 66 and len(RULES) == 14 and RULES.keys() == LEARNERS.keys()
+def test_there_are_66_cases_and_17_rules():
+    assert len(CASES) == 66 and len(RULES) == 17
 
 
 @pytest.mark.parametrize(("path", "case"), CASES, ids=[f"{path.stem}-{case['agent']}" for path, case in CASES])
@@ -63,7 +62,10 @@ def plain_loop(task, question, steps, rule, alpha=0.0, lmbda=0.0, eta=0.0, beta=
             z = rho * (gamma * lmbda * z + (lmbda + (1 - lmbda) * follow_on) * x)
             matrix, target = matrix + np.outer(z, change), target + reward * z
         gamma, rho_last = gamma_next, rho
-    return np.linalg.lstsq(matrix, target, rcond=1e-10)[0] if rule == "lsetd" else w, errors
+    # The least norm, where each feature's largest size is 1.
+    unit = np.abs(features).max(axis=0)
+    solved = np.linalg.lstsq(matrix / np.outer(unit, unit), target / unit, rcond=1e-10)[0] / unit
+    return solved if rule == "lsetd" else w, errors
 
 
 def awkward_task():

@@ -26,7 +26,8 @@ class StoredRun:
         else:
             checkpoint, folder = open_checkpoint(path)
             stored = checkpoint.config
-        self._values, self._settings = escaped(parse_run(upgraded(stored)).plain()), folder.settings() or {}
+        config, self._settings = parse_run(upgraded(stored)), folder.settings() or {}
+        self._values = updated(escaped(config.plain()), {f"agent.{key}": None for key in config.agent.derived_keys})
         for route, text in folder.followers():
             put(self._values, route, text)
         self.choices = {group: stored[group]["kind"] for group in KINDS} | folder.choices()

@@ -17,7 +17,7 @@ from rlrun.compose.tuning import PAIR, Tuning
 from rlrun.config.run import RunConfig
 from rlrun.config.tree import flatten, merged, overlap, put, select, texts, updated
 from rlrun.core.errors import InputError, MissingValueError
-from rlrun.families.registry import parse_run
+from rlrun.families.registry import completed_agent, parse_run
 from rlrun.run.origin import FOLDER, SEED, Origin
 
 
@@ -106,10 +106,22 @@ class Point:
                 raise MissingValueError(f"{key} is required: add {key}=...")
         paths = {key: path for key, path in flatten(values).items() if key in FILE_KEYS and isinstance(path, str)}
         whole: dict[str, Any] = {key: self._outside.absolute(path) for key, path in paths.items()}
-        if isinstance(folders := values.get("import_path") or [], list):
-            folders = [self._outside.absolute(str(name)) for name in folders + self._template.import_folders]
-            whole["import_path"] = list(dict.fromkeys(folders))
-        return parse_run(updated(values, whole))
+        whole["import_path"] = self._import_path(values.get("import_path"))
+        values = updated(values, whole)
+        return parse_run(values | {"agent": completed_agent(values.get("agent"), whole["import_path"])})
+
+    def _import_path(self, given: Any) -> Any:
+        if not isinstance(folders := given or [], list):
+            return given
+        return list(
+            dict.fromkeys(self._outside.absolute(str(name)) for name in folders + self._template.import_folders)
+        )
+
+    def declared_keys(self) -> dict[str, Any]:
+        """What a user's code adds to the agent's keys."""
+        agent = self.at("agent")
+        completed = completed_agent(agent, self._import_path(self.at("import_path")))
+        return {key: value for key, value in completed.items() if agent.get(key) is None}
 
     def _followers(self, config: RunConfig) -> list[tuple[list[Any], str]]:
         """Found by resolving again with marks for the seed and the folder."""

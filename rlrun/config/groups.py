@@ -12,6 +12,10 @@ class AgentConfig(Schema):
     family: ClassVar[str]
     buffer_kind: ClassVar[str] = "none"
     usual_objective: ClassVar[str] = "final"
+    naming_key: ClassVar[str] = ""
+    """A key that names code of the user's, which declares further keys: see `Family.complete`."""
+    derived_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that are filled in from that code, and that a rerun fills in afresh."""
     kind: str
 
 

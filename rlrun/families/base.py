@@ -50,6 +50,10 @@ class Family(ABC):
         """A stored config, with each key that came later set so that the run behaves as it did."""
         return stored
 
+    def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
+        """A new run's agent, with the keys that the code under its `naming_key` declares."""
+        return agent
+
     def refuse_conflicts(self, config: RunConfig) -> None:
         """Refuse values that are each valid, but not together."""
         agent, name = config.agent, self.name
@@ -105,8 +109,8 @@ class Family(ABC):
     def maximizes(self, config: RunConfig) -> bool:
         return config.score("return", True)[1]
 
-    def fusable(self, schema: type[Schema]) -> list[str]:
-        """The keys of an agent whose values one trainer can advance together."""
+    def fusable(self, agent: dict[str, Any]) -> list[str]:
+        """Those keys of an agent whose values one trainer can advance together."""
         return []
 
     def settings_per_job(self, config: RunConfig) -> int:

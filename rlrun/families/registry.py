@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
-from rlrun.config.groups import CustomAgent, NoBuffer
+from rlrun.config.groups import NoBuffer
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema, parse
 from rlrun.core.environment import variables_set
@@ -59,6 +59,15 @@ def schema_of(group: str, values: Any) -> type[Schema]:
     return KINDS[group][kind]
 
 
+def completed_agent(agent: Any, import_path: Any) -> Any:
+    """For a new run. What is wrong with the values is left for `parse_run` to name."""
+    schema: Any = KINDS["agent"].get(str(agent.get("kind"))) if isinstance(agent, dict) else None
+    if not (schema and isinstance(agent.get(schema.naming_key), str)):
+        return agent
+    extend_import_path(import_path if isinstance(import_path, list) else [])
+    return FAMILIES[schema.family].complete(agent)
+
+
 def parse_run(values: Mapping[str, Any]) -> RunConfig:
     _hint_at_other_agents(values.get("agent"))
     groups, missing = {}, []
@@ -82,7 +91,7 @@ def parse_run(values: Mapping[str, Any]) -> RunConfig:
 def _hint_at_other_agents(agent: Any) -> None:
     """A key that this agent lacks may have been meant for another."""
     schema = schema_of("agent", agent)
-    for key in [] if schema is CustomAgent else agent.keys() - schema.model_fields.keys():
+    for key in [] if schema.model_config.get("extra") == "allow" else agent.keys() - schema.model_fields.keys():
         every_key = {name for other in KINDS["agent"].values() for name in other.model_fields}
         for meant in set(nearest(str(key), every_key)) - set(schema.model_fields):
             owners = [kind for kind, other in KINDS["agent"].items() if meant in other.model_fields]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import pasteable
-from rlrun.families.registry import FAMILIES, family_of_kind, schema_of
+from rlrun.families.registry import FAMILIES, family_of_kind
 from rlrun.report.finding import find_runs
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.plan import Job, Plan, folder_of
@@ -14,10 +14,10 @@ from rlrun.sweep.results import print_leaders, write_results
 
 
 def _draw_figures(sweep: Path, plan: Plan) -> None:
-    schemas = {schema_of("agent", case.template.values["agent"]) for case in plan.cases}
+    agents = [case.template.values["agent"] for case in plan.cases]
     for family in FAMILIES.values():
-        own = schemas.intersection(family.schemas["agent"].values())
-        if any(f"agent.{name}" in plan.keys for schema in own for name in family.fusable(schema)):
+        own = [agent for agent in agents if family_of_kind(agent.get("kind")) is family]
+        if any(f"agent.{name}" in plan.keys for agent in own for name in family.fusable(agent)):
             runs = [run for run in find_runs([sweep]) if family_of_kind(run.config.get("agent.kind")) is family]
             family.draw_sweep(sweep, runs)
 

@@ -24,6 +24,8 @@ from rlrun.sweep.studies import Study
 Draft = tuple[Case, list[Assignment]]
 """A case without its edits and axes, and the overrides of values that apply to it."""
 _PER_POINT = ("job.num", "job.id", "override_dirname", "overrides")
+_NAMING_KEYS = {f"agent.{key}" for schema in KINDS["agent"].values() if (key := getattr(schema, "naming_key", ""))}
+"""Like a group, each of their values decides what other keys there are."""
 
 
 class _Seed(Schema):
@@ -40,10 +42,21 @@ def _has_key(template: Template, item: Assignment) -> bool:
     return rest.partition(".")[0] in schema.model_fields or (schema is CustomAgent and item.prefix.startswith("+"))
 
 
+def _with_declared_keys(template: Template, items: list[Assignment]) -> Template:
+    """Those of a user's rule. They are read once, so that every job of the sweep runs the same one."""
+    agent = template.values.get("agent")
+    schema: Any = KINDS["agent"].get(str(agent.get("kind"))) if isinstance(agent, dict) else None
+    if not (isinstance(agent, dict) and schema and schema.naming_key):
+        return template
+    edits = [item.edit for item in items if item.key in (*_NAMING_KEYS, "agent", "import_path") and not item.is_sweep]
+    declared = Point(template, edits, Outside()).declared_keys()
+    return replace(template, values=template.values | {"agent": agent | declared})
+
+
 def _drafts(composer: Composer, study: Study) -> Iterator[Draft]:
     """Each combination of groups. An axis that moves with a group has one value in each."""
     items = {item.key: item for item in study.assignments if item.is_sweep}
-    groups = {key for key, item in items.items() if item.is_group}
+    groups = {key for key, item in items.items() if item.is_group or key in _NAMING_KEYS}
     moving = [key for key in items if key in groups or any(key in keys and groups & set(keys) for keys in study.zipped)]
     swept = without_repeats({key: axis_values(items[key], composer.library) for key in moving}, study.zipped)
     crossed = dimensions(swept, study.zipped)
@@ -58,6 +71,7 @@ def _drafts(composer: Composer, study: Study) -> Iterator[Draft]:
         values = [
             item for item in chosen if not (item.is_group or item.is_hydra) and agent in only.get(item.key, [agent])
         ]
+        template = _with_declared_keys(template, values)
         lines = [str(item) for item in chosen if item.is_group]
         yield Case(study.labels | labels, template, lines, zipped=study.zipped, rerun_best=study.rerun_best), values
 
@@ -101,10 +115,10 @@ def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
     apart = any(overlap(key, "stop") or overlap(key, "agent.kind") for key in swept | edited | stops)
     if apart or any(word in read for word in _PER_POINT):
         return set()
-    schema: Any = schema_of("agent", template.values.get("agent"))
+    schema: Any = schema_of("agent", agent := template.values["agent"])
     read += interpolations(select(template.hydra, "sweep.dir"))
     unread = {
-        f"agent.{name}" for name in FAMILIES[schema.family].fusable(schema) if not re.search(rf"[.[]{name}\b", read)
+        f"agent.{name}" for name in FAMILIES[schema.family].fusable(agent) if not re.search(rf"[.[]{name}\b", read)
     }
     own = {item.key for item in axes if item.key in unread - edited and "${" not in item.text}
     return {key for key in own if all(swept & set(keys) <= own for keys in case.zipped if key in keys)}

@@ -1,13 +1,13 @@
-"""The arithmetic that rules are written in. It computes nothing: it emits LLVM instructions.
+"""Scalars and vectors that emit LLVM instructions.
 
-A rule is called once, at compile time, on these objects. A `Scalar` is one number shared by a
-block of settings, or a SIMD vector with a lane for each. A `Vector` of features stays a linear
-combination of stored vectors until it is dotted or stored, so scalars fold together outside the
+A `Scalar` is one number shared by a block of settings, or a SIMD vector with a lane for each. A `Vector` of features
+stays a linear combination of stored vectors until it is dotted or stored, so scalars fold together outside the
 loops over features, and no temporary vector is ever written.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -61,27 +61,43 @@ class Scalar:
     def __truediv__(self, other: Number) -> Scalar:
         return self._apply("fdiv", other)
 
-    def __rtruediv__(self, other: float) -> Scalar:
-        return self._apply("fdiv", other, flipped=True)
-
     __radd__, __rmul__ = __add__, __mul__
 
-    def _pick(self, comparison: str, other: Number) -> Scalar:
-        mine, theirs = self._paired(other)
-        return Scalar(
-            self.builder, self.builder.select(self.builder.fcmp_ordered(comparison, mine, theirs), mine, theirs)
-        )
+    @staticmethod
+    def constant(builder: Any, number: float) -> Scalar:
+        return Scalar(builder, _DOUBLE(number))
 
-    def at_most(self, other: Number) -> Scalar:
+    def _pick(self, comparison: str, other: Scalar) -> Scalar:
+        """NaN in either gives NaN, so that a limit cannot hide a divergence."""
+        builder, (mine, theirs) = self.builder, self._paired(other)
+        is_mine = builder.or_(builder.fcmp_ordered(comparison, mine, theirs), builder.fcmp_unordered("uno", mine, mine))
+        return Scalar(builder, builder.select(is_mine, mine, theirs))
+
+    def at_most(self, other: Scalar) -> Scalar:
         return self._pick("<", other)
 
-    def at_least(self, other: Number) -> Scalar:
+    def at_least(self, other: Scalar) -> Scalar:
         return self._pick(">", other)
 
-    def sqrt(self) -> Scalar:
-        signature = ir.FunctionType(_WIDE, [_WIDE])
-        root = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.sqrt.v{LANES}f64")
-        return Scalar(self.builder, self.builder.call(root, [self.wide()]))
+    def _holds(self, comparison: str, other: Number) -> Any:
+        compare = self.builder.fcmp_unordered if comparison == "!=" else self.builder.fcmp_ordered
+        return compare(comparison, *self._paired(other))
+
+    def compare(self, comparison: str, other: Scalar) -> Scalar:
+        """1 where it holds, and else 0."""
+        return Scalar(self.builder, self.builder.uitofp(self._holds(comparison, other), self._paired(other)[0].type))
+
+    def choose(self, if_true: Scalar, if_false: Scalar) -> Scalar:
+        options = (if_true.wide(), if_false.wide()) if self.value.type == _WIDE else if_true._paired(if_false)
+        return Scalar(self.builder, self.builder.select(self._holds("!=", 0.0), *options))
+
+    def call(self, name: str, *others: Scalar) -> Scalar:
+        """One of LLVM's functions of floats."""
+        arguments = self._paired(*others) if others else (self.value,)
+        kind = arguments[0].type
+        signature, suffix = ir.FunctionType(kind, [kind] * len(arguments)), f"v{LANES}f64" if kind == _WIDE else "f64"
+        function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
+        return Scalar(self.builder, self.builder.call(function, arguments))
 
 
 Number = Scalar | float
@@ -110,28 +126,43 @@ class Stored:
         return Stored(self.builder, self._address(count), self.wide)
 
 
+class Computed:
+    """A vector whose entries are worked out where they are needed, once in each loop."""
+
+    def __init__(self, entry: Callable[[Any], Scalar]) -> None:
+        self._entry, self._index = entry, None
+
+    def __getitem__(self, index: Any) -> Scalar:
+        if index is not self._index:
+            self._index, self._value = index, self._entry(index)
+        return self._value
+
+
+Entries = Stored | Computed
+
+
 @dataclass
 class Space:
     """The feature space, and the dot products already emitted in it."""
 
     builder: Any
     size: int
-    _dots: dict[frozenset[Stored], Scalar] = field(default_factory=dict)
+    _dots: dict[frozenset[Entries], Scalar] = field(default_factory=dict)
 
     @contextmanager
     def each_feature(self) -> Iterator[Any]:
         with cgutils.for_range(self.builder, cgutils.intp_t(self.size)) as loop:
             yield loop.index
 
-    def total(self, term: Callable[[Any], Scalar]) -> Scalar:
-        """The sum over features."""
+    def total(self, term: Callable[[Any], Scalar], join: Callable[[Scalar, Scalar], Scalar] = operator.add) -> Scalar:
+        """Over features."""
         first = term(cgutils.intp_t(0))
         running = cgutils.alloca_once_value(self.builder, first.value)
         with cgutils.for_range(self.builder, cgutils.intp_t(self.size), start=cgutils.intp_t(1)) as loop:
-            self.builder.store((Scalar(self.builder, self.builder.load(running)) + term(loop.index)).value, running)
+            self.builder.store(join(Scalar(self.builder, self.builder.load(running)), term(loop.index)).value, running)
         return Scalar(self.builder, self.builder.load(running))
 
-    def dot(self, left: Stored, right: Stored) -> Scalar:
+    def dot(self, left: Entries, right: Entries) -> Scalar:
         pair = frozenset((left, right))
         if pair not in self._dots:
             self._dots[pair] = self.total(lambda index: left[index] * right[index])
@@ -141,7 +172,7 @@ class Space:
 @dataclass(eq=False)
 class Vector:
     space: Space
-    terms: dict[Stored, Number]
+    terms: dict[Entries, Number]
 
     def __add__(self, other: Vector) -> Vector:
         terms = dict(self.terms)
@@ -173,16 +204,9 @@ def _sum(scalars: list[Scalar]) -> Scalar:
     return sum(scalars[1:], scalars[0])
 
 
-@dataclass
-class Matrix:
-    """A square matrix that can only gather outer products."""
-
-    space: Space
-    stored: Stored
-
-    def add_outer(self, left: Vector, right: Vector) -> None:
-        with self.space.each_feature() as row:
-            factor = left[row]
-            entries = self.stored.skip(self.space.builder.mul(row, row.type(self.space.size)))
-            with self.space.each_feature() as column:
-                entries[column] = entries[column] + factor * right[column]
+def add_outer(matrix: Stored, left: Vector, right: Vector) -> None:
+    space = left.space
+    with space.each_feature() as row:
+        factor, entries = left[row], matrix.skip(space.builder.mul(row, row.type(space.size)))
+        with space.each_feature() as column:
+            entries[column] = entries[column] + factor * right[column]

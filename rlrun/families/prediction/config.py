@@ -1,13 +1,20 @@
 """Schemas of the prediction family. A learner has only the parameters that its rule uses."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
 
 from rlrun.config.groups import AgentConfig, EnvConfig
-from rlrun.config.schema import Count, FilePath, Fraction, NonNegative, Positive
+from rlrun.config.schema import Count, FilePath, Fraction, Natural, Positive, Real
+from rlrun.families.prediction.declaration import Rule
+from rlrun.families.prediction.rules import RULES
+
+_Decay = Annotated[Fraction, Field(lt=1)]
+_USUAL_KINDS: dict[str, Any] = {"alpha": Positive, "lmbda": Fraction}
 
 
 class PredictionAgent(AgentConfig):
-    """`kind` names a function in `rlrun.families.prediction.rules`; each real-valued key is its parameter."""
+    """`kind` names a rule in `rlrun.families.prediction.rules`, whose parameters are its further keys."""
 
     family = "prediction"
     usual_objective = "auc"
@@ -15,73 +22,58 @@ class PredictionAgent(AgentConfig):
     """Also report the root mean squared projected Bellman error."""
     bins: Count = 100
     """Points on the learning curve that is kept for each setting."""
+    optimizer: Literal["sgd", "adagrad", "adam"] = "sgd"
+    adam_beta1: _Decay = 0.99
+    adam_beta2: _Decay = 0.999
+    epsilon: Positive = 1e-8
+    """What Adagrad and Adam add to the root that they divide by."""
+    alpha_decay_steps: Natural = 0
+    """After t updates the step sizes are divided by 1 + t / this; 0 keeps them constant."""
 
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The rule's own."""
+        return {name: value for name, value in self if name not in UsersRule.model_fields}
+
+    @model_validator(mode="after")
+    def _optimizer_reads_its_keys(self) -> Self:
+        for key, readers in (("adam_beta1", ["adam"]), ("adam_beta2", ["adam"]), ("epsilon", ["adagrad", "adam"])):
+            if self.optimizer not in readers and getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"agent.{key} is for agent.optimizer={' or '.join(readers)}")
+        return self
+
+
+class UsersRule(PredictionAgent):
+    """Its other keys are the rule's parameters. Reading a stored config imports nothing."""
+
+    model_config = ConfigDict(extra="allow")
+    naming_key, derived_keys = "rule", ("digest",)
+    kind: Literal["rule"] = "rule"
+    rule: str
+    """module:function, for a function under `@rlrun.rule`."""
+    digest: str | None = None
+    """Of the rule's arithmetic. It is filled in, so that a run cannot go on with an edited rule."""
+
+    @model_validator(mode="before")
     @classmethod
-    def parameters(cls) -> list[str]:
-        return [name for name, field in cls.model_fields.items() if field.annotation is float]
+    def _parameters_are_numbers(cls, values: Any) -> Any:
+        numbers = {}
+        for name in values.keys() - cls.model_fields.keys():
+            adapter: Any = TypeAdapter(_USUAL_KINDS.get(name, Real), config=ConfigDict(allow_inf_nan=False))
+            try:
+                numbers[name] = adapter.validate_python(values[name])
+            except ValidationError as error:
+                reason = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+                raise ValueError(f"agent.{name}={values[name]}: {reason}") from None
+        return values | numbers
 
 
-class Stepped(PredictionAgent):
-    alpha: Positive = 2**-7
-    """The step size."""
+def _schema_of(name: str, rule: Rule) -> type[PredictionAgent]:
+    fields: dict[str, Any] = {key: (one.kind or _USUAL_KINDS[key], one.default) for key, one in rule.parameters.items()}
+    return create_model(name, __base__=PredictionAgent, **fields)
 
 
-class Traced(PredictionAgent):
-    lmbda: Fraction = 0.0
-    """The trace decay."""
-
-
-class Td(Traced, Stepped):
-    pass
-
-
-class Gtd(Td):
-    eta: NonNegative = 1.0
-    """The second step size is alpha times eta."""
-
-
-class Tdrc(Gtd):
-    beta: NonNegative = 1.0
-    """How strongly the second weights are regularised."""
-
-
-class Lsetd(Traced):
-    beta: Fraction = 0.5
-    """The decay of the follow-on trace."""
-
-
-class EtdBeta(Lsetd, Stepped):
-    pass
-
-
-class Abtd(Stepped):
-    zeta: Fraction = 0.5
-    """How far action-dependent bootstrapping goes from one-step updates."""
-
-
-class GemEtd(Stepped):
-    eta: NonNegative = 1.0
-    """The emphasis learns at alpha times eta."""
-    beta: NonNegative = 0.001
-    """How strongly the emphasis weights are regularised."""
-
-
-LEARNERS: dict[str, type[PredictionAgent]] = {
-    "td": Td,
-    "gtd": Gtd,
-    "gtd2": Gtd,
-    "htd": Gtd,
-    "pgtd2": Gtd,
-    "tdrc": Tdrc,
-    "etd": Td,
-    "etd_beta": EtdBeta,
-    "tree_backup": Td,
-    "vtrace": Td,
-    "abtd": Abtd,
-    "lstd": Traced,
-    "lsetd": Lsetd,
-    "gem_etd": GemEtd,
-}
+LEARNERS = {name: _schema_of(name, rule) for name, rule in RULES.items()} | {"rule": UsersRule}
 
 
 class TaskConfig(EnvConfig):

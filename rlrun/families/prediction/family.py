@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rlrun.config.run import RunConfig
-from rlrun.config.schema import Schema
 from rlrun.core.errors import InputError
 from rlrun.core.trainer import Policy, Trainer
 from rlrun.core.types import State
 from rlrun.families.base import Family, Settings
-from rlrun.families.prediction.config import LEARNERS, TASKS, PredictionAgent
+from rlrun.families.prediction.config import LEARNERS, TASKS, PredictionAgent, UsersRule
 
 if TYPE_CHECKING:
     from rlrun.analysis.parts import Section
     from rlrun.analysis.runs import Run
+
+
+_LATER_KEYS = {key: value for key, value in PredictionAgent.defaults().items() if key not in ("kind", "rmspbe", "bins")}
+"""Written out for format 1, so that a report finds no difference from a later run."""
 
 
 def _steps_of(trajectory: str | None, otherwise: int) -> int:
@@ -38,6 +41,7 @@ class PredictionFamily(Family):
 
     def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
         env = stored.get("env")
+        stored = stored | {"agent": _LATER_KEYS | stored["agent"]}
         return stored | {"env": {"strict_files": False} | env} if isinstance(env, dict) else stored
 
     def refuse_conflicts(self, config: RunConfig) -> None:
@@ -60,9 +64,13 @@ class PredictionFamily(Family):
     def maximizes(self, config: RunConfig) -> bool:
         return False
 
-    def fusable(self, schema: type[Schema]) -> list[str]:
-        assert issubclass(schema, PredictionAgent)
-        return schema.parameters()
+    def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
+        from rlrun.families.prediction.learner import completed
+
+        return completed(agent)
+
+    def fusable(self, agent: dict[str, Any]) -> list[str]:
+        return [name for name in agent if name not in UsersRule.model_fields]
 
     def settings_per_job(self, config: RunConfig) -> int:
         from rlrun.families.prediction.limits import settings_per_chunk

@@ -5,7 +5,6 @@ import platform
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,46 +15,60 @@ from numba.extending import intrinsic
 
 from rlrun.core.jit import compiled
 from rlrun.core.types import Array
-from rlrun.families.prediction.algebra import Matrix, Scalar, Space, Stored, Vector
-from rlrun.families.prediction.config import LEARNERS
+from rlrun.families.prediction.algebra import Scalar, Space, Stored, Vector, add_outer
+from rlrun.families.prediction.emission import emit
 from rlrun.families.prediction.layout import AREA, COLUMNS, ERROR, LAST, layout_of
-from rlrun.families.prediction.rules import RULES, Transition
+from rlrun.families.prediction.program import Program
+from rlrun.families.prediction.shortcuts import can_rotate
 
 _WIDTH = len(COLUMNS)
 _USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
+_programs: dict[str, Program] = {}
+"""By digest, which is all that Numba can hand to an intrinsic."""
 
 
-def _emit_step(name: str, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored) -> None:
+def _emit_step(program: Program, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored) -> None:
     """An event is: the steps for which the error has held, its row, the row before, x, and x′."""
-    rule, rows, space = RULES[name], layout_of(name, size).rows, Space(memory.builder, size)
+    space = Space(memory.builder, size)
+    places = {variable: memory.skip(span.start) for variable, span in layout_of(program, size).rows.items()}
     row, last = ({column: event[1 + start + i] for i, column in enumerate(COLUMNS)} for start in (0, _WIDTH))
     x, x_next = (Vector(space, {event.skip(1 + 2 * _WIDTH + start): 1.0}) for start in (0, size))
-    known = row | {field: last[column] for field, column in LAST.items()}
-    transition = Transition(x, x_next, **{field: known[field] for field in list(Transition.__annotations__)[2:]})
-    values = {parameter: parameters[i] for i, parameter in enumerate(LEARNERS[name].parameters())}
-    if "alpha" in values:
-        values["alpha"] *= row["active"]
+    groups: dict[str, dict[str, Any]] = {
+        "t": {"x": x, "x_next": x_next} | row | {field: last[column] for field, column in LAST.items()},
+        "p": {name: parameters[place] for place, name in enumerate(program.parameters)},
+        "m": {name: Vector(space, {places[name]: 1.0}) for name in program.vectors},
+    }
+    groups["m"] |= {name: places[name][0] for name in program.scalars}
+    if "alpha" in groups["p"]:
+        groups["p"]["alpha"] *= row["active"]
+    results = emit(program, space, lambda name: groups[name[0]][name[2:]])
+    if program.outer:
+        add_outer(places["A"], results["A left"], results["A right"])
 
-    places = {variable: memory.skip(span.start) for variable, span in rows.items()}
-    variables: dict[str, Any] = {vector: Vector(space, {places[vector]: 1.0}) for vector in rule.vectors}
-    variables |= {scalar: places[scalar][0] for scalar in rule.scalars}
-    if rule.least_squares:
-        variables["A"] = Matrix(space, places["A"])
-    state = SimpleNamespace(**variables)
-    rule.update(state, transition, SimpleNamespace(**values))
-
-    def store_and_measure(index: Any) -> Scalar:
+    def store(index: Any) -> Scalar:
         # Every new entry is computed before any old one is overwritten.
-        entries = {vector: getattr(state, vector)[index] for vector in rule.vectors}
+        entries: dict[str, Scalar] = {vector: results[vector][index] for vector in program.vectors}
         for vector, entry in entries.items():
             places[vector][index] = entry
-        miss: Scalar = entries["w"] * error.skip(1)[index] - error.skip(1 + size)[index]
+        return entries["w"]
+
+    def squared_miss(index: Any) -> Scalar:
+        """The error's numbers are laid out as `Basis.error_ry` says."""
+        if rotates:
+            reached = store(index) * error.skip(1 + size)[index]
+        else:
+            axis = error.skip(1 + size).skip(space.builder.mul(index, index.type(size)))
+            reached = space.total(lambda feature: places["w"][feature] * axis[feature])
+        miss = reached - error.skip(1)[index]
         return miss * miss
 
+    if not (rotates := can_rotate(program)):
+        with space.each_feature() as index:
+            store(index)
     memory[AREA] = memory[AREA] + memory[ERROR] * event[0]
-    memory[ERROR] = (space.total(store_and_measure) + error[0]).sqrt()
-    for scalar in rule.scalars:
-        places[scalar][0] = getattr(state, scalar)
+    memory[ERROR] = (space.total(squared_miss) + error[0]).call("sqrt")
+    for scalar in program.scalars:
+        places[scalar][0] = results[scalar]
 
 
 def _type_step(
@@ -64,7 +77,9 @@ def _type_step(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
         memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
-        _emit_step(name.literal_value, size.literal_value, memory, parameters, events.skip(arguments[6]), error)
+        _emit_step(
+            _programs[name.literal_value], size.literal_value, memory, parameters, events.skip(arguments[6]), error
+        )
 
     return types.void(name, size, memory, parameters, events, error, types.intp), generate
 
@@ -111,13 +126,18 @@ def _list_events(
 @cache
 def _source_digest() -> str:
     """Numba notices changes to this file alone, but the kernel is built from these too."""
-    sources = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in ("algebra", "layout", "rules")]
-    parameters = repr({name: schema.parameters() for name, schema in LEARNERS.items()})
-    return hashlib.sha256(b"".join(sources) + parameters.encode()).hexdigest()[:12]
+    modules = ("algebra", "emission", "layout", "shortcuts")
+    sources = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in modules]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+
+
+def kernel_for(program: Program, size: int) -> Callable[..., None]:
+    _programs[program.digest] = program
+    return _kernel(program.digest, size)
 
 
 @cache
-def kernel_for(name: str, size: int) -> Callable[..., None]:
+def _kernel(name: str, size: int) -> Callable[..., None]:
     def advance(
         path_rt: Array,
         start: int,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rlrun.families.prediction.rules import RULES
+from rlrun.families.prediction.program import Program
 
 ERROR, AREA = 0, 1
 """Rows of every learner's memory: its error now, and that error summed over steps since the last edge."""
@@ -10,7 +10,7 @@ ERROR, AREA = 0, 1
 COLUMNS = ("reward", "gamma_next", "pi", "mu", "rho", "continues", "active", "xi_zero", "xi_max")
 """Of a question's table, which has a row for each possible transition."""
 LAST = {"gamma": "gamma_next", "pi_last": "pi", "mu_last": "mu", "rho_last": "rho", "continuing": "continues"}
-"""The parts of a `Transition` that come from the row of the step before."""
+"""The parts of a rule's `t` that come from the row of the step before."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Layout:
     height: int
 
 
-def layout_of(name: str, size: int) -> Layout:
-    rule, rows, height = RULES[name], {}, AREA + 1
-    counts = dict.fromkeys(rule.vectors, size) | dict.fromkeys(rule.scalars, 1)
-    for variable, count in (counts | ({"A": size * size} if rule.least_squares else {})).items():
+def layout_of(program: Program, size: int) -> Layout:
+    rows, height = {}, AREA + 1
+    counts = dict.fromkeys(program.vectors, size) | dict.fromkeys(program.scalars, 1)
+    for variable, count in (counts | ({"A": size * size} if program.outer else {})).items():
         rows[variable], height = slice(height, height + count), height + count
     return Layout(rows, height)

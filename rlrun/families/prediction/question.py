@@ -6,10 +6,11 @@ import numpy as np
 
 from rlrun.core.types import Array, State
 from rlrun.families.prediction.algebra import LANES
-from rlrun.families.prediction.basis import find_basis
+from rlrun.families.prediction.basis import plain_basis, turned_basis
 from rlrun.families.prediction.kernel import kernel_for
 from rlrun.families.prediction.layout import AREA, COLUMNS, ERROR, layout_of
-from rlrun.families.prediction.rules import RULES
+from rlrun.families.prediction.program import Program
+from rlrun.families.prediction.shortcuts import can_rotate, can_skip_idle_steps
 from rlrun.families.prediction.tasks.task import Task
 from rlrun.families.prediction.tasks.walks import Walks
 
@@ -40,31 +41,34 @@ def _tables(task: Task, question: int, walks: Walks) -> tuple[Array, Array]:
     table_xy = np.zeros((len(pi_x) + 1, len(COLUMNS)))
     for place, name in enumerate(COLUMNS):
         table_xy[:-1, place] = columns[name]
-    # An inactive step moves no weight, and if γ′ = 0 the next step forgets its traces: it can be skipped.
     return table_xy, np.stack([walks.state_x, walks.next_state_x, active_x | (gamma_x > 0)], axis=1)
 
 
 class Question:
     def __init__(
-        self, rule: str, parameters_pg: Array, task: Task, question: int, walks: Walks, features_rsf: Array
+        self, program: Program, parameters_pg: Array, task: Task, question: int, walks: Walks, features_rsf: Array
     ) -> None:
         self._table_xy, self._moves_x3 = _tables(task, question, walks)
-        seen_s = np.unique(self._moves_x3[self._moves_x3[:, 2] > 0, :2])
-        basis = find_basis(features_rsf, seen_s, task.weighting_ks[question], task.values_ks[question])
+        self._moves_x3[:, 2] |= not can_skip_idle_steps(program)
+        self._least_squares, goal = bool(program.outer), (task.weighting_ks[question], task.values_ks[question])
+        if can_rotate(program):
+            seen_s = np.unique(self._moves_x3[self._moves_x3[:, 2] > 0, :2])
+            basis = turned_basis(features_rsf, seen_s, *goal, unitless=self._least_squares)
+        else:
+            basis = plain_basis(features_rsf, *goal)
         runs, _, size = basis.axes_rfu.shape
-        self._basis, self._features_rsu = basis, features_rsf @ basis.axes_rfu
-        self._error_ry = np.ascontiguousarray(np.column_stack([basis.floor_r, basis.scale_ru, basis.offset_ru]))
-        self._least_squares, self._kernel = RULES[rule].least_squares, kernel_for(rule, size)
+        self._basis, self._features_rsu, self._error_ry = basis, features_rsf @ basis.axes_rfu, basis.error_ry
+        self._kernel = kernel_for(program, size)
 
         self._settings = parameters_pg.shape[1]
-        blocks, layout = math.ceil(self._settings / LANES), layout_of(rule, size)
-        padded_pg = np.pad(parameters_pg, ((0, 0), (0, blocks * LANES - self._settings)), mode="edge")
-        self._parameters_qpl = np.ascontiguousarray(padded_pg.reshape(-1, blocks, LANES).swapaxes(0, 1))
+        blocks, layout = math.ceil(self._settings / LANES), layout_of(program, size)
+        padded_pg = parameters_pg[:, np.minimum(np.arange(blocks * LANES), self._settings - 1)]
+        self._parameters_qpl = np.ascontiguousarray(padded_pg.reshape(len(padded_pg), blocks, LANES).swapaxes(0, 1))
         self._rows, self._memory_rqwl = layout.rows, _aligned_zeros((runs, blocks, layout.height, LANES))
         self._since_r = np.zeros(runs, np.int64)
 
         initial_f = np.zeros(features_rsf.shape[-1]) if task.initial_weights_f is None else task.initial_weights_f
-        initial_ru = initial_f @ basis.axes_rfu
+        initial_ru = initial_f @ basis.inverse_rfu
         self._untouched_rf = initial_f - np.einsum("rfu,ru->rf", basis.axes_rfu, initial_ru)
         self._set_weights(initial_ru[:, None])
 
@@ -91,13 +95,9 @@ class Question:
         setting_g = np.minimum(np.arange(blocks * LANES), values_rgu.shape[1] - 1)
         self._memory_rqwl[:, :, rows] = values_rgu[:, setting_g].reshape(runs, blocks, LANES, -1).swapaxes(2, 3)
 
-    def _error_of(self, weights_rgu: Array) -> Array:
-        miss_rgu = weights_rgu * self._basis.scale_ru[:, None] - self._basis.offset_ru[:, None]
-        return np.asarray(np.sqrt(np.square(miss_rgu).sum(axis=-1) + self._basis.floor_r[:, None]))
-
     def _set_weights(self, weights_rgu: Array) -> None:
         self._write(self._rows["w"], weights_rgu)
-        self._write(slice(ERROR, ERROR + 1), self._error_of(weights_rgu)[..., None])
+        self._write(slice(ERROR, ERROR + 1), self._basis.error_of(weights_rgu)[..., None])
 
     def _weights(self) -> Array:
         weights_rgu = self._read(self._rows["w"])
@@ -112,7 +112,7 @@ class Question:
 
     def errors(self) -> Array:
         """The RMSVE now, shaped (r, g)."""
-        return self._error_of(self._weights())
+        return self._basis.error_of(self._weights())
 
     def weights(self, setting: int) -> Array:
         """Of the original features, shaped (r, f)."""
@@ -120,7 +120,7 @@ class Question:
         return np.asarray(learned_rf + self._untouched_rf)
 
     def adopt(self, weights_rf: Array) -> None:
-        weights_ru = np.einsum("rfu,rf->ru", self._basis.axes_rfu, weights_rf)
+        weights_ru = np.einsum("rfu,rf->ru", self._basis.inverse_rfu, weights_rf)
         self._untouched_rf = weights_rf - np.einsum("rfu,ru->rf", self._basis.axes_rfu, weights_ru)
         self._set_weights(weights_ru[:, None])
 

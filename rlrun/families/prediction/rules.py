@@ -1,62 +1,30 @@
 """The learning rules, as in Ghiassian and Sutton (arXiv 2106.00922), each for one question.
 
-A rule takes its memory `m`, a transition `t`, and its parameters `p`, and assigns the new memory.
-`@rule` names what it keeps besides the weights `w`; all of that starts at zero. `kernel` compiles it.
+A rule takes its memory `m`, a transition `t`, and its parameters `p`, and assigns the new memory. These are
+declared and compiled just as a user's is; docs/extending.md has the language.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
-from rlrun.families.prediction.algebra import Scalar, Vector
+from rlrun.config.schema import Fraction, NonNegative
+from rlrun.families.prediction.declaration import Parameter, Rule, rule
 
 Memory = Any
+Transition = Any
 Parameters = Any
+Scalar = Any
+Vector = Any
+
+ALPHA, LAMBDA = 2**-7, 0.0
+"""The step size, and the decay of the trace."""
+ETA = Parameter(1.0, NonNegative)
+"""A second step size is alpha times eta."""
+FOLLOW_ON_DECAY = Parameter(0.5, Fraction)
 
 
-@dataclass
-class Transition:
-    """Where the question is not active, π, ρ and the step sizes are zero."""
-
-    x: Vector
-    x_next: Vector
-    reward: Scalar
-    gamma_next: Scalar
-    pi: Scalar
-    mu: Scalar
-    rho: Scalar
-    gamma: Scalar
-    """The previous transition's γ′. A zero here must clear every trace."""
-    pi_last: Scalar
-    mu_last: Scalar
-    rho_last: Scalar
-    continuing: Scalar
-    """1 if γ > 0, else 0."""
-    xi_zero: Scalar
-    xi_max: Scalar
-
-
-Update = Callable[[Memory, Transition, Parameters], None]
-
-
-@dataclass(frozen=True)
-class Rule:
-    update: Update
-    vectors: tuple[str, ...]
-    scalars: tuple[str, ...]
-    least_squares: bool
-    """It gathers a matrix `A` and a vector `b`, and its weights solve Aw = b."""
-
-
-RULES: dict[str, Rule] = {}
-
-
-def rule(vectors: str = "", scalars: str = "", least_squares: bool = False) -> Callable[[Update], Update]:
-    def register(update: Update) -> Update:
-        RULES[update.__name__] = Rule(update, ("w", *vectors.split()), tuple(scalars.split()), least_squares)
-        return update
-
-    return register
+def least_squares(declared: Rule) -> Rule:
+    return replace(declared, least_squares=True)
 
 
 def td_error(t: Transition, w: Vector) -> Scalar:
@@ -83,17 +51,16 @@ def cut_trace_update(m: Memory, t: Transition, p: Parameters, cut: Scalar) -> No
 
 def correction(t: Transition, p: Parameters) -> Vector:
     """c = γ′(1−λ)x′"""
-    weight: Scalar = t.gamma_next * (1 - p.lmbda)
-    return t.x_next * weight
+    return t.x_next * (t.gamma_next * (1 - p.lmbda))
 
 
-@rule("z")
+@rule("z", alpha=ALPHA, lmbda=LAMBDA)
 def td(m: Memory, t: Transition, p: Parameters) -> None:
     trace(m, t, p)
     m.w += p.alpha * td_error(t, m.w) * m.z
 
 
-@rule("z v")
+@rule("z v", alpha=ALPHA, lmbda=LAMBDA, eta=ETA)
 def gtd(m: Memory, t: Transition, p: Parameters) -> None:
     trace(m, t, p)
     delta = td_error(t, m.w)
@@ -101,8 +68,9 @@ def gtd(m: Memory, t: Transition, p: Parameters) -> None:
     m.v += p.alpha * p.eta * (delta * m.z - (t.x @ m.v) * t.x)
 
 
-@rule("z v")
+@rule("z v", alpha=ALPHA, lmbda=LAMBDA, eta=ETA, beta=Parameter(1.0, NonNegative))
 def tdrc(m: Memory, t: Transition, p: Parameters) -> None:
+    """β is how strongly the second weights are regularised."""
     shrinkage = p.alpha * p.eta * p.beta * m.v
     gtd(m, t, p)
     m.v -= shrinkage
@@ -116,19 +84,19 @@ def gtd2_step(m: Memory, t: Transition, p: Parameters, w: Vector, v: Vector) -> 
     )
 
 
-@rule("z v")
+@rule("z v", alpha=ALPHA, lmbda=LAMBDA, eta=ETA)
 def gtd2(m: Memory, t: Transition, p: Parameters) -> None:
     trace(m, t, p)
     m.w, m.v = gtd2_step(m, t, p, m.w, m.v)
 
 
-@rule("z v")
+@rule("z v", alpha=ALPHA, lmbda=LAMBDA, eta=ETA)
 def pgtd2(m: Memory, t: Transition, p: Parameters) -> None:
     trace(m, t, p)
     m.w, m.v = gtd2_step(m, t, p, *gtd2_step(m, t, p, m.w, m.v))
 
 
-@rule("z b v")
+@rule("z b v", alpha=ALPHA, lmbda=LAMBDA, eta=ETA)
 def htd(m: Memory, t: Transition, p: Parameters) -> None:
     trace(m, t, p)
     m.b = t.gamma * p.lmbda * m.b + t.x
@@ -137,30 +105,31 @@ def htd(m: Memory, t: Transition, p: Parameters) -> None:
     m.v += p.alpha * p.eta * (delta * m.z - (m.b @ m.v) * change)
 
 
-@rule("z", scalars="F")
+@rule("z", scalars="F", alpha=ALPHA, lmbda=LAMBDA)
 def etd(m: Memory, t: Transition, p: Parameters) -> None:
     emphatic_trace(m, t, p, decay=t.gamma)
     m.w += p.alpha * td_error(t, m.w) * m.z
 
 
-@rule("z", scalars="F")
+@rule("z", scalars="F", alpha=ALPHA, lmbda=LAMBDA, beta=FOLLOW_ON_DECAY)
 def etd_beta(m: Memory, t: Transition, p: Parameters) -> None:
     emphatic_trace(m, t, p, decay=t.continuing * p.beta)
     m.w += p.alpha * td_error(t, m.w) * m.z
 
 
-@rule("z")
+@rule("z", alpha=ALPHA, lmbda=LAMBDA)
 def tree_backup(m: Memory, t: Transition, p: Parameters) -> None:
     cut_trace_update(m, t, p, cut=p.lmbda * t.pi_last)
 
 
-@rule("z")
+@rule("z", alpha=ALPHA, lmbda=LAMBDA)
 def vtrace(m: Memory, t: Transition, p: Parameters) -> None:
     cut_trace_update(m, t, p, cut=p.lmbda * t.rho_last.at_most(1))
 
 
-@rule("z")
+@rule("z", alpha=ALPHA, zeta=Parameter(0.5, Fraction))
 def abtd(m: Memory, t: Transition, p: Parameters) -> None:
+    """ζ is how far action-dependent bootstrapping goes from one-step updates."""
     xi = 2 * p.zeta * t.xi_zero + (2 * p.zeta - 1).at_least(0) * (t.xi_max - 2 * t.xi_zero)
     nu_last = xi.at_most(1 / t.pi_last.at_least(t.mu_last))
     cut_trace_update(m, t, p, cut=nu_last * t.pi_last)
@@ -172,22 +141,61 @@ def gather(m: Memory, t: Transition) -> None:
     m.b += t.reward * m.z
 
 
-@rule("z b", least_squares=True)
+@least_squares
+@rule("z b", lmbda=LAMBDA)
 def lstd(m: Memory, t: Transition, p: Parameters) -> None:
     trace(m, t, p)
     gather(m, t)
 
 
-@rule("z b", scalars="F", least_squares=True)
+@least_squares
+@rule("z b", scalars="F", lmbda=LAMBDA, beta=FOLLOW_ON_DECAY)
 def lsetd(m: Memory, t: Transition, p: Parameters) -> None:
     emphatic_trace(m, t, p, decay=t.continuing * p.beta)
     gather(m, t)
 
 
-@rule("k u")
+@rule("k u", alpha=ALPHA, eta=ETA, beta=Parameter(0.001, NonNegative))
 def gem_etd(m: Memory, t: Transition, p: Parameters) -> None:
-    """Zhang, Liu, Yao and Whiteson (arXiv 1911.04384): u·x is a learned emphasis."""
+    """Zhang, Liu, Yao and Whiteson (arXiv 1911.04384): u·x is a learned emphasis, which β regularises."""
     emphasis, carried, expected = m.u @ t.x, t.gamma_next * t.rho, m.k @ t.x_next
     m.w += p.alpha * emphasis * t.rho * td_error(t, m.w) * t.x
     m.k += p.alpha * p.eta * (1 + carried * emphasis - m.u @ t.x_next - expected) * t.x_next
     m.u += p.alpha * p.eta * (expected * (t.x_next - t.x * carried) - p.beta * m.u)
+
+
+def true_online_update(m: Memory, t: Transition, p: Parameters, emphasis: Scalar) -> None:
+    """van Seijen and others (arXiv 1512.04087). With c = ργλ and s = αρM, and `old` the last step's w·x′:
+
+    z ← cz + s(1 − c z·x)x;  w += δz + (w·x − old)(z − sx)
+    """
+    decay, step, w = t.rho * t.gamma * p.lmbda, p.alpha * t.rho * emphasis, m.w
+    m.z = decay * m.z + step * (1 - decay * (m.z @ t.x)) * t.x
+    m.w += td_error(t, w) * m.z + (w @ t.x - m.old) * (m.z - step * t.x)
+    m.old = w @ t.x_next
+
+
+@rule("z", scalars="old", alpha=ALPHA, lmbda=LAMBDA)
+def true_online_td(m: Memory, t: Transition, p: Parameters) -> None:
+    true_online_update(m, t, p, emphasis=1)
+
+
+@rule("z", scalars="old F", alpha=ALPHA, lmbda=LAMBDA)
+def true_online_etd(m: Memory, t: Transition, p: Parameters) -> None:
+    """Sutton (arXiv 1507.07147)."""
+    m.F = t.rho_last * t.gamma * m.F + 1
+    true_online_update(m, t, p, emphasis=p.lmbda + (1 - p.lmbda) * m.F)
+
+
+@rule("z u y v", scalars="old", alpha=ALPHA, lmbda=LAMBDA, eta=ETA)
+def true_online_gtd(m: Memory, t: Transition, p: Parameters) -> None:
+    """van Hasselt, Mahmood and Sutton (UAI 2014). u is the plain trace, and y is v's."""
+    delta, decay, step = td_error(t, m.w), t.rho_last * t.gamma * p.lmbda, p.alpha * p.eta
+    true_online_update(m, t, p, emphasis=1)
+    m.u = (t.gamma * p.lmbda * m.u + t.x) * t.rho
+    m.y = decay * m.y + step * (1 - decay * (m.y @ t.x)) * t.x
+    m.w -= p.alpha * (m.v @ m.u) * correction(t, p)
+    m.v += t.rho * delta * m.y - step * (m.v @ t.x) * t.x
+
+
+RULES = {name: value for name, value in dict(globals()).items() if isinstance(value, Rule)}

@@ -19,6 +19,7 @@ from rlrun.core.trainer import Trainer
 from rlrun.core.types import Array, Metrics, State
 from rlrun.families.prediction.config import PredictionAgent, TaskConfig
 from rlrun.families.prediction.curves import Curves
+from rlrun.families.prediction.learner import program_for
 from rlrun.families.prediction.limits import check_sizes
 from rlrun.families.prediction.projected_error import rmspbe
 from rlrun.families.prediction.question import Question
@@ -38,15 +39,18 @@ class PredictionTrainer(Trainer):
         assert isinstance(agent, PredictionAgent) and isinstance(config.env, TaskConfig) and runs
         self._config, self._agent, self._fused = config, agent, settings is not None
         self.task, recorded = load_problem(config.env, config.steps)
-        check_sizes(config, self.task)
-        given = {name: (settings or {}).get(f"agent.{name}", [getattr(agent, name)]) for name in agent.parameters()}
+        program = program_for(agent)
+        check_sizes(config, program, self.task)
+        given = {name: (settings or {}).get(f"agent.{name}", [value]) for name, value in agent.parameters.items()}
         self._parameters = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
         draw = self.task.draw_features or (lambda _: self.task.features_sf)
         self._features_rsf = np.array([draw(stream(config.seed, "features", run)) for run in range(runs)])
         self._walks = Walks(self.task, recorded, config.seed, runs)
-        parameters_pg = np.array(list(self._parameters.values()))
+        parameters_pg = np.empty((len(program.parameters), max(map(len, given.values()), default=1)))
+        for row_g, name in zip(parameters_pg, program.parameters, strict=True):
+            row_g[:] = given.get(name) or getattr(agent, name)
         self._questions = [
-            Question(agent.kind, parameters_pg, self.task, question, self._walks, self._features_rsf)
+            Question(program, parameters_pg, self.task, question, self._walks, self._features_rsf)
             for question in range(len(self.task.target_ksa))
         ]
         self._curves = Curves(config.steps, agent.bins, self._errors())

@@ -11,9 +11,8 @@ from rlrun.analysis.runs import Run, group_seeds
 from rlrun.core.errors import InputError
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
-from rlrun.families.prediction.config import LEARNERS
+from rlrun.families.prediction.config import UsersRule
 
-PARAMETERS = tuple(dict.fromkeys(name for schema in LEARNERS.values() for name in schema.parameters()))
 SYMBOLS = {"alpha": "α", "lmbda": "λ", "zeta": "ζ", "eta": "η", "beta": "β"}
 Source = tuple[dict[str, Array], int]
 """The arrays of a curves.npz, and a row in them."""
@@ -111,11 +110,19 @@ def _curves_of(run: Run) -> dict[str, Array]:
         return {}
 
 
+def _names_of(run: Run) -> list[str]:
+    """Of its rule's parameters."""
+    keys = [key.removeprefix("agent.") for key in run.config if key.startswith("agent.")]
+    return [
+        name for name in SYMBOLS | dict.fromkeys(sorted(keys)) if name in keys and name not in UsersRule.model_fields
+    ]
+
+
 def _parameters_of(run: Run) -> list[tuple[float, ...]]:
     """Each of its settings, from its config, for a run that has no curves to read them from."""
     fused = run.folder.settings() or {}
     size = max(map(len, fused.values()), default=1)
-    keys = [key for name in SYMBOLS | dict.fromkeys(PARAMETERS) if (key := f"agent.{name}") in run.config]
+    keys = [f"agent.{name}" for name in _names_of(run)]
     return list(zip(*(fused.get(key, [run.config[key]] * size) for key in keys), strict=True))
 
 
@@ -126,8 +133,8 @@ def _learner(label: str, runs: list[Run]) -> LearnerResults:
         if not (arrays := _curves_of(run)):
             continue
         files += [] if run.is_rerun else [arrays]
-        names = [name for name in SYMBOLS | dict.fromkeys(PARAMETERS) if name in arrays]
-        for row, values in enumerate(zip(*(arrays[name].tolist() for name in names), strict=True)):
+        names = _names_of(run)
+        for row, values in enumerate(zip(*(arrays[name].tolist() for name in names), strict=True) if names else [()]):
             setting = tables[run.is_rerun].setdefault(values, Setting(dict(zip(names, values, strict=True))))
             setting.by_seed[run.config["seed"]] = arrays, row
         if diverged := int(arrays["diverged"].sum()):
@@ -141,6 +148,11 @@ def _learner(label: str, runs: list[Run]) -> LearnerResults:
 
 
 def gather_learners(runs: list[Run]) -> list[LearnerResults]:
-    ignored = [f"agent.{name}" for name in (*PARAMETERS, "rmspbe")] + ["eval.*", "env.strict_files"]
+    ignored = [
+        *{f"agent.{name}" for run in runs for name in _names_of(run)},
+        "agent.rmspbe",
+        "eval.*",
+        "env.strict_files",
+    ]
     learners = [_learner(label, group) for label, group in group_seeds(runs, ignored).items()]
     return sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)

@@ -1,0 +1,2 @@
+# True online emphatic TD(λ).
+defaults: [/schema/agent/true_online_etd@_here_]

@@ -1,0 +1,2 @@
+# True online TD(λ).
+defaults: [/schema/agent/true_online_td@_here_]
