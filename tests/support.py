@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
 from rlrun.core.ring import Ring
+from rlrun.families.prediction.tasks.walks import Walks
 from rlrun.families.registry import family_of
 from rlrun.run.saved import open_checkpoint
 
@@ -54,6 +56,20 @@ def configure(line):
 def trainer_for(line):
     config = configure(line)
     return family_of(config).trainer(config, None)
+
+
+def transitions(task, question, steps, in_episodes=False):
+    """The first run's, as a prediction rule's `t`."""
+    features, outcomes, last = task.features_sf.toarray(), task.outcomes, {"gamma_next": 0, "pi": 0, "mu": 0, "rho": 0}
+    path = np.concatenate([piece[0, 1:] for piece in Walks(task, None, 0, 1, in_episodes).pieces(0, steps)])
+    for taken in path[path < len(outcomes.state_x)]:
+        s, a, z, _, rewards, discounts, ends = (column[taken] for column in outcomes)
+        pi, mu = task.target_ksa[question, s, a], task.behavior_sa[s, a]
+        now = {"gamma_next": discounts[question], "pi": pi, "mu": mu, "rho": pi / mu}
+        values = now | {f"{name}_last": last[name] for name in ("pi", "mu", "rho")} | {"gamma": last["gamma_next"]}
+        values |= {"x": features[s], "x_next": features[z], "reward": rewards[question], "ends": ends}
+        yield SimpleNamespace(**values, active=task.active_ks[question, s], continuing=last["gamma_next"] > 0)
+        last = now
 
 
 def start(line, **options):

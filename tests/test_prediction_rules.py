@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DATA, summary_of
+from support import DATA, summary_of, transitions
 
 from rlrun.families.prediction.rules import RULES
-from rlrun.families.prediction.tasks.walks import Walks
 from rlrun.families.prediction.trainer import PredictionTrainer
 from rlrun.families.registry import parse_run
 
@@ -38,15 +37,13 @@ def test_reference_case(path, case):
 
 def plain_loop(task, question, steps, rule, alpha=0.0, lmbda=0.0, eta=0.0, beta=0.0):
     """The equations as they are written, with no skipped steps and no change of basis. Gives w and each error."""
-    walks, features = Walks(task, None, 0, 1), task.features_sf
+    features = task.features_sf.toarray()
     w, v, z, b, k, u, target = np.zeros((7, features.shape[1]))
     matrix, gamma, rho_last, follow_on, errors = np.zeros((len(w), len(w))), 0.0, 0.0, 0.0, []
-    for taken in walks.take(0, steps)[0, 1:]:
-        s, a, s_next = walks.state_x[taken], walks.action_x[taken], walks.next_state_x[taken]
+    for t in transitions(task, question, steps):
         errors.append(np.sqrt(task.weighting_ks[question] @ (features @ w - task.values_ks[question]) ** 2))
-        x, x_next, rate = features[s], features[s_next], alpha * task.active_ks[question, s]
-        reward, gamma_next = (task.rewards_ksaz[question, s, a, s_next], task.discount_ksaz[question, s, a, s_next])
-        rho, change = task.target_ksa[question, s, a] / task.behavior_sa[s, a], x - gamma_next * x_next
+        x, x_next, rate, reward, gamma_next, rho = t.x, t.x_next, alpha * t.active, t.reward, t.gamma_next, t.rho
+        change = x - gamma_next * x_next
         delta = reward - w @ change
         if rule == "htd":
             z, b = rho * (gamma * lmbda * z + x), gamma * lmbda * b + x
@@ -97,8 +94,10 @@ def awkward_task():
 )
 def test_the_kernel_equals_a_plain_loop_and_its_scores_are_exact(env, rule, parameters):
     trainer = learn(rule, env if isinstance(env, str) else env(), 1234, **parameters)
-    questions = range(len(trainer.task.target_ksa))
-    weights, errors = zip(*(plain_loop(trainer.task, k, 1234, rule, **parameters) for k in questions), strict=True)
+    questions = range(len(trainer.course.task.target_ksa))
+    weights, errors = zip(
+        *(plain_loop(trainer.course.task, k, 1234, rule, **parameters) for k in questions), strict=True
+    )
     assert np.abs(weights).max() > 0.01
     np.testing.assert_allclose(trainer.weights()[0], weights, atol=1e-8)
     if rule != "lsetd":

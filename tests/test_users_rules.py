@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import support
 import users_rules
 from support import ROOT, assert_same_run, configure, rows_of, stored_config, summary_of
 from test_prediction_rules import awkward_task, learn
@@ -14,7 +15,6 @@ import rlrun
 from rlrun.families.prediction.program import trace
 from rlrun.families.prediction.rules import RULES
 from rlrun.families.prediction.shortcuts import can_rotate, can_skip_idle_steps
-from rlrun.families.prediction.tasks.walks import Walks
 
 
 class Plain(np.ndarray):
@@ -38,17 +38,8 @@ def plain(value):
 
 
 def transitions(task, question, steps):
-    walks, features = Walks(task, None, 0, 1), task.features_sf
-    last = {"gamma_next": 0, "pi": 0, "mu": 0, "rho": 0}
-    for taken in walks.take(0, steps)[0, 1:]:
-        s, a, z = walks.state_x[taken], walks.action_x[taken], walks.next_state_x[taken]
-        pi, mu = task.target_ksa[question, s, a], task.behavior_sa[s, a]
-        now = {"gamma_next": task.discount_ksaz[question, s, a, z], "pi": pi, "mu": mu, "rho": pi / mu}
-        values = now | {f"{name}_last": last[name] for name in ("pi", "mu", "rho")} | {"gamma": last["gamma_next"]}
-        values |= {"x": features[s], "x_next": features[z], "reward": task.rewards_ksaz[question, s, a, z]}
-        values |= {"active": task.active_ks[question, s], "continuing": last["gamma_next"] > 0}
-        yield SimpleNamespace(**{name: plain(value) for name, value in values.items()})
-        last = now
+    for t in support.transitions(task, question, steps):
+        yield SimpleNamespace(**{name: plain(value) for name, value in vars(t).items()})
 
 
 def on_numpy(rule, task, question, steps):
@@ -57,7 +48,9 @@ def on_numpy(rule, task, question, steps):
     m = SimpleNamespace(**dict.fromkeys(rule.vectors, plain(np.zeros(size))), **dict.fromkeys(rule.scalars, plain(0)))
     m.w = m.w if task.initial_weights_f is None else plain(task.initial_weights_f)
     for t in transitions(task, question, steps):
-        errors.append(np.sqrt(task.weighting_ks[question] @ (task.features_sf @ m.w - task.values_ks[question]) ** 2))
+        errors.append(
+            np.sqrt(task.weighting_ks[question] @ (task.features_sf @ np.asarray(m.w) - task.values_ks[question]) ** 2)
+        )
         p = {name: plain(one.default) * (t.active if name == "alpha" else 1) for name, one in rule.parameters.items()}
         rule(m, t, SimpleNamespace(**p))
     return np.asarray(m.w), float(np.mean(errors))
@@ -67,9 +60,9 @@ def assert_equals_numpy(name, env, steps=300):
     trainer = learn(
         "rule", env, steps, **configure(f"agent=rule agent.rule=users_rules:{name}").agent.model_dump(exclude={"kind"})
     )
-    questions = range(len(trainer.task.target_ksa))
+    questions = range(len(trainer.course.task.target_ksa))
     weights, errors = zip(
-        *(on_numpy(getattr(users_rules, name), trainer.task, k, steps) for k in questions), strict=True
+        *(on_numpy(getattr(users_rules, name), trainer.course.task, k, steps) for k in questions), strict=True
     )
     np.testing.assert_allclose(trainer.weights()[0], weights, atol=1e-8, equal_nan=False)
     assert trainer.conclude(Path())["auc"] == pytest.approx(np.mean(errors), rel=1e-7)
@@ -85,7 +78,7 @@ def task_with_unspanned_weights():
     ("name", "rotates", "skips"),
     [
         ("replacing", False, True),
-        ("own_step_sizes", False, True),
+        ("own_step_sizes", False, False),
         ("never_forgets", True, False),
         ("shrinks", False, False),
         ("reads_its_norm", False, True),
@@ -208,7 +201,7 @@ def test_true_online_td_is_the_online_lambda_return_algorithm():
     trainer = learn("true_online_td", "boyan", 40, alpha=0.2, lmbda=0.8)
     steps = [
         (np.array(t.x), float(t.reward), float(t.gamma_next), np.array(t.x_next))
-        for t in transitions(trainer.task, 0, 40)
+        for t in transitions(trainer.course.task, 0, 40)
     ]
     ends = [np.zeros(4)]
     for horizon in range(1, 41):
@@ -228,7 +221,7 @@ def test_off_policy_true_online_rules_follow_their_equations(name):
     is_gtd = name.endswith("gtd")
     trainer = learn(name, awkward_task(), 200, alpha=0.02, lmbda=0.6, **{"eta": 3} if is_gtd else {})
     (w, z, u, y, v), old, follow_on = np.zeros((5, 5)), 0, 0
-    for t in transitions(trainer.task, 0, 200):
+    for t in transitions(trainer.course.task, 0, 200):
         x, alpha, delta = t.x, 0.02 * t.active, t.reward + t.gamma_next * (w @ t.x_next) - w @ t.x
         follow_on, c, k = t.rho_last * t.gamma * follow_on + 1, t.rho * t.gamma * 0.6, t.rho_last * t.gamma * 0.6
         s = alpha * t.rho * (1 if is_gtd else 0.6 + 0.4 * follow_on)
@@ -251,7 +244,7 @@ def test_optimizers_and_a_falling_step_size_equal_pytorchs(name):
         torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: 1 / (1 + n / 50)),
         (x.numpy() for x in both),
     )
-    for t in transitions(trainer.task, 0, 200):
+    for t in transitions(trainer.course.task, 0, 200):
         z, delta = t.rho * (t.gamma * 0.6 * z + t.x), t.reward + t.gamma_next * (w @ t.x_next) - w @ t.x
         if t.active:
             directions = delta * z - t.gamma_next * 0.4 * (z @ v) * t.x_next, delta * z - (v @ t.x) * t.x

@@ -1,2 +1,2 @@
-# A five-state random walk.
+# A random walk, of five states unless you set env.states.
 defaults: [/schema/env/random_walk@_here_]

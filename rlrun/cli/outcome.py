@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from rlrun.core.results import COMPLETE
+from rlrun.core.results import COMPLETE, CURVES
 from rlrun.core.terminal import clock, pasteable, plus_minus
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import StopRequest
@@ -20,9 +20,10 @@ def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> i
         f"{name} {plus_minus(metrics[f'{name}_mean'], metrics.get(f'{name}_stderr'))}"
         for name in (key.removesuffix("_mean") for key in metrics if key.endswith("_mean"))
     ]
-    if status in COMPLETE and summary.get("auc") is not None and summary["metric"] == "rmsve":
+    if status in COMPLETE and summary.get("auc") is not None and (folder.path / CURVES).is_file():
         results.append(f"auc {plus_minus(summary['auc'], summary['auc_stderr'])}")
-    print(f"{status.capitalize()} at step {summary['steps']:,} after {clock(summary['seconds'])}", end="")
+    unit = summary.get("unit", "steps").removesuffix("s")
+    print(f"{status.capitalize()} at {unit} {summary['steps']:,} after {clock(summary['seconds'])}", end="")
     if summary.get("stopped_by") in ("target", "seconds"):
         print(f", by stop.{summary['stopped_by']}", end="")
     print(f": {', '.join(results)}" if results else ".")

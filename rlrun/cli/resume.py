@@ -26,8 +26,8 @@ def run(arguments: list[str]) -> int:
         config, summary = folder.config_from(folder.stored_config(), changes), folder.summary()
         if not changes and has_ended(summary, limits_of(config)):
             limit = summary.get("stopped_by", "steps")
-            print(f"Nothing is left to do; {'steps' if limit == 'steps' else f'stop.{limit}'}= extends the run.")
+            print(f"Nothing is left to do; {config.unit if limit == 'steps' else f'stop.{limit}'}= extends the run.")
         else:
-            with Progress(config.steps, "steps") as progress:
+            with Progress(config.steps, config.unit) as progress:
                 summary = Training(stop, progress.update).resume(folder, changes)
     return announce(folder, summary, stop)

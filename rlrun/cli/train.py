@@ -72,7 +72,7 @@ def _train(composer: Composer, typed: list[Assignment], began: float) -> int:
     with folder_in_advance(path, unique) if point.reads_folder else nullcontext() as made:
         if made:
             config, path, unique = point.config(made), made, False
-        with StopRequest() as stop, Progress(config.steps, "steps") as progress:
+        with StopRequest() as stop, Progress(config.steps, config.unit) as progress:
             training = Training(stop, progress.update, began)
             folder, summary = training.start(config, path, unique, point.origin(config), point.tuning_notes(config))
     return announce(folder, summary, stop)

@@ -21,6 +21,10 @@ from rlrun.families.registry import FAMILIES
 _RESOLVERS_IN_USE = threading.Lock()
 
 
+def _plain(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
+
+
 class Outside:
     """What configs have asked of the world: variables, the time, paths, the lengths of files.
 
@@ -42,7 +46,7 @@ class Outside:
 
     def resolvers(self, variables: Mapping[str, str]) -> dict[str, Callable[..., Any]]:
         def remembered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-            return lambda *arguments: self.ask(name, function, *arguments)
+            return lambda *arguments: self.ask(name, function, *map(_plain, arguments))
 
         def variable(name: str, *default: Any) -> Any:
             return variables[name] if name in variables else self.ask("oc.env", oc.env, name, *default)
@@ -92,8 +96,4 @@ def resolved(tree: dict[str, Any], key: str, outside: Outside, variables: Mappin
     reads_hydra = "hydra" in key + interpolations([value for name, value in tree.items() if name != "hydra"])
     with plain_errors(), _resolving_with(outside.resolvers(variables or {}) | {"hydra": _from_hydra}):
         config = OmegaConf.create({name: value for name, value in tree.items() if name != "hydra" or reads_hydra})
-
-        def plain(node: Any) -> Any:
-            return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
-
-        return plain(OmegaConf.select(config, key)) if key else {name: plain(config[name]) for name in wanted}
+        return _plain(OmegaConf.select(config, key)) if key else {name: _plain(config[name]) for name in wanted}

@@ -62,7 +62,9 @@ class StoredRun:
             FAMILIES["custom"],
         ):
             # Lengths and schedules mean other things in another family.
-            values = values | {key: fresh.values[key] for key in ("steps", "runs", "eval", "checkpoint", "log_every")}
+            values = values | {
+                key: fresh.values[key] for key in ("steps", "episodes", "runs", "eval", "checkpoint", "log_every")
+            }
         choices = self.choices | {group: fresh.choices[group] for group in replaced}
         return replace(
             fresh,

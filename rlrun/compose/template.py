@@ -14,10 +14,11 @@ from typing import Any
 from rlrun.compose.interpolation import Outside, escaped, interpolations, resolved
 from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit
 from rlrun.compose.tuning import PAIR, Tuning
+from rlrun.config.groups import EnvConfig
 from rlrun.config.run import RunConfig
 from rlrun.config.tree import flatten, merged, overlap, put, select, texts, updated
 from rlrun.core.errors import InputError, MissingValueError
-from rlrun.families.registry import completed_agent, parse_run
+from rlrun.families.registry import KINDS, completed_agent, parse_run
 from rlrun.run.origin import FOLDER, SEED, Origin
 
 
@@ -67,7 +68,10 @@ class Point:
             self.values = self._edited(template.tuning.untuned)
 
     def _edited(self, values: dict[str, Any]) -> dict[str, Any]:
-        return updated(values, [(edit.key, edit.value) for edit in self._edits])
+        changes = [(edit.key, edit.value) for edit in self._edits]
+        # Whatever `steps` a file or a stored run has gives way to a new budget in episodes.
+        follows = [("steps", "${episodes}")] * (dict(changes).get("episodes") is not None)
+        return updated(values, follows + changes)
 
     def _resolved(self, values: dict[str, Any], key: str, folder: str, **in_hydra: Any) -> Any:
         named_folder = {"run": {"dir": folder}} if folder and key != "hydra" else {}
@@ -104,7 +108,10 @@ class Point:
             if text == "???":
                 key = ".".join(map(str, route))
                 raise MissingValueError(f"{key} is required: add {key}=...")
-        paths = {key: path for key, path in flatten(values).items() if key in FILE_KEYS and isinstance(path, str)}
+        schema: Any = KINDS["env"].get(str(select(values, "env.kind")), EnvConfig)
+        file_keys = {*FILE_KEYS, *(f"env.{key}" for key in schema.file_keys)}
+        named = {key: path for key, path in flatten(values).items() if key in file_keys and isinstance(path, str)}
+        paths = {key: path for key, path in named.items() if path not in schema.no_files}
         whole: dict[str, Any] = {key: self._outside.absolute(path) for key, path in paths.items()}
         whole["import_path"] = self._import_path(values.get("import_path"))
         values = updated(values, whole)
@@ -171,4 +178,7 @@ def resumed_values(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) 
         if edit.key.startswith("~"):
             raise InputError(f"{edit.key[1:]} cannot be removed in `rlrun resume`. Give it a value.")
     values = parse_run(changed_config(stored, edits, folder)).plain()
-    return {key: select(values, key) for edit in edits for key in edit.leaves}
+    keys = [key for edit in edits for key in edit.leaves]
+    if (values["episodes"] is None) != (stored.get("episodes") is None):
+        raise InputError("A run cannot change between a budget in steps and one in episodes.")
+    return {key: select(values, key) for key in keys + ["steps"] * ("episodes" in keys)}

@@ -23,6 +23,8 @@ class EnvConfig(Schema):
     family: ClassVar[str]
     file_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that name input files, of which a run keeps copies."""
+    no_files: ClassVar[tuple[str, ...]] = ()
+    """Values of those keys that are words, and name no file."""
     training_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that evaluation leaves at their defaults."""
     incidental_keys: ClassVar[tuple[str, ...]] = ()

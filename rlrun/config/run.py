@@ -62,6 +62,8 @@ class RunConfig(Schema):
     buffer: SerializeAsAny[BufferConfig]
     seed: Natural = 0
     steps: Count = 50_000
+    episodes: Count | None = None
+    """Prediction only: a budget in episodes. `steps`, and every schedule, then count episodes."""
     runs: Count | None = None
     """Prediction only: independent runs to average."""
     eval: EvalConfig = EvalConfig()
@@ -79,6 +81,11 @@ class RunConfig(Schema):
     """Folders searched for users' own modules, after the installed packages."""
     env_set: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], _Variable] = Field(default={})
     """Environment variables, set whenever the run's env or trainer is built: `hydra.job.env_set`."""
+
+    @property
+    def unit(self) -> str:
+        """What the run's budget and schedules count."""
+        return "episodes" if self.episodes else "steps"
 
     @property
     def eval_seed(self) -> int:
@@ -116,7 +123,7 @@ class RunConfig(Schema):
         """The path of each file that the env reads, by key."""
         files = {f"env.{key}": getattr(self.env, key) for key in self.env.file_keys}
         files |= {f"eval.env.{key}": self.eval.env.get(key) for key in self.env.file_keys}
-        return {key: str(path) for key, path in files.items() if path}
+        return {key: str(path) for key, path in files.items() if path and path not in self.env.no_files}
 
     def with_files(self, files: Mapping[str, Path | str]) -> Self:
         def under(prefix: str) -> dict[str, str]:
@@ -129,5 +136,5 @@ class RunConfig(Schema):
         """What decides the task that the run is scored on, by key under `env`. `values` stand in for `plain()`."""
         values = values or self.plain()
         standard = {key: value for key, value in values["env"].items() if key not in self.env.training_keys}
-        evaluated = merged(standard, values["eval"]["env"])
+        evaluated = merged(standard, values["eval"]["env"]) | ({"budget": "episodes"} if self.episodes else {})
         return flatten({key: value for key, value in evaluated.items() if key not in self.env.incidental_keys})

@@ -1,6 +1,7 @@
 """One look for every figure. Nothing here needs a screen."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,10 +73,14 @@ def power(value: float, base: int) -> str:
     return str(base) + str(round(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def legend(figure: Figure, axes: Axes) -> None:
+def entitle(figure: Figure, title: str) -> None:
+    figure.suptitle(textwrap.fill(title, round(11 * figure.get_figwidth())), fontsize=11)
+
+
+def legend(figure: Figure, *panels: Axes) -> None:
     """Beside the axes, where it hides nothing. Unlike the default, it keeps labels that start with _."""
-    lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
-    figure.legend(lines, [f" {line.get_label()}" for line in lines], loc="outside right upper", handlelength=3)
+    lines = [line for axes in panels for line in axes.lines if not str(line.get_label()).startswith("_child")]
+    figure.legend(lines, [f" {line.get_label()}" for line in lines], loc="outside right center", handlelength=3)
 
 
 def metric_label(metric: str) -> str:

@@ -64,6 +64,12 @@ class Family(ABC):
             )
         if (config.runs is None) != self.plays_episodes:
             raise InputError("runs is for prediction agents, which require it. For others, sweep over seed.")
+        if config.episodes and self.plays_episodes:
+            raise InputError(
+                "A budget in episodes is for prediction agents. Set steps, or for evaluation eval.episodes."
+            )
+        if config.episodes not in (None, config.steps):
+            raise InputError(f"episodes={config.episodes} takes the place of steps={config.steps}. Give one of them.")
         if config.eval_mode == "interleaved" and not self.plays_episodes:
             raise InputError(f"eval.mode=interleaved needs episodes to play; {name} has episodes or off.")
         if config.eval.env and not self.plays_episodes:

@@ -8,7 +8,7 @@ from rlrun.core.types import Metrics
 from rlrun.run.folder import RunFolder
 
 
-def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str) -> None:
+def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str, unit: str) -> None:
     if not rows:
         return
     from rlrun.core import plotting
@@ -28,5 +28,7 @@ def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str) -> None:
             label += " (mean ± standard error)"
         if len(mean) and mean.min() > 0 and mean.max() > 1e3 * mean.min():
             plotting.logarithmic(axes.yaxis)
-        axes.set(xlabel="Steps", ylabel=label, title=f"{choices.get('agent', '')} on {choices.get('env', '')}")
+        axes.set(
+            xlabel=unit.capitalize(), ylabel=label, title=f"{choices.get('agent', '')} on {choices.get('env', '')}"
+        )
         plotting.save_figure(figure, folder.path / "curve.png")

@@ -186,6 +186,7 @@ class Loop:
         return {
             "status": status,
             "steps": self._trainer.step,
+            **({"unit": "episodes"} if self._config.episodes else {}),
             **self._clocks(),
             "metric": self.metric,
             "maximize": self._maximize,

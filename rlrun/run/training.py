@@ -53,7 +53,7 @@ class Training:
         start = folder.checkpoints.to_resume()
         refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
         if start and start.step > config.steps:
-            raise InputError(f"steps={config.steps} is behind this run, which is at step {start.step}.")
+            raise InputError(f"{config.unit}={config.steps} is behind this run, which is at step {start.step}.")
         # The env is tried again if its copies now live otherwise.
         is_new = start is None or _hosting(folder.config_from(start.config)) != _hosting(config)
         with open_trainer(config, folder.settings(), is_new) as trainer:
@@ -73,7 +73,7 @@ class Training:
             summary = loop.summary("finished" if finished else "interrupted")
             if finished:
                 summary |= {"stopped_by": loop.stopped_by} | loop.scores() | trainer.conclude(folder.path)
-            draw_curve(folder, loop.rows, loop.metric)
+            draw_curve(folder, loop.rows, loop.metric, config.unit)
             folder.write_summary(summary)
             if finished and folder.settings():
                 # A fused job's results are all in curves.npz; its learners are large and quick to redo.

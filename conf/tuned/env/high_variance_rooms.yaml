@@ -1,3 +1,4 @@
 # @package _global_
-steps: ${rlrun.steps_of:${env.trajectory},50000}
-eval: {every: 500}
+steps: ${rlrun.steps_of:${env.trajectory},50000,${episodes}}
+eval:
+  every: ${rlrun.eval_every:${steps},500,${episodes}}

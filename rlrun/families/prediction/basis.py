@@ -1,75 +1,44 @@
-"""The basis in which a question is learned.
+"""The basis in which a question is learned, and its error there."""
 
-Most rules are built from dot products and sums of feature vectors, so rotating the features rotates
-the weights and changes nothing else. That is used twice. Directions that no visited state's features
-span are dropped: a question of Rooms needs 4 to 10 numbers, not 12. And the rest are turned so that the
-squared error is a plain sum, Σ (scaleᵢ wᵢ − offsetᵢ)² + floor, whatever the number of states.
-
-A rule that works feature by feature keeps the features as they are, and its error takes a product with a matrix.
-"""
-
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
 from rlrun.core.types import Array
+from rlrun.families.prediction.layout import Scoring
 
 
 @dataclass(frozen=True)
-class Basis:
-    axes_rfu: Array
+class Axes:
+    """Each array has a row for each run, or one for all."""
+
+    outward_rfu: Array
     """Maps weights in the basis to weights of the original features."""
-    inverse_rfu: Array
-    """Maps them back."""
-    floor_r: Array
-    offset_ru: Array
-    scale: Array
-    """Shaped (r, u); or (r, u, u), if the basis is not turned."""
+    inward_rfu: Array
+
+
+@dataclass(frozen=True)
+class Basis(ABC):
+    size: int
+    axes: Axes | None
+    """None where the features are used as they are."""
+
+    @property
+    def scoring(self) -> Scoring:
+        return "none"
 
     @property
     def error_ry(self) -> Array:
-        """For the kernel: the floor, the offsets, then the scales."""
-        parts = [self.floor_r, self.offset_ru, self.scale.reshape(len(self.scale), -1)]
-        return np.ascontiguousarray(np.column_stack(parts))
+        """What the kernel needs for its `scoring`."""
+        return np.zeros((1, 1))
 
+    @abstractmethod
     def error_of(self, weights_rgu: Array) -> Array:
-        # Without a matrix product, whose rounding would depend on how many settings there are.
-        is_turned = self.scale.ndim == 2
-        reached_rgu = (
-            weights_rgu * self.scale[:, None] if is_turned else np.einsum("rgf,ruf->rgu", weights_rgu, self.scale)
-        )
-        return np.asarray(
-            np.sqrt(np.square(reached_rgu - self.offset_ru[:, None]).sum(axis=-1) + self.floor_r[:, None])
-        )
+        """Shaped (r, g). Its rounding must not depend on how many settings there are."""
 
+    def inward(self, weights_rf: Array) -> Array:
+        return np.einsum("rfu,rf->ru", self.axes.inward_rfu, weights_rf) if self.axes else weights_rf
 
-def _fit(features_rsu: Array, weighting_s: Array, values_s: Array) -> tuple[Array, Array, Array, Array]:
-    """The floor, the offsets and the scales of the squared error, and the rotation in which they hold."""
-    root_s = np.sqrt(weighting_s)
-    left_rsu, scale_ru, turn_ruu = np.linalg.svd(root_s[:, None] * features_rsu, full_matrices=False)
-    offset_ru = (root_s * values_s) @ left_rsu
-    unreachable_rs = root_s * values_s - np.einsum("rsu,ru->rs", left_rsu, offset_ru)
-    return np.square(unreachable_rs).sum(axis=1), offset_ru, scale_ru, turn_ruu
-
-
-def turned_basis(features_rsf: Array, seen_s: Array, weighting_s: Array, values_s: Array, unitless: bool) -> Basis:
-    """If `unitless`, each feature is first divided by its largest size, which no step size would allow."""
-    unit_r1f = np.abs(features_rsf[:, seen_s]).max(axis=1, keepdims=True) if unitless else np.ones((1, 1, 1))
-    unit_r1f[unit_r1f == 0] = 1
-    features_rsf = features_rsf / unit_r1f
-    _, strength_ru, spanning_ruf = np.linalg.svd(features_rsf[:, seen_s], full_matrices=False)
-    spanned_ru = strength_ru > 1e-12 * strength_ru[:, :1]
-    size = max(1, spanned_ru.sum(axis=1).max())
-    axes_rfu = (spanning_ruf * spanned_ru[..., None])[:, :size].mT
-    floor_r, offset_ru, scale_ru, turn_ruu = _fit(features_rsf @ axes_rfu, weighting_s, values_s)
-    axes_rfu = axes_rfu @ turn_ruu.mT
-    return Basis(axes_rfu / unit_r1f.mT, axes_rfu * unit_r1f.mT, floor_r, offset_ru, scale_ru)
-
-
-def plain_basis(features_rsf: Array, weighting_s: Array, values_s: Array) -> Basis:
-    runs, _, size = features_rsf.shape
-    floor_r, offset_ru, scale_ru, turn_ruf = _fit(features_rsf, weighting_s, values_s)
-    lacking = (0, 0), (0, size - scale_ru.shape[1])
-    identity_rff = np.broadcast_to(np.eye(size), (runs, size, size))
-    scale_rff = np.pad(scale_ru[..., None] * turn_ruf, (*lacking, (0, 0)))
-    return Basis(identity_rff, identity_rff, floor_r, np.pad(offset_ru, lacking), scale_rff)
+    def outward(self, weights_ru: Array) -> Array:
+        return np.einsum("rfu,ru->rf", self.axes.outward_rfu, weights_ru) if self.axes else weights_ru

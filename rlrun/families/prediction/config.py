@@ -1,11 +1,11 @@
-"""Schemas of the prediction family. A learner has only the parameters that its rule uses."""
+"""Schemas of the prediction family's agents. A learner has only the parameters that its rule uses."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
 
-from rlrun.config.groups import AgentConfig, EnvConfig
-from rlrun.config.schema import Count, FilePath, Fraction, Natural, Positive, Real
+from rlrun.config.groups import AgentConfig
+from rlrun.config.schema import Count, Fraction, Natural, Positive, Real
 from rlrun.families.prediction.declaration import Rule
 from rlrun.families.prediction.rules import RULES
 
@@ -22,6 +22,10 @@ class PredictionAgent(AgentConfig):
     """Also report the root mean squared projected Bellman error."""
     bins: Count = 100
     """Points on the learning curve that is kept for each setting."""
+    keep_runs: bool = False
+    """Also keep each run's own curve and scores."""
+    keep_weights: bool = False
+    """Also keep the weights at the end of each bin, averaged over runs, and draw them."""
     optimizer: Literal["sgd", "adagrad", "adam"] = "sgd"
     adam_beta1: _Decay = 0.99
     adam_beta2: _Decay = 0.999
@@ -74,34 +78,3 @@ def _schema_of(name: str, rule: Rule) -> type[PredictionAgent]:
 
 
 LEARNERS = {name: _schema_of(name, rule) for name, rule in RULES.items()} | {"rule": UsersRule}
-
-
-class TaskConfig(EnvConfig):
-    family = "prediction"
-    file_keys: ClassVar[tuple[str, ...]] = ("trajectory",)
-    incidental_keys = ("strict_files",)
-    trajectory: FilePath | None = None
-    """A recorded trajectory to learn from, in place of sampling."""
-    strict_files: bool = True
-    """False reads files as format 1 did: numbers by YAML 1.1, and a trajectory's unknown keys with only a warning."""
-
-
-class RandomWalkConfig(TaskConfig):
-    features: Literal["tabular", "inverted", "dependent"] = "tabular"
-
-
-class MdpConfig(TaskConfig):
-    file_keys = ("path", "trajectory")
-    path: FilePath
-    """The task's tables, as .npz, .json or .yaml."""
-
-
-TASKS: dict[str, type[TaskConfig]] = {
-    "collision": TaskConfig,
-    "rooms": TaskConfig,
-    "high_variance_rooms": TaskConfig,
-    "baird": TaskConfig,
-    "boyan": TaskConfig,
-    "random_walk": RandomWalkConfig,
-    "mdp": MdpConfig,
-}

@@ -10,8 +10,8 @@ DIVERGENCE = 1e6
 
 
 class Curves:
-    def __init__(self, steps: int, bins: int, first_error_rg: Array) -> None:
-        self.steps = steps
+    def __init__(self, steps: int, bins: int, first_error_rg: Array, keep_runs: bool) -> None:
+        self.steps, self._keep_runs = steps, keep_runs
         self._bin_edges = np.unique(np.linspace(0, steps, min(bins, steps) + 1).round().astype(np.int64))
         self._final_start = steps - max(1, steps // 100)
         self._edges = np.union1d(self._bin_edges, [self._final_start])
@@ -19,7 +19,18 @@ class Curves:
         runs, settings = first_error_rg.shape
         self._sums = {name: np.zeros((settings, runs)) for name in ("bin", "auc", "final")}
         self._curves = {name: np.zeros((settings, len(self._bin_edges) - 1), np.float32) for name in ("mean", "stderr")}
+        if keep_runs:
+            self._curves["run_curves"] = np.zeros((settings, runs, len(self._bin_edges) - 1), np.float32)
         self.diverged_g = np.zeros(settings, bool)
+
+    def last_edge(self, step: int) -> int:
+        return int(self._edges[np.searchsorted(self._edges, step) - 1])
+
+    def add_weights(self, step: int, weights_gkf: Array) -> None:
+        """They are kept at the start, and at the end of each bin."""
+        if step == 0:
+            self._curves["weight_curves"] = np.repeat(weights_gkf[..., None], len(self._bin_edges), axis=-1)
+        self._curves["weight_curves"][..., self._bin_edges == step] = weights_gkf[..., None]
 
     def next_edge(self, step: int) -> int:
         """Sums are closed only at these fixed steps, so they do not depend on how a run is cut into pieces."""
@@ -34,6 +45,8 @@ class Curves:
             error_gr = self._sums["bin"] / (edge - self._bin_edges[place - 1])
             self.diverged_g |= ~(error_gr < DIVERGENCE * max(1.0, self._first_error)).all(axis=1)
             self._curves["mean"][:, place - 1], self._curves["stderr"][:, place - 1] = mean_and_stderr(error_gr)
+            if self._keep_runs:
+                self._curves["run_curves"][..., place - 1] = error_gr
             self._sums["bin"][:] = 0
 
     def results(self) -> dict[str, Array]:
@@ -42,6 +55,7 @@ class Curves:
         for name, steps in (("auc", self.steps), ("final", self.steps - self._final_start)):
             mean_g, results[f"{name}_stderr"] = mean_and_stderr(self._sums[name] / steps)
             results[name] = np.where(np.isnan(mean_g), np.inf, mean_g)
+            results |= {f"run_{name}": self._sums[name] / steps} if self._keep_runs else {}
         return results
 
     def state(self) -> State:

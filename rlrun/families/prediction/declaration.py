@@ -12,7 +12,8 @@ Update = Callable[[Any, Any, Any], Any]
 """Takes the memory `m`, the transition `t` and the parameters `p`, and assigns the new memory."""
 _TAKEN = (
     "kind rule digest rmspbe bins optimizer alpha_decay_steps adam_beta1 adam_beta2 epsilon "
-    "edges diverged mean stderr auc final best active first_error learner status seeds of file allow_pickle"
+    "edges diverged mean stderr auc final best active first_error learner status seeds of file allow_pickle "
+    "keep_runs keep_weights run_curves run_auc run_final weight_curves rows questions predictions returns"
 )
 """The other keys of an agent, and the names that results have beside the parameters."""
 

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rlrun.config.run import RunConfig
+from rlrun.config.schema import parse
 from rlrun.core.errors import InputError
 from rlrun.core.trainer import Policy, Trainer
 from rlrun.core.types import State
 from rlrun.families.base import Family, Settings
-from rlrun.families.prediction.config import LEARNERS, TASKS, PredictionAgent, UsersRule
+from rlrun.families.prediction.config import LEARNERS, PredictionAgent, UsersRule
+from rlrun.families.prediction.env_config import TASKS, PredictionEnv, StreamConfig
 
 if TYPE_CHECKING:
     from rlrun.analysis.parts import Section
@@ -19,12 +21,28 @@ _LATER_KEYS = {key: value for key, value in PredictionAgent.defaults().items() i
 """Written out for format 1, so that a report finds no difference from a later run."""
 
 
-def _steps_of(trajectory: str | None, otherwise: int) -> int:
-    if trajectory is None:
-        return otherwise
+def _if_log(kind: str, then: object, otherwise: object) -> object:
+    return then if kind == "stream" else otherwise
+
+
+def _steps_of(source: dict[str, Any] | str | None, otherwise: int, episodes: object = None) -> object:
+    """`source` is a log's env, or the path of a trajectory."""
+    if episodes is not None or source is None:
+        return otherwise if episodes is None else episodes
+    if isinstance(source, dict):
+        from rlrun.families.prediction.stream.log import read_log
+
+        return len(read_log(parse(StreamConfig, source, "env.")).row_x)
     from rlrun.families.prediction.tasks.files import recorded_steps
 
-    return recorded_steps(Path(trajectory).expanduser())
+    return recorded_steps(Path(source).expanduser())
+
+
+def _eval_every(steps: object, otherwise: int | None, episodes: object) -> int:
+    """A hundredth of a budget in episodes, or of one that has no usual length."""
+    if otherwise and episodes is None:
+        return otherwise
+    return max(1, int(steps // 100)) if isinstance(steps, int | float) else 1
 
 
 def _fifth_of(steps: object, least: int, most: int) -> int:
@@ -36,25 +54,27 @@ class PredictionFamily(Family):
     name, title = "prediction", "Prediction"
     schemas: ClassVar = {"agent": LEARNERS, "env": TASKS}
     default_agent, default_env = "td", "collision"
-    resolvers: ClassVar = {"steps_of": _steps_of, "fifth_of": _fifth_of}
+    resolvers: ClassVar = {"steps_of": _steps_of, "if_log": _if_log, "eval_every": _eval_every, "fifth_of": _fifth_of}
     plays_episodes = False
 
     def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
         env = stored.get("env")
         stored = stored | {"agent": _LATER_KEYS | stored["agent"]}
-        return stored | {"env": {"strict_files": False} | env} if isinstance(env, dict) else stored
+        is_task = isinstance(env, dict) and env.get("kind") != "stream"
+        return stored | {"env": {"strict_files": False} | stored["env"]} if is_task else stored
 
     def refuse_conflicts(self, config: RunConfig) -> None:
         super().refuse_conflicts(config)
-        if config.score("rmsve", False) != ("rmsve", False):
-            raise InputError(
-                "Prediction is scored at every step by rmsve, an error. Leave out eval.metric and eval.maximize."
-            )
+        assert isinstance(config.env, PredictionEnv)
+        if config.score(metric := config.env.metric, False) != (metric, False):
+            raise InputError(f"This task is scored by {metric}, an error. Leave out eval.metric and eval.maximize.")
+        if isinstance(config.env, StreamConfig) and config.runs != 1:
+            raise InputError(f"runs={config.runs}: a log is one trajectory, so every run would be the same.")
 
     def check(self, config: RunConfig) -> None:
-        from rlrun.families.prediction.limits import check
+        from rlrun.families.prediction.syllabus import Syllabus
 
-        check(config)
+        Syllabus(config)
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         from rlrun.families.prediction.trainer import PredictionTrainer
@@ -73,9 +93,9 @@ class PredictionFamily(Family):
         return [name for name in agent if name not in UsersRule.model_fields]
 
     def settings_per_job(self, config: RunConfig) -> int:
-        from rlrun.families.prediction.limits import settings_per_chunk
+        from rlrun.families.prediction.syllabus import Syllabus
 
-        return settings_per_chunk(config)
+        return Syllabus(config).settings_per_job
 
     def policy(self, config: RunConfig, state: State) -> Policy:
         raise InputError("There is no policy for prediction agents. What they learned is in weights.npy.")
@@ -94,6 +114,6 @@ class PredictionFamily(Family):
         return prediction_section(title, runs)
 
     def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
-        from rlrun.families.prediction.report.sweep_figures import draw_sensitivity
+        from rlrun.families.prediction.report.sweep_figures import draw_sweep
 
-        draw_sensitivity(sweep, runs)
+        draw_sweep(sweep, runs)

@@ -17,18 +17,33 @@ from rlrun.core.jit import compiled
 from rlrun.core.types import Array
 from rlrun.families.prediction.algebra import Scalar, Space, Stored, Vector, add_outer
 from rlrun.families.prediction.emission import emit
-from rlrun.families.prediction.layout import AREA, COLUMNS, ERROR, LAST, layout_of
+from rlrun.families.prediction.layout import (
+    AREA,
+    COLUMNS,
+    ERROR,
+    LAST,
+    MATTERS,
+    NEXT_STATE,
+    STATE,
+    TICKS_AFTER,
+    TICKS_BEFORE,
+    Scoring,
+    layout_of,
+)
 from rlrun.families.prediction.program import Program
-from rlrun.families.prediction.shortcuts import can_rotate
 
 _WIDTH = len(COLUMNS)
 _USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
-_programs: dict[str, Program] = {}
-"""By digest, which is all that Numba can hand to an intrinsic."""
+_EVENT_NUMBERS = 2**14
+"""Events are listed this many numbers at a time, so that they stay in the cache."""
+_programs: dict[str, tuple[Program, Scoring]] = {}
+"""By name, which is all that Numba can hand to an intrinsic."""
 
 
-def _emit_step(program: Program, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored) -> None:
-    """An event is: the steps for which the error has held, its row, the row before, x, and x′."""
+def _emit_step(
+    program: Program, scoring: Scoring, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored
+) -> None:
+    """An event is: the ticks for which the error has held, its row, the row before, x, and x′."""
     space = Space(memory.builder, size)
     places = {variable: memory.skip(span.start) for variable, span in layout_of(program, size).rows.items()}
     row, last = ({column: event[1 + start + i] for i, column in enumerate(COLUMNS)} for start in (0, _WIDTH))
@@ -54,7 +69,7 @@ def _emit_step(program: Program, size: int, memory: Stored, parameters: Stored, 
 
     def squared_miss(index: Any) -> Scalar:
         """The error's numbers are laid out as `Basis.error_ry` says."""
-        if rotates:
+        if scoring == "sum":
             reached = store(index) * error.skip(1 + size)[index]
         else:
             axis = error.skip(1 + size).skip(space.builder.mul(index, index.type(size)))
@@ -62,11 +77,12 @@ def _emit_step(program: Program, size: int, memory: Stored, parameters: Stored, 
         miss = reached - error.skip(1)[index]
         return miss * miss
 
-    if not (rotates := can_rotate(program)):
+    if scoring != "sum":
         with space.each_feature() as index:
             store(index)
-    memory[AREA] = memory[AREA] + memory[ERROR] * event[0]
-    memory[ERROR] = (space.total(squared_miss) + error[0]).call("sqrt")
+    if scoring != "none":
+        memory[AREA] = memory[AREA] + memory[ERROR] * event[0]
+        memory[ERROR] = (space.total(squared_miss) + error[0]).call("sqrt")
     for scalar in program.scalars:
         places[scalar][0] = results[scalar]
 
@@ -78,7 +94,7 @@ def _type_step(
         pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
         memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
         _emit_step(
-            _programs[name.literal_value], size.literal_value, memory, parameters, events.skip(arguments[6]), error
+            *_programs[name.literal_value], size.literal_value, memory, parameters, events.skip(arguments[6]), error
         )
 
     return types.void(name, size, memory, parameters, events, error, types.intp), generate
@@ -105,62 +121,78 @@ _swap_float_mode = intrinsic(_type_swap_float_mode)
 
 @compiled
 def _list_events(
-    path_t: Array, start: int, since: int, table_xy: Array, moves_x3: Array, features_su: Array, events: Array
+    path_t: Array, held: int, table_xy: Array, moves_x5: Array, features_sn: Array, columns_sn: Array, events: Array
 ) -> tuple[int, int]:
-    """Write a row of `events` for each step that matters. Gives their count, and the step after the last."""
-    count, size = 0, features_su.shape[1]
+    """Write a row of `events` for each step that matters. Gives their count, and the ticks since the last."""
+    count, size = 0, (events.shape[1] - 1) // 2 - _WIDTH
     for time in range(1, len(path_t)):
         taken = path_t[time]
-        if moves_x3[taken, 2]:
-            events[count, 0], since = start + time - since, start + time
+        held += moves_x5[taken, TICKS_BEFORE]
+        if moves_x5[taken, MATTERS]:
+            events[count, 0], held = held, 0
             for column in range(_WIDTH):
                 events[count, 1 + column] = table_xy[taken, column]
                 events[count, 1 + _WIDTH + column] = table_xy[path_t[time - 1], column]
-            for feature in range(size):
-                events[count, 1 + 2 * _WIDTH + feature] = features_su[moves_x3[taken, 0], feature]
-                events[count, 1 + 2 * _WIDTH + size + feature] = features_su[moves_x3[taken, 1], feature]
+            state, next_state, x = moves_x5[taken, STATE], moves_x5[taken, NEXT_STATE], 1 + 2 * _WIDTH
+            if len(columns_sn):
+                for feature in range(2 * size):
+                    events[count, x + feature] = 0
+                for entry in range(columns_sn.shape[1]):
+                    events[count, x + columns_sn[state, entry]] = features_sn[state, entry]
+                    events[count, x + size + columns_sn[next_state, entry]] = features_sn[next_state, entry]
+            else:
+                for feature in range(size):
+                    events[count, x + feature] = features_sn[state, feature]
+                    events[count, x + size + feature] = features_sn[next_state, feature]
             count += 1
-    return count, since
+        held += moves_x5[taken, TICKS_AFTER]
+    return count, held
 
 
 @cache
 def _source_digest() -> str:
     """Numba notices changes to this file alone, but the kernel is built from these too."""
-    modules = ("algebra", "emission", "layout", "shortcuts")
+    modules = ("algebra", "emission", "layout")
     sources = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in modules]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
-def kernel_for(program: Program, size: int) -> Callable[..., None]:
-    _programs[program.digest] = program
-    return _kernel(program.digest, size)
+def kernel_for(program: Program, size: int, scoring: Scoring) -> Callable[..., None]:
+    name = f"{program.digest}_{scoring}"
+    _programs[name] = program, scoring
+    return _kernel(name, size)
 
 
 @cache
 def _kernel(name: str, size: int) -> Callable[..., None]:
+    width = 1 + 2 * _WIDTH + 2 * size
+    at_once = max(16, _EVENT_NUMBERS // width)
+
     def advance(
         path_rt: Array,
-        start: int,
-        since_r: Array,
+        held_r: Array,
         table_xy: Array,
-        moves_x3: Array,
-        features_rsu: Array,
+        moves_x5: Array,
+        features_rsn: Array,
+        columns_sn: Array,
         error_ry: Array,
         parameters_qpl: Array,
         memory_rqwl: Array,
     ) -> None:
         # A decaying trace would pass through subnormal numbers, on which one lane can stall the rest.
         callers_mode = _swap_float_mode(_USUAL_MODE | _FLUSH_SUBNORMALS)
-        events = np.empty((path_rt.shape[1], 1 + 2 * _WIDTH + 2 * size))
+        events = np.empty((at_once, width))
         for run in range(len(path_rt)):
-            count, since_r[run] = _list_events(
-                path_rt[run], start, since_r[run], table_xy, moves_x3, features_rsu[run], events
-            )
-            error_y = error_ry[run]
-            for block in range(len(parameters_qpl)):
-                memory_wl, parameters_pl = memory_rqwl[run, block], parameters_qpl[block]
-                for event in range(count):
-                    _step(name, size, memory_wl, parameters_pl, events, error_y, event * events.shape[1])
+            features_sn, error_y = features_rsn[min(run, len(features_rsn) - 1)], error_ry[min(run, len(error_ry) - 1)]
+            for first in range(0, path_rt.shape[1] - 1, at_once):
+                path_t = path_rt[run, first : first + at_once + 1]
+                count, held_r[run] = _list_events(
+                    path_t, held_r[run], table_xy, moves_x5, features_sn, columns_sn, events
+                )
+                for block in range(len(parameters_qpl)):
+                    memory_wl, parameters_pl = memory_rqwl[run, block], parameters_qpl[block]
+                    for event in range(count):
+                        _step(name, size, memory_wl, parameters_pl, events, error_y, event * width)
         _swap_float_mode(callers_mode)
 
     # A cache file for each kernel, so that jobs which compile different ones at once cannot mix them up.

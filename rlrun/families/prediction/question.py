@@ -6,13 +6,10 @@ import numpy as np
 
 from rlrun.core.types import Array, State
 from rlrun.families.prediction.algebra import LANES
-from rlrun.families.prediction.basis import plain_basis, turned_basis
+from rlrun.families.prediction.basis import Basis
 from rlrun.families.prediction.kernel import kernel_for
-from rlrun.families.prediction.layout import AREA, COLUMNS, ERROR, layout_of
+from rlrun.families.prediction.layout import AREA, ERROR, Transitions, layout_of
 from rlrun.families.prediction.program import Program
-from rlrun.families.prediction.shortcuts import can_rotate, can_skip_idle_steps
-from rlrun.families.prediction.tasks.task import Task
-from rlrun.families.prediction.tasks.walks import Walks
 
 
 def _aligned_zeros(shape: tuple[int, ...]) -> Array:
@@ -21,74 +18,44 @@ def _aligned_zeros(shape: tuple[int, ...]) -> Array:
     return spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
-def _tables(task: Task, question: int, walks: Walks) -> tuple[Array, Array]:
-    """For each possible transition: its `COLUMNS`; and its two states and whether it matters."""
-    where = walks.state_x, walks.action_x, walks.next_state_x
-    pi_x, mu_x = task.target_ksa[question][where[:2]], task.behavior_sa[where[:2]]
-    active_x, gamma_x = task.active_ks[question][walks.state_x], task.discount_ksaz[question][where]
-    columns = {
-        "reward": task.rewards_ksaz[question][where],
-        "gamma_next": gamma_x,
-        "pi": pi_x,
-        "mu": mu_x,
-        "rho": pi_x / mu_x,
-        "continues": gamma_x > 0,
-        "active": active_x,
-        "xi_zero": task.xi[0],
-        "xi_max": task.xi[1],
-    }
-    # The extra row of zeros is the step before the first.
-    table_xy = np.zeros((len(pi_x) + 1, len(COLUMNS)))
-    for place, name in enumerate(COLUMNS):
-        table_xy[:-1, place] = columns[name]
-    return table_xy, np.stack([walks.state_x, walks.next_state_x, active_x | (gamma_x > 0)], axis=1)
-
-
 class Question:
     def __init__(
-        self, program: Program, parameters_pg: Array, task: Task, question: int, walks: Walks, features_rsf: Array
+        self, program: Program, parameters_pg: Array, runs: int, basis: Basis, initial_f: Array, in_episodes: bool
     ) -> None:
-        self._table_xy, self._moves_x3 = _tables(task, question, walks)
-        self._moves_x3[:, 2] |= not can_skip_idle_steps(program)
-        self._least_squares, goal = bool(program.outer), (task.weighting_ks[question], task.values_ks[question])
-        if can_rotate(program):
-            seen_s = np.unique(self._moves_x3[self._moves_x3[:, 2] > 0, :2])
-            basis = turned_basis(features_rsf, seen_s, *goal, unitless=self._least_squares)
-        else:
-            basis = plain_basis(features_rsf, *goal)
-        runs, _, size = basis.axes_rfu.shape
-        self._basis, self._features_rsu, self._error_ry = basis, features_rsf @ basis.axes_rfu, basis.error_ry
-        self._kernel = kernel_for(program, size)
+        self._basis, self._error_ry, self._in_episodes = basis, basis.error_ry, in_episodes
+        self._least_squares, self._kernel = bool(program.outer), kernel_for(program, basis.size, basis.scoring)
+        self.settings = parameters_pg.shape[1]
+        self.blocks, layout = math.ceil(self.settings / LANES), layout_of(program, basis.size)
+        padded_pg = parameters_pg[:, np.minimum(np.arange(self.blocks * LANES), self.settings - 1)]
+        self._parameters_qpl = np.ascontiguousarray(padded_pg.reshape(-1, self.blocks, LANES).swapaxes(0, 1))
+        self._rows, self._memory_rqwl = layout.rows, _aligned_zeros((runs, self.blocks, layout.height, LANES))
+        self._held_r = np.zeros(runs, np.int64)
+        """The ticks for which each run's error has held, and which are not in its area yet."""
+        self.adopt(np.tile(initial_f, (runs, 1)))
 
-        self._settings = parameters_pg.shape[1]
-        blocks, layout = math.ceil(self._settings / LANES), layout_of(program, size)
-        padded_pg = parameters_pg[:, np.minimum(np.arange(blocks * LANES), self._settings - 1)]
-        self._parameters_qpl = np.ascontiguousarray(padded_pg.reshape(len(padded_pg), blocks, LANES).swapaxes(0, 1))
-        self._rows, self._memory_rqwl = layout.rows, _aligned_zeros((runs, blocks, layout.height, LANES))
-        self._since_r = np.zeros(runs, np.int64)
+    def advance(self, path_rt: Array, transitions: Transitions, runs: slice, blocks: slice) -> None:
+        """Only a single run, with no scoring, can be shared out by blocks."""
 
-        initial_f = np.zeros(features_rsf.shape[-1]) if task.initial_weights_f is None else task.initial_weights_f
-        initial_ru = initial_f @ basis.inverse_rfu
-        self._untouched_rf = initial_f - np.einsum("rfu,ru->rf", basis.axes_rfu, initial_ru)
-        self._set_weights(initial_ru[:, None])
+        def own(values_r: Array) -> Array:
+            return values_r if len(values_r) == 1 else values_r[runs]
 
-    def advance(self, runs: slice, path_rt: Array, start: int) -> None:
+        table_xy, moves_x5, features_rsn, columns_sn = transitions
         self._kernel(
             path_rt[runs],
-            start,
-            self._since_r[runs],
-            self._table_xy,
-            self._moves_x3,
-            self._features_rsu[runs],
-            self._error_ry[runs],
-            self._parameters_qpl,
-            self._memory_rqwl[runs],
+            self._held_r[runs],
+            table_xy,
+            moves_x5,
+            own(features_rsn),
+            columns_sn,
+            own(self._error_ry),
+            self._parameters_qpl[blocks],
+            self._memory_rqwl[runs, blocks],
         )
 
     def _read(self, rows: slice) -> Array:
         """Shaped (r, g, rows)."""
         values = self._memory_rqwl[:, :, rows].swapaxes(2, 3)
-        return np.ascontiguousarray(values.reshape(len(values), -1, values.shape[-1])[:, : self._settings])
+        return np.ascontiguousarray(values.reshape(len(values), -1, values.shape[-1])[:, : self.settings])
 
     def _write(self, rows: slice, values_rgu: Array) -> None:
         runs, blocks = self._memory_rqwl.shape[:2]
@@ -111,40 +78,51 @@ class Question:
         return np.where(np.asarray(a_rguu.any(axis=(2, 3)))[..., None], solved_rgu, weights_rgu)
 
     def errors(self) -> Array:
-        """The RMSVE now, shaped (r, g)."""
+        """The error now, shaped (r, g)."""
         return self._basis.error_of(self._weights())
 
-    def weights(self, setting: int) -> Array:
-        """Of the original features, shaped (r, f)."""
-        learned_rf = np.einsum("rfu,ru->rf", self._basis.axes_rfu, self._weights()[:, setting])
-        return np.asarray(learned_rf + self._untouched_rf)
+    def weights(self, settings: slice) -> Array:
+        """Of the original features, shaped (r, g, f)."""
+        each = [
+            self._basis.outward(own_ru) + self._untouched_rf for own_ru in self._weights()[:, settings].swapaxes(0, 1)
+        ]
+        return np.stack(each, axis=1)
 
     def adopt(self, weights_rf: Array) -> None:
-        weights_ru = np.einsum("rfu,rf->ru", self._basis.inverse_rfu, weights_rf)
-        self._untouched_rf = weights_rf - np.einsum("rfu,ru->rf", self._basis.axes_rfu, weights_ru)
+        weights_ru = self._basis.inward(weights_rf)
+        self._untouched_rf = weights_rf - self._basis.outward(weights_ru)
         self._set_weights(weights_ru[:, None])
 
-    def close_segment(self, step: int) -> Array:
-        """The error summed over the steps since the last call, shaped (r, g)."""
+    def close_segment(self, length: int) -> Array:
+        """The error summed over the `length` ticks since the last call, shaped (r, g)."""
+        if self._basis.scoring == "none":
+            return self.errors() * length
         memory_rqwl = self._memory_rqwl
-        area_rql = memory_rqwl[:, :, AREA] + memory_rqwl[:, :, ERROR] * (step - self._since_r)[:, None, None]
-        memory_rqwl[:, :, AREA], self._since_r[:] = 0, step
+        area_rql = memory_rqwl[:, :, AREA] + memory_rqwl[:, :, ERROR] * self._held_r[:, None, None]
+        memory_rqwl[:, :, AREA], self._held_r[:] = 0, 0
         if self._least_squares:
+            stale_rql = memory_rqwl[:, :, ERROR].copy()
             self._set_weights(self._weights())
-        return np.asarray(area_rql.reshape(len(area_rql), -1)[:, : self._settings])
+            # The last episode's error is that of the new solution.
+            area_rql += memory_rqwl[:, :, ERROR] - stale_rql if self._in_episodes else 0
+        return np.asarray(area_rql.reshape(len(area_rql), -1)[:, : self.settings])
 
-    def state(self) -> State:
+    @property
+    def _axes_rfu(self) -> Array:
+        return self._basis.axes.outward_rfu if self._basis.axes else np.zeros((1, 0, 0))
+
+    def state(self, step: int) -> State:
         # The basis goes too: another machine's linear algebra may turn it another way.
         return {
             "memory": self._read(slice(None)),
-            "since": self._since_r,
+            "since": step - self._held_r,
             "untouched": self._untouched_rf,
-            "axes": self._basis.axes_rfu,
+            "axes": self._axes_rfu,
         }
 
     def has_basis_of(self, state: State) -> bool:
-        return np.array_equal(state["axes"], self._basis.axes_rfu)
+        return state["axes"].shape[1:] == self._axes_rfu.shape[1:] and bool((state["axes"] == self._axes_rfu).all())
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, step: int) -> None:
         self._write(slice(None), state["memory"])
-        self._since_r[:], self._untouched_rf = state["since"], state["untouched"]
+        self._held_r[:], self._untouched_rf = step - state["since"], state["untouched"]

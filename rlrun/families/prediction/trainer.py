@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,87 +12,82 @@ from rlrun.core.errors import InputError
 from rlrun.core.files import replacing
 from rlrun.core.machine import thread_count
 from rlrun.core.results import CURVES, SCORES
-from rlrun.core.seeding import stream
 from rlrun.core.stats import summarize
 from rlrun.core.trainer import Trainer
 from rlrun.core.types import Array, Metrics, State
-from rlrun.families.prediction.config import PredictionAgent, TaskConfig
+from rlrun.families.prediction.config import PredictionAgent
 from rlrun.families.prediction.curves import Curves
-from rlrun.families.prediction.learner import program_for
-from rlrun.families.prediction.limits import check_sizes
-from rlrun.families.prediction.projected_error import rmspbe
-from rlrun.families.prediction.question import Question
-from rlrun.families.prediction.tasks.catalogue import load_problem
-from rlrun.families.prediction.tasks.walks import Walks
+from rlrun.families.prediction.env_config import PredictionEnv
+from rlrun.families.prediction.syllabus import Syllabus
 
-PIECE = 512
-"""The most steps in one call of the kernel: their events then stay in the cache."""
+
+def _save(path: Path, arrays: dict[str, Array]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 class PredictionTrainer(Trainer):
-    metric, maximize = "rmsve", False
+    """With a budget in episodes, each of its steps is an episode of every run."""
 
+    maximize = False
+
+    @np.errstate(all="ignore")
     def __init__(self, config: RunConfig, settings: dict[str, list[float]] | None = None) -> None:
         """`settings` gives the swept parameters of the points to advance together, as columns."""
-        agent, runs = config.agent, config.runs
-        assert isinstance(agent, PredictionAgent) and isinstance(config.env, TaskConfig) and runs
-        self._config, self._agent, self._fused = config, agent, settings is not None
-        self.task, recorded = load_problem(config.env, config.steps)
-        program = program_for(agent)
-        check_sizes(config, program, self.task)
+        agent = config.agent
+        assert isinstance(agent, PredictionAgent) and isinstance(config.env, PredictionEnv)
+        self._config, self._agent, self._fused, self.metric = config, agent, settings is not None, config.env.metric
+        syllabus = Syllabus(config)
         given = {name: (settings or {}).get(f"agent.{name}", [value]) for name, value in agent.parameters.items()}
         self._parameters = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
-        draw = self.task.draw_features or (lambda _: self.task.features_sf)
-        self._features_rsf = np.array([draw(stream(config.seed, "features", run)) for run in range(runs)])
-        self._walks = Walks(self.task, recorded, config.seed, runs)
-        parameters_pg = np.empty((len(program.parameters), max(map(len, given.values()), default=1)))
-        for row_g, name in zip(parameters_pg, program.parameters, strict=True):
+        parameters_pg = np.empty((len(syllabus.program.parameters), max(map(len, given.values()), default=1)))
+        for row_g, name in zip(parameters_pg, syllabus.program.parameters, strict=True):
             row_g[:] = given.get(name) or getattr(agent, name)
-        self._questions = [
-            Question(program, parameters_pg, self.task, question, self._walks, self._features_rsf)
-            for question in range(len(self.task.target_ksa))
-        ]
-        self._curves = Curves(config.steps, agent.bins, self._errors())
+        self.course = syllabus.course_for(parameters_pg)
+        self._questions, self._shape = self.course.questions, (config.runs, *syllabus.size[:2])
+        self._curves = Curves(config.steps, agent.bins, self._errors(), agent.keep_runs)
+        self._keep_weights(0)
         self._adopted_rkf: Array | None = None
-        threads = min(runs, thread_count(config.threads))
-        self._shares = [slice(*ends) for ends in pairwise(runs * part // threads for part in range(threads + 1))]
-        self._pool = ThreadPoolExecutor(threads)
+        self._threads = thread_count(config.threads)
+        self._pool = ThreadPoolExecutor(self._threads)
+
+    def _keep_weights(self, step: int) -> None:
+        if self._agent.keep_weights:
+            self._curves.add_weights(step, self._weights(slice(None)).mean(axis=0))
 
     @np.errstate(all="ignore")
     def advance(self, to_step: int) -> None:
         while self.step < to_step:
             edge = self._curves.next_edge(self.step)
-            self._learn_until(min(to_step, edge, self.step + PIECE))
+            for first, *rest in self.course.lessons(self.step, min(to_step, edge), self._threads):
+                others = [self._pool.submit(call) for call in rest]
+                first()
+                for other in others:
+                    other.result()
+            self.step = min(to_step, edge)
             if self.step == edge:
-                areas = [question.close_segment(edge) for question in self._questions]
+                areas = [question.close_segment(edge - self._curves.last_edge(edge)) for question in self._questions]
                 self._curves.add(edge, sum(areas[1:], areas[0]) / len(areas))
-
-    def _learn_until(self, stop: int) -> None:
-        path_rt = self._walks.take(self.step, stop)
-
-        def learn(runs: slice) -> None:
-            for question in self._questions:
-                question.advance(runs, path_rt, self.step)
-
-        others = self._pool.map(learn, self._shares[1:])
-        learn(self._shares[0])
-        list(others)
-        self.step = stop
+                self._keep_weights(edge)
 
     def _errors(self) -> Array:
         errors = [question.errors() for question in self._questions]
         return np.asarray(sum(errors[1:], errors[0]) / len(errors))
 
+    def _weights(self, settings: slice) -> Array:
+        """Shaped (r, g, k, f)."""
+        return np.stack([question.weights(settings) for question in self._questions], axis=2)
+
     @np.errstate(all="ignore")
     def weights(self, setting: int = 0) -> Array:
         """Shaped (r, k, f)."""
-        return np.stack([question.weights(setting) for question in self._questions], axis=1)
+        return self._weights(slice(setting, setting + 1))[:, 0]
 
     @np.errstate(all="ignore")
     def evaluate(self) -> Metrics:
-        errors = {"rmsve": self._errors()[:, 0]}
+        errors = {self.metric: self._errors()[:, 0]}
         if self._agent.rmspbe:
-            errors["rmspbe"] = rmspbe(self.task, self._features_rsf, self.weights())
+            errors["rmspbe"] = self.course.projected_error(self.weights())
         return summarize({name: np.where(np.isnan(error_r), np.inf, error_r) for name, error_r in errors.items()})
 
     @np.errstate(all="ignore")
@@ -101,26 +95,21 @@ class PredictionTrainer(Trainer):
         results = (self._curves if self.step == self._curves.steps else self._shortened_curves()).results()
         best = int(np.where(results["diverged"], np.inf, results[self._config.ranked_by]).argmin())
         weights_rkf = self.weights(best)
-        arrays = (
-            results
-            | self._parameters
-            | {
-                "best": np.array(best),
-                "learned_values": (weights_rkf @ self._features_rsf.mT).mean(axis=0),
-                "true_values": self.task.values_ks,
-                "active": self.task.active_ks,
-                "map_shape": np.array(self.task.map_shape or (), np.int64),
-            }
-        )
+        arrays = results | self._parameters | {"best": np.array(best)} | self.course.predictions(weights_rkf)
         if self._agent.rmspbe:
-            finals = [rmspbe(self.task, self._features_rsf, self.weights(n)).mean() for n in range(len(results["auc"]))]
-            arrays["last_rmspbe"] = np.array(finals)
-        with replacing(folder / CURVES) as partial, partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            each_grkf = self._weights(slice(None)).swapaxes(0, 1)
+            arrays["last_rmspbe"] = np.array([self.course.projected_error(own).mean() for own in each_grkf])
+        _save(folder / CURVES, arrays)
         if self._fused:
             return {}
         with replacing(folder / "weights.npy") as partial, partial.open("wb") as file:
             np.save(file, weights_rkf)
+        for name, further in self.course.files(weights_rkf).items():
+            _save(folder / name, further)
+        if "predictions" in arrays or self._agent.keep_weights:
+            from rlrun.families.prediction.report.lone_figures import draw_run
+
+            draw_run(folder, self._config, arrays)
         scores = {name: float(results[name][0]) for name in SCORES}
         return {"status": "diverged" if results["diverged"][0] else "finished", **scores}
 
@@ -138,15 +127,14 @@ class PredictionTrainer(Trainer):
             "steps": self._curves.steps,
             "weights": None if self._fused else self.weights(),
             "adopted": self._adopted_rkf,
-            "walks": self._walks.state(),
-            "questions": [question.state() for question in self._questions],
+            "walks": self.course.state(),
+            "questions": [question.state(self.step) for question in self._questions],
             "curves": self._curves.state(),
         }
 
     @np.errstate(all="ignore")
     def adopt(self, state: State) -> None:
-        weights_rkf = state["weights"]
-        shape = (len(self._features_rsf), len(self._questions), self._features_rsf.shape[-1])
+        weights_rkf, shape = state["weights"], self._shape
         if weights_rkf is None:
             raise InputError("That checkpoint holds many settings of a sweep. Run the one that you want alone.")
         if weights_rkf.shape != shape:
@@ -156,6 +144,7 @@ class PredictionTrainer(Trainer):
         self._adopted_rkf = weights_rkf
         for place, question in enumerate(self._questions):
             question.adopt(weights_rkf[:, place])
+        self._keep_weights(0)
 
     def restore(self, state: State) -> None:
         pairs = list(zip(self._questions, state["questions"], strict=True))
@@ -166,10 +155,10 @@ class PredictionTrainer(Trainer):
             reached, self.step = self.step, 0
             self.advance(reached)
             return
-        self._walks.restore(state["walks"])
+        self.course.restore(state["walks"])
         self._curves.restore(state["curves"])
         for question, saved in pairs:
-            question.restore(saved)
+            question.restore(saved, self.step)
 
     def close(self) -> None:
         self._pool.shutdown()

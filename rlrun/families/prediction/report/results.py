@@ -8,14 +8,30 @@ from typing import Any
 import numpy as np
 
 from rlrun.analysis.runs import Run, group_seeds
+from rlrun.core import plotting
 from rlrun.core.errors import InputError
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.families.prediction.config import UsersRule
 
 SYMBOLS = {"alpha": "α", "lmbda": "λ", "zeta": "ζ", "eta": "η", "beta": "β"}
+TRACES = ("lmbda", "zeta")
 Source = tuple[dict[str, Array], int]
 """The arrays of a curves.npz, and a row in them."""
+
+
+def number(value: float) -> str:
+    return plotting.power(value, 2) if value > 0 and not 1 / 8 <= value <= 64 else f"{value:.4g}"
+
+
+def _in_words(parameters: dict[str, float]) -> str:
+    return ", ".join(f"{SYMBOLS.get(name, name)}={number(value)}" for name, value in parameters.items())
+
+
+def _places(arrays: dict[str, Array]) -> Array:
+    """Of a curve's points. A log's errors are taken at the ends of bins, and a task's all through them."""
+    edges = arrays["edges"]
+    return edges[1:] if "predictions" in arrays else (edges[:-1] + 1 + edges[1:]) / 2
 
 
 @dataclass
@@ -24,6 +40,9 @@ class Setting:
     by_seed: dict[int, Source] = field(default_factory=dict)
     unfinished: set[int] = field(default_factory=set)
     """Seeds that were begun, but failed or were stopped."""
+
+    def in_words(self) -> str:
+        return _in_words(self.parameters)
 
     @property
     def seeds(self) -> int:
@@ -61,7 +80,7 @@ class Setting:
     def curve(self) -> tuple[Array, Array, Array]:
         """Up to the end of the shortest seed: with `stop.*` they differ."""
         sources = list(self.by_seed.values())
-        middles = [(arrays["edges"][:-1] + arrays["edges"][1:]) / 2 for arrays, _ in sources]
+        middles = [_places(arrays) for arrays, _ in sources]
         steps = min(middles, key=lambda middle: middle[-1])
         if len(sources) == 1:
             return steps, *self._over_seeds("mean", "stderr")
@@ -80,6 +99,38 @@ class LearnerResults:
     settings: list[Setting]
     reruns: dict[tuple[Any, ...], Setting]
     files: list[dict[str, Array]]
+    metric: str = "RMSVE"
+    unit: str = "steps"
+
+    @cached_property
+    def first_error(self) -> float:
+        return max(float(arrays["first_error"]) for arrays in self.files)
+
+    @property
+    def budget(self) -> str:
+        ends = {int(arrays["edges"][-1]) for arrays in self.files}
+        return f"{ends.pop():,} {self.unit}" if len(ends) == 1 else "training"
+
+    @cached_property
+    def values(self) -> dict[str, set[float]]:
+        """Those that each parameter took."""
+        return {name: {setting.parameters[name] for setting in self.settings} for name in self.best.parameters}
+
+    def others_in_words(self, shown: set[str]) -> str:
+        """What was held fixed, and what is optimised away, beside the parameters that a figure shows."""
+        others = {name: values for name, values in self.values.items() if name not in shown}
+        fixed = _in_words({name: min(values) for name, values in others.items() if len(values) == 1})
+        best = [
+            f"best of {len(values)} {SYMBOLS.get(name, name)}" for name, values in others.items() if len(values) > 1
+        ]
+        return ", ".join([fixed] * bool(fixed) + best)
+
+    @cached_property
+    def kept(self) -> tuple[str, dict[str, Array]]:
+        """A file keeps values for its own best setting alone. The best of those, and its label."""
+        arrays = min(self.files, key=lambda one: (one["diverged"][one["best"]], one["auc"][one["best"]]))
+        parameters = {name: float(arrays[name][int(arrays["best"])]) for name in self.values}
+        return f"{self.label}: {_in_words(parameters)}", arrays
 
     @cached_property
     def best(self) -> Setting:
@@ -88,18 +139,13 @@ class LearnerResults:
     def rerun_of(self, setting: Setting) -> Setting | None:
         return self.reruns.get(tuple(setting.parameters.values()))
 
-    @cached_property
-    def surface(self) -> tuple[list[float], list[float], Array]:
-        """The traces, the step sizes, and the best auc for each pair: infinite if all diverged, NaN if none ran."""
+    def surface(self, parameter: str) -> tuple[list[float], list[float], Array]:
+        """The traces, the parameter's values, and the best auc for each pair: ∞ if all diverged, NaN if none ran."""
         best: dict[tuple[float, float], float] = {}
         for setting in sorted(self.settings, key=lambda setting: setting.rank):
-            best.setdefault((setting.trace, setting.parameters["alpha"]), setting.auc)
-        traces, alphas = (sorted(set(values)) for values in zip(*best, strict=True))
-        return (
-            traces,
-            alphas,
-            np.array([[best.get((trace, alpha), math.nan) for alpha in alphas] for trace in traces]),
-        )
+            best.setdefault((setting.trace * (parameter not in TRACES), setting.parameters[parameter]), setting.auc)
+        traces, values = (sorted(set(column)) for column in zip(*best, strict=True))
+        return traces, values, np.array([[best.get((trace, value), math.nan) for value in values] for trace in traces])
 
 
 def _curves_of(run: Run) -> dict[str, Array]:
@@ -144,13 +190,16 @@ def _learner(label: str, runs: list[Run]) -> LearnerResults:
             for values in _parameters_of(run):
                 if values in tables[False]:
                     tables[False][values].unfinished.add(run.config["seed"])
-    return LearnerResults(label, list(tables[False].values()), tables[True], files)
+    metric = next((run.summary["metric"].upper() for run in runs if "metric" in run.summary), "")
+    unit = "episodes" if runs[0].config.get("episodes") else "steps"
+    return LearnerResults(label, list(tables[False].values()), tables[True], files, metric, unit)
 
 
 def gather_learners(runs: list[Run]) -> list[LearnerResults]:
     ignored = [
+        *["steps"] * any(run.config.get("episodes") for run in runs),
         *{f"agent.{name}" for run in runs for name in _names_of(run)},
-        "agent.rmspbe",
+        *("agent.rmspbe", "agent.keep_*", "env.decimal"),
         "eval.*",
         "env.strict_files",
     ]

@@ -1,15 +1,13 @@
 """The report on one prediction task."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from rlrun.analysis.parts import Picture, Section, Table
 from rlrun.analysis.runs import Run
-from rlrun.families.prediction.report import figures
+from rlrun.core import plotting
+from rlrun.families.prediction.report import over_time, sensitivity, values
 from rlrun.families.prediction.report.results import LearnerResults, Setting, gather_learners
-
-
-def with_step_sizes(learners: list[LearnerResults]) -> list[LearnerResults]:
-    return [learner for learner in learners if "alpha" in learner.best.parameters]
 
 
 def _row(learner: LearnerResults, setting: Setting) -> dict[str, Any]:
@@ -33,6 +31,33 @@ def _best_by_trace(learner: LearnerResults) -> list[Setting]:
     return list(best.values())
 
 
+def _pictures(learners: list[LearnerResults], leader: LearnerResults) -> Iterator[Picture]:
+    caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
+    yield Picture("best-curves", caption, over_time.best_curves(learners))
+    swept = sensitivity.swept_parameters(learners)
+    caption = "Each title says what was held fixed, and what each point is the best over. Lines may leave the top."
+    for name in swept:
+        suffix = f"-{name}" * (name != swept[0])
+        yield Picture(f"sensitivity{suffix}", caption, sensitivity.sensitivity(learners, name))
+    stepped = [learner for learner in learners if "alpha" in learner.values]
+    if any(min(learner.surface("alpha")[2].shape) > 1 for learner in stepped):
+        yield Picture("heat-map", "Grey is off the scale; × marks divergence.", sensitivity.heat_maps(stepped))
+    if swept:
+        caption = "Every setting that did not diverge. Those off the scale are drawn along the top."
+        yield Picture("waterfall", caption, sensitivity.waterfall(learners))
+    if kept := [learner for learner in learners if all("weight_curves" in arrays for arrays in learner.files)]:
+        yield Picture("weights", "The weights of each learner's best setting.", over_time.weights(kept))
+    arrays = leader.files[0]
+    if "predictions" in arrays:
+        yield Picture(
+            "predictions", "What the best settings predict, near the log's end.", values.predictions(learners)
+        )
+    else:
+        is_map = len(arrays["map_shape"]) and not leader.best.diverged
+        caption = "Final values of the best settings, averaged over runs, beside the true ones."
+        yield Picture("values", caption, values.on_map(leader) if is_map else values.by_state(learners))
+
+
 def prediction_section(title: str, runs: list[Run]) -> Section:
     section, learners = Section(title), gather_learners(runs)
     if not learners:
@@ -46,19 +71,9 @@ def prediction_section(title: str, runs: list[Run]) -> Section:
             [_row(learner, learner.best) for learner in ranked],
         )
     )
-    caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
-    add(Picture("best-curves", caption, figures.best_curves(learners)))
-    if stepped := with_step_sizes(learners):
-        others = " Each point is the best over any other parameters."
-        caption = "Sensitivity to the step size. A line leaves the top where it is worse than not learning."
-        add(Picture("sensitivity", caption + others, figures.sensitivity(stepped)))
-        caption = "Grey is off the scale; × marks divergence."
-        add(Picture("heat-map", caption + others, figures.heat_maps(stepped)))
-    caption = "Every setting that did not diverge. Those off the scale are drawn along the top."
-    add(Picture("waterfall", caption, figures.waterfall(learners)))
-    caption = "Final values of the best settings, averaged over runs, beside the true ones."
-    on_map = len(learners[0].files[0]["map_shape"]) and not ranked[0].best.diverged
-    add(Picture("values", caption, figures.values_on_map(ranked[0]) if on_map else figures.values_by_state(learners)))
+    for picture in _pictures(learners, ranked[0]):
+        plotting.entitle(picture.figure, title)
+        add(picture)
     rows = [_row(learner, setting) for learner in learners for setting in _best_by_trace(learner)]
     if len(rows) > len(learners):
         add(Table("best-by-trace", "The best setting for each learner and each λ or ζ.", rows))

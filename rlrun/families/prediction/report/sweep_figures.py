@@ -1,20 +1,25 @@
-"""The figure that a prediction sweep ends with."""
+"""The figures that a prediction sweep ends with."""
 
 import re
 from pathlib import Path
 
 from rlrun.analysis.runs import Run
 from rlrun.core import plotting
-from rlrun.families.prediction.report.figures import sensitivity
+from rlrun.families.prediction.report import values
 from rlrun.families.prediction.report.results import gather_learners
-from rlrun.families.prediction.report.section import with_step_sizes
+from rlrun.families.prediction.report.sensitivity import sensitivity, swept_parameters
 
 
-def draw_sensitivity(sweep: Path, runs: list[Run]) -> None:
+def draw_sweep(sweep: Path, runs: list[Run]) -> None:
+    """Sensitivity to the step size, or else to the first parameter that was swept; and a log's predictions."""
     tasks = {run.task for run in runs}
     for task in tasks:
-        learners = with_step_sizes(gather_learners([run for run in runs if run.task == task]))
-        if len({setting.parameters["alpha"] for learner in learners for setting in learner.settings}) > 1:
-            suffix = "_" + re.sub(r"\W+", "_", task) if len(tasks) > 1 else ""
-            with plotting.styled():
-                plotting.save_figure(sensitivity(learners), sweep / f"sensitivity{suffix}.png")
+        learners = gather_learners([run for run in runs if run.task == task])
+        suffix = "_" + re.sub(r"\W+", "_", task) if len(tasks) > 1 else ""
+        with plotting.styled():
+            figures = {"sensitivity": sensitivity(learners, swept[0])} if (swept := swept_parameters(learners)) else {}
+            if learners and "predictions" in learners[0].files[0]:
+                figures["predictions"] = values.predictions(learners)
+            for name, figure in figures.items():
+                plotting.entitle(figure, task)
+                plotting.save_figure(figure, sweep / f"{name}{suffix}.png")

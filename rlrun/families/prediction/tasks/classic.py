@@ -1,4 +1,4 @@
-"""Collision, Baird's counterexample, Boyan's chain and the random walk."""
+"""Collision, Baird's counterexample and Boyan's chain."""
 
 import numpy as np
 
@@ -67,25 +67,5 @@ def boyan() -> Task:
             "behavior": np.ones((13, 1)),
             "target": np.ones((13, 1)),
             "start": np.eye(13)[12],
-        }
-    )
-
-
-def random_walk(kind: str) -> Task:
-    """Five states, with the features of Sutton et al. (2009). Action 0 is left, and 1 is right."""
-    transitions = np.stack([np.eye(5, k=-1), np.eye(5, k=1)], axis=1)
-    rewards, discount = np.zeros((5, 2, 5)), np.ones((5, 2, 5))
-    for state, action, reward in ((0, 0, -1), (4, 1, 1)):
-        transitions[state, action, 2], rewards[state, action], discount[state, action] = 1, reward, 0
-    features = {"tabular": np.eye(5), "inverted": 1 - np.eye(5), "dependent": np.tri(5, 3) - np.tri(5, 3, -3)}[kind]
-    return build_task(
-        {
-            "transitions": transitions,
-            "rewards": rewards,
-            "discount": discount,
-            "features": features / np.linalg.norm(features, axis=1, keepdims=True),
-            "behavior": [[0.5, 0.5]] * 5,
-            "target": [[0.4, 0.6]] * 5,
-            "start": np.eye(5)[2],
         }
     )

@@ -1,4 +1,4 @@
-"""Users' tasks and trajectories, as .npz, .json or .yaml."""
+"""Users' tasks, policies and trajectories, as .npz, .json or .yaml."""
 
 import zipfile
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from rlrun.core.files import read_json
 from rlrun.core.machine import require_memory
 from rlrun.core.types import Array
 from rlrun.core.yaml_files import read_stored_yaml, read_table_yaml
-from rlrun.families.prediction.tasks.checks import build_task, numbers
+from rlrun.families.prediction.tasks.checks import build_task, indices, numbers, probabilities
 from rlrun.families.prediction.tasks.task import Task
 
 _TRAJECTORY_KEYS = ("states", "actions", "features")
@@ -31,18 +31,18 @@ class Trajectory:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(source: Path | str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{source}: {error}") from None
 
 
-def _read_npz(path: Path) -> dict[str, Any]:
+def read_npz(path: Path) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        require_memory(4 * size, f"Reading and solving {path}", "Use fewer states.")
+        require_memory(4 * size, f"Reading {path}", "Use a smaller file.")
         with np.load(path, allow_pickle=False) as file:
             return dict(file)
     except InputError:
@@ -51,26 +51,51 @@ def _read_npz(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path} as an .npz of numbers: {error}") from error
 
 
-def _read_tables(path: Path, strict: bool = True) -> dict[str, Any]:
+def _read_npy(path: Path) -> dict[str, Any]:
+    try:
+        # Mapped, so that a header cannot claim more than the file holds.
+        return {"table": np.lib.format.open_memmap(path, "r")}
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path} as an .npy of numbers: {error}") from error
+
+
+def _read_tables(path: Path, strict: bool = True, may_be_bare: bool = False) -> dict[str, Any]:
     read_yaml = read_table_yaml if strict else read_stored_yaml
-    readers = {".npz": _read_npz, ".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
+    readers = {".npz": read_npz, ".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
+    readers |= {".npy": _read_npy} if may_be_bare else {}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path} should end in .npz, .json or .yaml.")
     tables = readers[path.suffix.lower()](path)
+    tables = {"table": tables} if may_be_bare and isinstance(tables, list) else tables
     if not isinstance(tables, dict):
         raise InputError(f"{path} should hold tables by name.")
     return {name: table for name, table in tables.items() if name != _REFERENCE_RESULTS}
 
 
 def table_bytes(path: Path) -> bytes:
-    tables = {str(name): numbers(name, table) + 0.0 for name, table in _read_tables(path).items()}
+    tables = {str(name): numbers(name, table) + 0.0 for name, table in _read_tables(path, may_be_bare=True).items()}
     return b"".join(f"{name} {tables[name].shape}".encode() + tables[name].tobytes() for name in sorted(tables))
 
 
-def read_task(path: Path, strict: bool = True) -> Task:
+def read_task(path: Path, strict: bool) -> Task:
     tables = _read_tables(path, strict)
     with naming(path):
         return build_task(tables)
+
+
+def read_policy(path: Path, key: str, in_play_s: Array, actions: int) -> Array:
+    """The table named `key`, or the file's only one: each action's chance in each state, or each state's action."""
+    tables, shape = _read_tables(path, may_be_bare=True), (len(in_play_s), actions)
+    with naming(path):
+        if key not in tables and len(tables) != 1:
+            raise InputError(f"It should hold a table named {key}, or only one, but has {', '.join(map(str, tables))}.")
+        name = key if key in tables else next(iter(tables))
+        table = numbers(name, tables[name])
+        if table.shape not in (shape, shape[:1]):
+            raise InputError(f"{name} has shape {table.shape}; it should be {shape}, or {shape[:1]} to list actions.")
+        if table.ndim == 1:
+            return np.asarray(np.eye(actions)[indices(name, table, actions)])
+        return probabilities(name, np.where(in_play_s[:, None], table, 1 / actions))
 
 
 def _indices(name: str, tables: dict[str, Any]) -> Array:
@@ -79,9 +104,7 @@ def _indices(name: str, tables: dict[str, Any]) -> Array:
     values = numbers(name, tables[name])
     if values.ndim != 1 or not len(values):
         raise InputError(f"{name} has shape {values.shape}; it should be one list that is not empty.")
-    for place in np.flatnonzero((values != values.round()) | (values < 0) | (values > 2**31)):
-        raise InputError(f"{name}[{place}] is {values[place]:g}, not a whole number from 0.")
-    return values.astype(np.int64)
+    return indices(name, values)
 
 
 def _refuse_unknown(tables: dict[str, Any]) -> None:

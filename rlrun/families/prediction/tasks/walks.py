@@ -1,4 +1,6 @@
-"""The behaviour's experience, for many runs, as numbers into the list of possible transitions."""
+"""The behaviour's experience, for many runs, as numbers into the task's outcomes."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -6,52 +8,74 @@ from rlrun.core.jit import compiled
 from rlrun.core.seeding import derive_key, stream
 from rlrun.core.splitmix import uniform
 from rlrun.core.types import Array, State
-from rlrun.families.prediction.tasks.files import Trajectory
 from rlrun.families.prediction.tasks.task import Task
 
 
 @compiled
 def _walk(
-    first_s: Array, cumulative_x: Array, next_state_x: Array, state_r: Array, streams_r: Array, path_rt: Array
+    first_s: Array,
+    chance_x: Array,
+    next_state_x: Array,
+    counts_x: Array,
+    state_r: Array,
+    streams_r: Array,
+    last_r: Array,
+    left_r: Array,
+    path_rt: Array,
 ) -> None:
     for run in range(len(path_rt)):
         for time in range(1, path_rt.shape[1]):
+            if not left_r[run]:
+                break
             draw, taken = uniform(streams_r, run), first_s[state_r[run]]
-            while taken + 1 < first_s[state_r[run] + 1] and cumulative_x[taken] <= draw:
+            so_far = chance_x[taken]
+            while taken + 1 < first_s[state_r[run] + 1] and so_far <= draw:
                 taken += 1
-            path_rt[run, time], state_r[run] = taken, next_state_x[taken]
+                so_far += chance_x[taken]
+            path_rt[run, time], last_r[run], state_r[run] = taken, taken, next_state_x[taken]
+            left_r[run] -= counts_x[taken]
 
 
 class Walks:
     """A run's walk depends on the seed and its own number alone."""
 
-    def __init__(self, task: Task, recorded: Trajectory | None, seed: int, runs: int) -> None:
-        chance_saz = task.behavior_sa[..., None] * task.transitions_saz
-        self.state_x, self.action_x, self.next_state_x = map(np.ascontiguousarray, np.nonzero(chance_saz))
-        self._first_s = np.searchsorted(self.state_x, np.arange(len(chance_saz) + 1))
-        self._cumulative_x = np.concatenate([np.cumsum(chances[chances > 0]) for chances in chance_saz])
-        self._recorded_t = None
-        if recorded:
-            taken = np.ravel_multi_index(
-                (recorded.states[:-1], recorded.actions, recorded.states[1:]), chance_saz.shape
-            )
-            self._recorded_t = np.searchsorted(np.flatnonzero(chance_saz), taken)
-        starts = [stream(seed, "start", run).choice(len(chance_saz), p=task.start_s) for run in range(runs)]
-        self._state_r = np.array(starts, np.int64)
+    def __init__(self, task: Task, recorded_t: Array | None, seed: int, runs: int, in_episodes: bool = False) -> None:
+        outcomes, states = task.outcomes, len(task.start_s)
+        first_s = np.searchsorted(outcomes.state_x, np.arange(states + 1))
+        counts_x = (outcomes.ends_x | (not in_episodes)).astype(np.int64)
+        self._tables = first_s, task.mu_x * outcomes.chance_x, np.ascontiguousarray(outcomes.next_state_x), counts_x
+        self._recorded_t, self._in_episodes, self._nothing = recorded_t, in_episodes, len(counts_x)
+        self._offsets = None if recorded_t is None else np.flatnonzero(np.r_[1, counts_x[recorded_t]])
+        starts = np.flatnonzero(task.start_s)
+        self._state_r = np.full(runs, starts[0])
+        if len(starts) > 1:
+            self._state_r[:] = [stream(seed, "start", run).choice(states, p=task.start_s) for run in range(runs)]
         self._streams_r = np.array([derive_key(seed, "walk", run) for run in range(runs)])
-        # One past the last transition stands for "none yet".
-        self._last_r = np.full(runs, len(self.state_x))
+        self._last_r = np.full(runs, self._nothing)
+        self._piece = int(np.clip(2**18 // runs, 32, 4096))
 
-    def take(self, start: int, stop: int) -> Array:
-        """The transitions of steps `start - 1` to `stop - 1`."""
-        path_rt = np.empty((len(self._last_r), 1 + stop - start), np.int64)
+    def _blank(self, steps: int) -> Array:
+        path_rt = np.full((len(self._last_r), 1 + steps), self._nothing)
         path_rt[:, 0] = self._last_r
-        if self._recorded_t is None:
-            _walk(self._first_s, self._cumulative_x, self.next_state_x, self._state_r, self._streams_r, path_rt)
-        else:
-            path_rt[:, 1:] = self._recorded_t[start:stop]
-        self._last_r = path_rt[:, -1].copy()
         return path_rt
+
+    def pieces(self, start: int, stop: int) -> Iterator[Array]:
+        """The outcomes of these steps, or episodes, shaped (r, t). Each piece repeats the one before it as its first.
+
+        One past the last outcome stands for none: before a run's first step, and after its share of episodes.
+        """
+        if self._recorded_t is not None and self._offsets is not None:
+            taken_t = self._recorded_t[self._offsets[start] : self._offsets[stop]]
+            for piece_t in np.split(taken_t, range(self._piece, len(taken_t), self._piece)):
+                path_rt = self._blank(len(piece_t))
+                path_rt[:, 1:], self._last_r[:] = piece_t, piece_t[-1]
+                yield path_rt
+            return
+        left_r = np.full(len(self._last_r), stop - start)
+        while left_r.any():
+            path_rt = self._blank(self._piece if self._in_episodes else min(self._piece, left_r[0]))
+            _walk(*self._tables, self._state_r, self._streams_r, self._last_r, left_r, path_rt)
+            yield path_rt
 
     def state(self) -> State:
         return {"states": self._state_r, "streams": self._streams_r, "last": self._last_r}
