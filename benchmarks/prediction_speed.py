@@ -15,20 +15,18 @@ LAMBDAS = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 0.875, 0.9, 0.9375, 0.96875, 0.984375, 1
 
 def numpy_gtd(task: Task, steps: int, alpha: float = 2**-7, lmbda: float = 0.5, eta: float = 1.0) -> float:
     """Steps a second, with one update and one error in each, for all questions at once."""
-    walks = Walks(task, None, seed=0, runs=1)
-    path = walks.take(0, steps)[0, 1:]
-    features = task.draw_features(np.random.default_rng(0)) if task.draw_features else task.features_sf
+    path = np.concatenate([piece[0, 1:] for piece in Walks(task, None, seed=0, runs=1).pieces(0, steps)])
+    features = task.draw_features(np.random.default_rng(0)) if task.draw_features else task.features_sf.toarray()
+    outcomes = task.outcomes
     w, v, z = np.zeros((3, len(task.target_ksa), features.shape[1]))
     gamma, errors = np.zeros((len(w), 1)), np.zeros(steps)
-    moves = zip(
-        walks.state_x[path].tolist(), walks.action_x[path].tolist(), walks.next_state_x[path].tolist(), strict=True
-    )
+    moves = zip(path.tolist(), *(column[path].tolist() for column in outcomes[:3]), strict=True)
     began = time.perf_counter()
-    for step, (s, a, s_next) in enumerate(moves):
+    for step, (taken, s, a, s_next) in enumerate(moves):
         errors[step] = np.sqrt((task.weighting_ks * (w @ features.T - task.values_ks) ** 2).sum(axis=1)).mean()
         x, x_next, rate = features[s], features[s_next], alpha * task.active_ks[:, s, None]
-        gamma_next = task.discount_ksaz[:, s, a, s_next, None]
-        delta = task.rewards_ksaz[:, s, a, s_next, None] + gamma_next * (w @ x_next)[:, None] - (w @ x)[:, None]
+        gamma_next = outcomes.discount_xk[taken, :, None]
+        delta = outcomes.rewards_xk[taken, :, None] + gamma_next * (w @ x_next)[:, None] - (w @ x)[:, None]
         z = task.target_ksa[:, s, a, None] / task.behavior_sa[s, a] * (gamma * lmbda * z + x)
         w += rate * (delta * z - (z * v).sum(axis=1, keepdims=True) * gamma_next * (1 - lmbda) * x_next)
         v += rate * eta * (delta * z - (v @ x)[:, None] * x)
@@ -47,7 +45,7 @@ def compare(env: str, steps: int) -> None:
     began = time.perf_counter()
     trainer.advance(200 + steps)
     fused = steps * 50 * grid[0].size / (time.perf_counter() - began)
-    plain = numpy_gtd(trainer.task, 40_000)
+    plain = numpy_gtd(trainer.course.task, 40_000)
     print(f"{env}: {fused / 1e6:.0f} million learner-steps a second; NumPy {plain:,.0f}; {fused / plain:,.0f} times")
 
 

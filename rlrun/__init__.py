@@ -3,15 +3,76 @@
 The public Python API is what `__all__` names, and `rlrun.wrappers`; every other submodule is internal.
 """
 
-import os
-from typing import Any
+from __future__ import annotations
 
-from rlrun.core.errors import InputError, import_extra
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlrun.api.run import Run
+from rlrun.core.errors import InputError, RunError, import_extra
 from rlrun.core.trainer import Policy, Trainer
 from rlrun.core.version import __version__
 from rlrun.families.prediction.declaration import rule
 
-__all__ = ["InputError", "Policy", "Trainer", "__version__", "load", "make_env", "pursuit_env", "rule", "where"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "InputError",
+    "Policy",
+    "Run",
+    "RunError",
+    "Trainer",
+    "__version__",
+    "curves",
+    "load",
+    "make_env",
+    "multirun",
+    "pursuit_env",
+    "results",
+    "resume",
+    "rule",
+    "train",
+    "where",
+]
+
+
+def train(*overrides: str) -> Run:
+    """Train one run. The overrides are the command line's: `rlrun.train("agent=gtd", "alpha=0.01")`."""
+    from rlrun.api.command import call
+
+    return Run(call("train", [], overrides))
+
+
+def multirun(*overrides: str) -> pd.DataFrame:
+    """Sweep, as `rlrun -m` does, and give the sweep's `results`."""
+    from rlrun.api.command import call
+
+    return results(call("multirun", ["-m"], overrides))
+
+
+def resume(folder: str | os.PathLike[str], *overrides: str) -> Run | pd.DataFrame:
+    """Continue a run or a sweep, and give what `train` or `multirun` would have."""
+    from rlrun.api.command import call, config_text
+    from rlrun.run.folder import RunFolder
+
+    path = call("resume", ["resume", str(Path(folder).absolute())], overrides, config_text(Path(folder)))
+    return Run(path) if RunFolder(path).exists() else results(path)
+
+
+def results(*folders: str | os.PathLike[str]) -> pd.DataFrame:
+    """A row for each run, or point of a sweep, under these folders: by default `outputs`."""
+    from rlrun.api import tables
+
+    return tables.results(folders)
+
+
+def curves(*folders: str | os.PathLike[str]) -> pd.DataFrame:
+    """As `results`, but with a row for each evaluation."""
+    from rlrun.api import tables
+
+    return tables.curves(folders)
 
 
 def load(path: str | os.PathLike[str], checkpoint: str = "latest", trust_code: bool = False) -> Policy:

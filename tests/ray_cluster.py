@@ -8,9 +8,8 @@ from pathlib import Path
 import psutil
 
 if __name__ == "__main__":
-    if any(stats.isup for stats in psutil.net_if_stats().values()):
-        raise SystemExit("This is not a fresh network namespace.")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    if [name for name, stats in psutil.net_if_stats().items() if stats.isup] != ["lo"]:
+        raise SystemExit("This is not a network namespace with loopback alone.")
     # Nodes and clients share this token through the temporary home.
     token = [Path(sys.executable).with_name("ray"), "get-auth-token", "--generate"]
     subprocess.run(token, check=True, capture_output=True)

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +13,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import yaml
 
 from rlrun.compose.composer import Composer
@@ -138,3 +141,11 @@ def assert_same_run(first, second):
     assert rows_of(f"{first}/metrics.csv") == rows_of(f"{second}/metrics.csv")
     for which in ("latest", "best"):
         np.testing.assert_equal(stored_state(first, which), stored_state(second, which))
+
+
+def without_network():
+    """What runs a command with loopback alone, for packages that would report home."""
+    isolate = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-rn"]
+    if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*isolate, "true"]).returncode:
+        pytest.skip("This runs only in a network namespace of its own, and none can be made here")
+    return [*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]

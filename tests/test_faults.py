@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -38,6 +39,56 @@ def test_a_stopped_run_resumes_to_the_uninterrupted_one(rlrun_cli, number, statu
         assert Checkpoints(Path("run/checkpoints")).latest().step == summary_of("run")["steps"] < 400
     rlrun_cli("resume run")
     assert_same_run("whole", "run")
+
+
+LONG = "agent=td env=boyan runs=2 steps=1e9 eval.every=1e5 checkpoint.every=0"
+
+
+def evaluations(folder):
+    return len(rows_of(f"{folder}/metrics.csv")) if Path(folder, "metrics.csv").exists() else 0
+
+
+def test_a_closed_terminal_stops_a_run_unless_under_nohup_and_submitits_warning_stops_a_sweep():
+    def nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    lone, sweep = (
+        start(f"{LONG} hydra.run.dir=run"),
+        start(f"-m {LONG} hydra.sweep.dir=s", preexec_fn=nohup, process_group=0),
+    )
+    wait_for(lambda: evaluations("run") and evaluations("s/jobs/0"))
+    lone.send_signal(signal.SIGHUP)
+    os.killpg(sweep.pid, signal.SIGHUP)
+    finish(lone, 129)
+    so_far = evaluations("s/jobs/0")
+    wait_for(lambda: evaluations("s/jobs/0") > so_far + 50)
+    os.killpg(sweep.pid, signal.SIGUSR2)
+    finish(sweep, 140)
+    for folder in ("run", "s/jobs/0"):
+        assert Checkpoints(Path(folder, "checkpoints")).latest().step == summary_of(folder)["steps"]
+
+
+def test_a_closed_pipe_and_an_ascii_locale_fail_nothing():
+    narrow = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "rlrun", "-m", *TINY["gtd"].split(), "alpha=0.1,0.2", "hydra.sweep.dir=s"]
+    subprocess.run(command, stdout=writer, stderr=writer, env=narrow, check=True)
+    os.close(writer)
+    assert Path("s/sensitivity.png").exists() and "auc" in finish(start(TINY["gtd"], env=narrow)).out
+
+
+def test_a_second_sigterm_ends_a_run_whose_env_hangs_in_compiled_code(rlrun_cli):
+    process = start(f"{FAULTY} env.kwargs.fault=hang")
+    wait_for(Path("hanging").exists)
+    process.terminate()
+    time.sleep(0.5)
+    assert process.poll() is None
+    process.terminate()
+    finish(process, 143)
+    Path("mended").touch()
+    rlrun_cli("resume run")
+    assert summary_of("run")["steps"] == 200
 
 
 def test_a_few_kills_at_random_moments():

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import psutil
 import pytest
 import yaml
 from hydra.errors import MissingConfigException
-from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for
+from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for, without_network
 
 from rlrun import InputError
 from rlrun.cli.main import command
@@ -47,9 +46,7 @@ def test_a_launcher_gives_the_local_results(grid, launcher):
 
 
 def test_a_ray_cluster_of_two_nodes_gives_the_local_results(grid):
-    isolate = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-rn"]
-    if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*isolate, "true"]).returncode:
-        pytest.skip("Ray runs only in a network namespace of its own, and none can be made here")
+    isolate = without_network()
     line, expected = grid
     with tempfile.TemporaryDirectory(prefix="r") as home:
         # Without this file, a Ray head asks cloud metadata services where it is.
@@ -70,9 +67,11 @@ def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
     Path("brake").touch()
     process = start(f"-m {line} hydra/launcher=submitit_local hydra.sweep.dir=s")
     wait_for(lambda: list(Path("s").glob("jobs/0/checkpoints/step*")))
-    (worker,) = (p for p in psutil.Process(process.pid).children(recursive=True) if "rlrun.sweep.worker" in p.cmdline())
+    _, worker = (
+        p for p in psutil.Process(process.pid).children(recursive=True) if "rlrun.sweep.nursery" in p.cmdline()
+    )
     # The signal by which Slurm tells submitit that a job is being pre-empted.
-    worker.parent().send_signal(signal.SIGUSR2)
+    worker.parent().parent().send_signal(signal.SIGUSR2)
     wait_for(lambda: summary_of("s/jobs/0")["status"] == "interrupted")
     Path("brake").unlink()
     finish(process)

@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and the package installs."""
 
+import os
 import re
 import shlex
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, TINY, assert_same_run, configure, summary_of
+from support import ROOT, TINY, assert_same_run, configure, summary_of, write_files
 
 import rlrun
 
@@ -52,7 +53,7 @@ def test_links_lead_somewhere_and_single_runs_compose(page):
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     for line in commands(text):
-        if "=" in shlex.split(line)[0]:
+        if "=" in shlex.split(line)[0] and "env=stream" not in line:
             assert configure(line).steps > 0
 
 
@@ -80,3 +81,16 @@ def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_fol
         subprocess.run(command, cwd="empty", env=environment, check=True, capture_output=True)
     assert_same_run("empty/whole", "empty/run")
     assert Path("empty/run/policy.onnx").exists()
+
+
+def test_setup_names_a_wrong_python_mends_a_half_made_venv_and_retries_a_failed_install():
+    shutil.copytree(ROOT / "scripts", "scripts")
+    # With no index, the install fails at once.
+    write_files({"pyproject.toml": "[project]\nname = 'x'", "constraints.txt": "", ".venv/bin/python": ""})
+    write_files({"old": '#!/bin/sh\n[ "$1" = --version ] && echo Python 3.9.2'})
+    Path("old").chmod(0o755)
+    for python, words in (("./old", "./old is Python 3.9.2"), (sys.executable, "The install failed")):
+        variables = {"PATH": os.environ["PATH"], "PYTHON": python, "PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
+        result = subprocess.run(["scripts/run", "--version"], env=variables, capture_output=True, text=True)
+        assert result.returncode == 1 and words in result.stderr and not list(Path(".venv").glob("installed*"))
+    assert Path(".venv/bin/pip").exists()

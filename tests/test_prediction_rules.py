@@ -168,3 +168,17 @@ def test_a_fused_setting_equals_that_setting_alone_beside_diverging_ones(rule, e
 def test_the_kernel_leaves_subnormal_numbers_working():
     learn("td", "collision", 10)
     assert np.float64(1e-308) / 100 > 0
+
+
+def test_settings_that_overflow_are_set_aside_without_touching_the_others():
+    alphas = [0.001 * (1 + place) if place % 3 == 0 else 50.0 + place for place in range(40)]
+    fused = learn("gtd", "collision", 3000, 3, {"agent.alpha": alphas}, lmbda=0.5)
+    assert fused.course.questions[0]._live_blocks == 2
+    calm = learn("gtd", "collision", 3000, 3, {"agent.alpha": alphas[::3]}, lmbda=0.5)
+    results = []
+    for trainer in (fused, calm):
+        trainer.conclude(Path())
+        results.append(dict(np.load("curves.npz")))
+    assert results[0]["diverged"].tolist() == [alpha > 1 for alpha in alphas]
+    np.testing.assert_equal(*([one[name][:: len(one[name]) // 13] for name in ("auc", "mean")] for one in results))
+    np.testing.assert_equal(fused.weights(39), calm.weights(13))

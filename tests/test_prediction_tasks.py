@@ -124,7 +124,10 @@ def test_long_run_shares_of_periodic_and_reducible_chains(seed):
 
 @pytest.mark.parametrize(
     ("experiment", "published"),
-    [("12_6", {("0.4", "0.7"): 0.2733, ("0.8", "0.3"): 0.2627}), ("12_8", {("0.8", "0.4"): 0.2548, ("0.9", "0.3"): 0.2777})],
+    [
+        ("12_6", {("0.4", "0.7"): 0.2733, ("0.8", "0.3"): 0.2627}),
+        ("12_8", {("0.8", "0.4"): 0.2548, ("0.9", "0.3"): 0.2777}),
+    ],
 )
 def test_the_textbooks_random_walk(rlrun_cli, experiment, published):
     # The values are means of 20,000 runs of an independent loop, with standard errors of 0.0004 or less.

@@ -5,25 +5,35 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import stats
 from support import TINY, rows_of, summary_of
 
+import rlrun
 from rlrun.analysis import statistics
 
 
-@pytest.mark.parametrize("seeds", [1, 3, 8, 30])
-def test_statistics_equal_scipys(seeds):
-    first, second = np.random.default_rng(0).normal(size=(2, seeds)).round(1)
-    assert statistics.interquartile_mean(first) == pytest.approx(stats.trim_mean(first, 0.25))
-    wins = stats.mannwhitneyu(first, second).statistic
-    assert statistics.probability_of_improvement(first, second) == pytest.approx(wins / seeds**2)
-    _, *interval = statistics.with_interval(statistics.mean, first)
-    if seeds == 1:
-        assert all(map(math.isnan, interval))
-    else:
-        expected = stats.bootstrap([first], np.mean, method="percentile", random_state=0).confidence_interval
-        assert interval == pytest.approx(expected, abs=0.08)
-        assert statistics.band(first[:, None])[:, 0] == pytest.approx(expected, abs=0.08)
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_intervals_cover_the_truth_as_often_as_they_say(seeds):
+    draws = np.random.default_rng(seeds).normal(size=(600, 2, seeds))
+    _, low, high = statistics.mean_interval(draws[:, 0].T)
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.025)
+    for intervals in (
+        map(statistics.interquartile_interval, draws[:, 0]),
+        (statistics.across_tasks(np.mean, [tasks[0] - 1, tasks[1] + 1]) for tasks in draws[:300]),
+    ):
+        assert np.mean([low < 0 < high for _, low, high in intervals]) > 0.91
+    assert all(map(math.isnan, statistics.mean_interval(draws[0, 0, :2])[1:]))
+
+
+def test_statistics_have_the_values_worked_out_by_hand():
+    scores = np.array([1.0, 2, 3, 4, 5, 6, 7, 100])
+    assert statistics.interquartile_interval(scores)[0] == 4.5
+    assert statistics.duel(np.array([3.0, 4, 5]), np.array([0.0, 1, 2])) == (1, pytest.approx(2 / math.comb(6, 3)))
+    assert statistics.performance_profile([scores, np.array([0.0, 9])], np.array([4, 50])).tolist() == [0.5, 1 / 16]
+    assert statistics.smoothed(np.array([0.0, 3, 0, 6, 1]), 3).tolist() == [0, 1, 3, 7 / 3, 1]
+    # Each task's seeds agree, so a stratified bootstrap has nothing to vary.
+    assert statistics.across_tasks(np.mean, [np.zeros(3), np.ones(3)]) == (0.5, 0.5, 0.5)
 
 
 def table(name):
@@ -58,11 +68,34 @@ def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     assert float(many["mean low"]) < float(many["mean"]) == pytest.approx(np.mean(at_100))
     assert (one["seeds"], one["mean low"]) == ("1", "") and scores["'=<i>$x^$"]["seeds"] == "0"
     assert len(table("improvement")) == 1
-    assert sorted(row["status"] for row in table("runs")) == ["failed", *["finished"] * 6, "running", "unreadable"]
+    assert sorted(row["status"] for row in table("runs")) == ["failed", *["finished"] * 6, "killed", "unreadable"]
     page = Path("runs/report.html").read_text()
     assert "<b>" not in page and "<i>" not in page and "&lt;b&gt;" in page and "://" not in page
-    pictures = [len(list(Path("runs/report").glob(f"*.{suffix}"))) for suffix in ("png", "pdf")]
-    assert pictures == [page.count('src="data:image/png')] * 2 == [3, 3]
+    pictures = list(Path("runs/report").glob("*.png"))
+    assert len(pictures) == page.count('src="data:image/png') == 5
+    for path in pictures:
+        assert b"/FontFile2" in path.with_suffix(".pdf").read_bytes() and rows_of(path.with_suffix(".csv"))
+    assert [float(row["mean"]) for row in table("by-agent-tau")] == [float(many["mean"]), float(one["mean"])]
+    rlrun_cli("report runs/a0 runs/a1 metric=length smooth=3 width=3.3 height=2")
+    (path,) = Path("runs/a0/report").glob("*by-step.png")
+    assert Image.open(path).size == (495, 300) and {row["mean"] for row in rows_of(path.with_suffix(".csv"))} == {
+        "17.0"
+    }
+    assert "Did you mean length?" in rlrun_cli("report runs metric=lenght", status=2).err
+
+
+def test_settings_are_compared_across_tasks_and_tasks_are_not(rlrun_cli):
+    axes = "agent=td,lstd label=_plain,$solved$ hydra.sweeper.zip=[agent,label] env.states=5,7 seed=0,1,2"
+    rlrun_cli(f"-m env=random_walk runs=1 steps=100 agent.bins=5 eval.every=100 {axes} hydra.sweep.dir=s")
+    rlrun_cli("report s")
+    results = rlrun.results("s")
+    by_task = results.groupby("task")["auc"]
+    results["scaled"] = (by_task.transform("max") - results["auc"]) / (
+        by_task.transform("max") - by_task.transform("min")
+    )
+    expected = results.groupby("label")["scaled"].agg(lambda scores: stats.trim_mean(scores, 0.25)).to_dict()
+    assert {row["setting"]: float(row["IQM"]) for row in table("aggregates")} == pytest.approx(expected)
+    assert len(table("by-env-states")) == 4 and table("profiles") and not list(Path("s/report").glob("*improvement*"))
 
 
 def test_prediction_sweeps_and_lone_runs_share_a_report(rlrun_cli):
@@ -75,6 +108,6 @@ def test_prediction_sweeps_and_lone_runs_share_a_report(rlrun_cli):
     assert [(row["learner"], row["auc"]) for row in table("rooms-best")] == [("td", best["auc"])]
     assert float(table("collision-best")[0]["auc"]) == summary_of("lone")["auc"]
     drawn = {path.stem.partition("rooms-")[2] for path in Path("s/report").glob("*rooms*.pdf")}
-    assert drawn == {"best-curves", "sensitivity", "heat-map", "waterfall", "values"}
+    assert drawn == {"best-curves", "sensitivity", "sensitivity-lmbda", "heat-map", "waterfall", "values"}
     notes = {row["run"]: (row["status"], row["note"]) for row in table("runs")}
     assert notes["s/jobs/0"] == ("finished", "2 of 6 settings diverged.") and notes["s/jobs/1"][0] == "pending"

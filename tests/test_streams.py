@@ -183,3 +183,20 @@ def test_a_budget_in_a_logs_episodes(rlrun_cli):
     steps = [gamma for *_, gamma in steps_of("one", 1, True)]
     rlrun_cli(f"{NPZ} env.episode=trip steps={np.flatnonzero(np.equal(steps, 0))[2] + 1} hydra.run.dir=steps")
     assert column("episodes/metrics.csv", "rmsre_mean")[3] == summary_of("steps")["final"]
+
+
+def test_least_squares_on_tiles_reaches_the_fit_that_numpy_finds():
+    trainer = trainer_for(
+        f"agent=lstd {NPZ} env.features=tiles env.questions=[{{cumulant:wave,discount:0}}] agent.bins=1"
+    )
+    trainer.advance(ROWS - 1)
+    fitted = np.linalg.lstsq(features("tiles")[:-1], LOG["wave"][1:], rcond=1e-6)[0]
+    np.testing.assert_allclose(trainer.weights()[0, 0], fitted, atol=1e-8)
+
+
+def test_weights_are_scored_on_another_log_only_with_their_own_tiles(rlrun_cli):
+    rlrun_cli(f"{NPZ} env.features=tiles agent.bins=1 hydra.run.dir=run")
+    np.savez("other.npz", **{name: values[:300] for name, values in LOG.items()})
+    cure = rlrun_cli("eval run env.path=other.npz", status=2).err.partition("add ")[2].rstrip(".\n")
+    held_out = float(rlrun_cli(f"eval run env.path=other.npz {cure}").out.partition("rmsre ")[2])
+    assert held_out == pytest.approx(summary_of("run")["final"], rel=0.2)

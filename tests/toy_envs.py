@@ -1,5 +1,6 @@
 """Small envs with known answers, and some that misbehave."""
 
+import ctypes
 import os
 import signal
 import time
@@ -141,6 +142,12 @@ class Faulty(Constant):
             raise OverflowError("the simulator broke")
         if self.fault in ("SIGSEGV", "SIGKILL"):
             os.kill(os.getpid(), getattr(signal, self.fault))
+        if self.fault == "hang":
+            Path("hanging").touch()
+            # Waiting for a lock that it holds itself, where no signal reaches Python.
+            lock = ctypes.create_string_buffer(64)
+            for _ in range(2):
+                ctypes.CDLL(None).pthread_mutex_lock(lock)
         if self.fault == "observation":
             return ZERO + np.nan, 0.0, False, False, {}
         return ZERO, {"reward": np.nan, "huge": 1e30}[self.fault], False, False, {}

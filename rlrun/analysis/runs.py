@@ -1,9 +1,10 @@
 """Runs as data: which are seeds of one setting and what tells settings apart."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from typing import TYPE_CHECKING, Any
 
 from rlrun.config.tree import differing_keys
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 # These change how a run is watched or stored, not what it learns or how that is scored.
 _INCIDENTAL = (
-    *("seed", "checkpoint.*", "log_every", "device", "threads", "import_path", "objective"),
+    *("seed", "checkpoint.*", "log_every", "device", "threads", "import_path", "objective", "tracker"),
     *("eval.every", "eval.seed", "eval.episodes", "eval.pace", "eval.metric", "eval.maximize"),
     *("env.metrics", "env.isolate", "eval.env", "eval.env.*"),
     *("env_set", *MACHINE_VARIABLES),
@@ -47,30 +48,43 @@ class Run:
         return self.folder.path.parent.name == "reruns"
 
 
+def _setting_of(config: dict[str, Any], also_ignore: Sequence[str]) -> dict[str, Any]:
+    ignored = re.compile("|".join(map(translate, (*_INCIDENTAL, *also_ignore))))
+    return {key: value for key, value in config.items() if not ignored.match(key)}
+
+
+def keys_that_differ(configs: list[dict[str, Any]], also_ignore: Sequence[str]) -> list[str]:
+    return differing_keys(*(_setting_of(config, also_ignore) for config in configs))
+
+
 def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[Run]]:
-    """The runs of each setting, by a label that names only what differs. Each run gets its label."""
+    """The runs of each setting, by a label: the user's own or the agent's name, and what else differs.
+
+    Each run gets its label.
+    """
     groups: dict[str, list[Run]] = {}
-    settings = {}
+    namesakes: dict[str, dict[str, dict[str, Any]]] = {}
     for run in runs:
-        ignored = (*_INCIDENTAL, *also_ignore)
-        setting = {key: value for key, value in run.config.items() if not any(fnmatchcase(key, p) for p in ignored)}
-        identity = lossless.identity(setting)
-        groups.setdefault(identity, []).append(run)
-        settings[identity] = setting
-    # Agents differ in many values by themselves, so a value is named only if it differs within an agent.
-    differing: dict[str, list[str]] = {}
-    for agent in {setting["agent"] for setting in settings.values()}:
-        peers = [setting for setting in settings.values() if setting["agent"] == agent]
-        differing[agent] = differing_keys(*peers)
+        setting = _setting_of(run.config, also_ignore)
+        groups.setdefault(identity := lossless.identity(setting), []).append(run)
+        namesakes.setdefault(setting.get("label") or setting["agent"], {})[identity] = setting
     labelled = {}
-    for identity, setting in settings.items():
-        words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in differing[setting["agent"]]]
-        label = " ".join([setting["agent"], *words] if len(differing) > 1 or not words else words)
-        while label in labelled:
-            label += "'"
-        labelled[label] = groups[identity]
-        for run in groups[identity]:
-            run.label = label
+    for name, settings in namesakes.items():
+        # Agents differ in many values by themselves, so a value is named only if it differs within an agent.
+        agents = {
+            one["agent"]: [own for own in settings.values() if own["agent"] == one["agent"]]
+            for one in settings.values()
+        }
+        differing = {agent: differing_keys(*own) for agent, own in agents.items()}
+        for identity, setting in settings.items():
+            words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in differing[setting["agent"]]]
+            words = [setting["agent"]] * (len(agents) > 1) + words
+            label = " ".join([name, *words] if len(namesakes) > 1 or setting.get("label") or not words else words)
+            while label in labelled:
+                label += "'"
+            labelled[label] = groups[identity]
+            for run in groups[identity]:
+                run.label = label
     return labelled
 
 

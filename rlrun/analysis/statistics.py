@@ -1,44 +1,83 @@
-"""Statistics over seeds, after Agarwal et al. (2021), "Deep RL at the edge of the statistical precipice"."""
+"""Statistics over seeds, after Agarwal et al. (2021), "Deep RL at the edge of the statistical precipice".
+
+docs/reports.md has each interval's coverage, as simulated.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import stats
 
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array
 
-RESAMPLES = 2000
-Statistic = Callable[..., Array]
+FEWEST_FOR_INTERVAL, MOST_SEEDS_DRAWN, RESAMPLES = 3, 5, 4000
+Interval = tuple[float, float, float]
+"""A value, and the ends of its 95% interval, which are NaN with too few seeds."""
 
 
-def mean(scores: Array) -> Array:
-    return np.asarray(scores.mean(axis=-1))
+def mean_interval(values_r: Array) -> tuple[Array, Array, Array]:
+    """Student's, over the first axis. A bootstrap of few seeds is far too narrow."""
+    mean, seeds = values_r.mean(axis=0), len(values_r)
+    reach = stats.t.ppf(0.975, seeds - 1) * stats.sem(values_r) if seeds >= FEWEST_FOR_INTERVAL else math.nan
+    return mean, mean - reach, mean + reach
 
 
-def interquartile_mean(scores: Array) -> Array:
+def interquartile_mean(scores: Array, axis: int = -1) -> Array:
     """The mean without the lowest and the highest quarter, each rounded down."""
-    count = scores.shape[-1]
-    return mean(np.sort(scores, axis=-1)[..., count // 4 : count - count // 4])
+    return np.asarray(stats.trim_mean(scores, 0.25, axis))
 
 
-def probability_of_improvement(first: Array, second: Array) -> Array:
-    """That a run of the first outscores a run of the second; a tie counts half."""
-    return np.asarray((1 + np.sign(first[..., :, None] - second[..., None, :]).mean(axis=(-2, -1))) / 2)
-
-
-def with_interval(statistic: Statistic, *samples: Array) -> tuple[float, float, float]:
-    """The statistic, and its 95% percentile bootstrap interval: NaN if any sample has a single seed."""
-    value = float(statistic(*samples))
-    if min(map(len, samples)) < 2:
+def interquartile_interval(scores: Array) -> Interval:
+    """Tukey and McLaughlin's. Up to four seeds, too few are left to trim and still have one."""
+    value, trimmed = float(interquartile_mean(scores)), len(scores) // 4
+    if len(scores) - 2 * trimmed < FEWEST_FOR_INTERVAL:
         return value, math.nan, math.nan
-    rng = stream(0, "bootstrap")
-    low, high = np.percentile(statistic(*(rng.choice(s, (RESAMPLES, len(s))) for s in samples)), (2.5, 97.5))
+    low, high = stats.mstats.trimmed_mean_ci(scores, (trimmed / len(scores) + 1e-9,) * 2)
     return value, float(low), float(high)
 
 
-def band(curves_rt: Array) -> Array:
-    """The same interval for the mean at each point, resampling whole curves; shaped (2, t)."""
-    seeds = len(curves_rt)
-    shares = stream(0, "bootstrap").multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES) / seeds
-    return np.asarray(np.percentile(shares @ curves_rt, (2.5, 97.5), axis=0))
+def duel(first: Array, second: Array) -> tuple[float, float]:
+    """The chance that a run of the first outscores a run of the second, and Mann and Whitney's two-sided p-value."""
+    result = stats.mannwhitneyu(first, second)
+    return float(result.statistic) / (len(first) * len(second)), float(np.nan_to_num(result.pvalue, nan=1))
+
+
+def widened_level(tasks: Sequence[Array]) -> float:
+    """The percentiles at which a bootstrap of so few seeds covers 95%: Hesterberg's (2015) expanded interval."""
+    runs = sum(map(len, tasks))
+    freedom = runs - len(tasks)
+    return float(1 - 2 * stats.norm.cdf(math.sqrt(runs / freedom) * stats.t.ppf(0.025, freedom)))
+
+
+def across_tasks(statistic: Callable[..., Array], tasks: Sequence[Array], level: float | None = None) -> Interval:
+    """Of all tasks' scores together. The bootstrap is stratified: each task's seeds are drawn from its own."""
+
+    def pooled(*samples: Array, axis: int = -1) -> Array:
+        return statistic(np.concatenate(samples, axis=axis), axis=axis)
+
+    if min(map(len, tasks)) < FEWEST_FOR_INTERVAL:
+        return float(pooled(*tasks)), math.nan, math.nan
+    low, high = stats.bootstrap(
+        tasks,
+        pooled,
+        n_resamples=RESAMPLES,
+        confidence_level=level or widened_level(tasks),
+        method="percentile",
+        random_state=stream(0, "bootstrap"),
+    ).confidence_interval
+    return float(pooled(*tasks)), float(low), float(high)
+
+
+def performance_profile(tasks: Sequence[Array], thresholds: Array) -> Array:
+    """The share of runs that score above each threshold, with each task weighted alike."""
+    return np.asarray(np.mean([(scores > thresholds[:, None]).mean(axis=1) for scores in tasks], axis=0))
+
+
+def smoothed(values: Array, window: int) -> Array:
+    """A centred moving mean over the last axis. It narrows towards the ends, which so keep their values."""
+    places = np.arange(values.shape[-1])
+    reach = np.minimum(window // 2, np.minimum(places, places[::-1]))
+    means = [values[..., at - own : at + own + 1].mean(axis=-1) for at, own in zip(places, reach, strict=True)]
+    return np.stack(means, axis=-1) if window > 1 and means else values

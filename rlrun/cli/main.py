@@ -2,12 +2,17 @@
 
 import os
 import pkgutil
+import shlex
+import signal
 import sys
+import threading
 from typing import NoReturn
 
 from rlrun.cli.usage import COMMANDS, usage
+from rlrun.core.caller import COMMAND, caller
 from rlrun.core.errors import InputError, RunError, explain, suggest
 from rlrun.core.imports import without_collections
+from rlrun.core.terminal import make_output_harmless
 from rlrun.core.version import __version__
 
 _HELP = {"-h", "--help"}
@@ -38,10 +43,9 @@ def _dispatch(arguments: list[str]) -> int:
 
 def command(arguments: list[str]) -> int:
     """Run one command line and give its exit status."""
+    COMMAND.set(shlex.join(["rlrun", *arguments]))
     try:
         return _dispatch(arguments)
-    except BrokenPipeError:
-        return 141
     except (InputError, RunError, OSError) as error:
         print(f"error: {explain(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -49,7 +53,15 @@ def command(arguments: list[str]) -> int:
         return 130
 
 
+def _stop_with_caller() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def main() -> NoReturn:
     # NumPy's products are small here. One thread starts sooner, and gives the same bits in a sweep as alone.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    make_output_harmless()
+    if caller():
+        threading.Thread(target=_stop_with_caller, daemon=True).start()
     sys.exit(command(sys.argv[1:]))

@@ -1,14 +1,24 @@
 """`rlrun report`."""
 
+from pathlib import Path
+
 from rlrun.cli.arguments import existing_path
 from rlrun.cli.usage import COMMANDS
+from rlrun.config.schema import parse
 from rlrun.core.errors import InputError
 from rlrun.core.terminal import pasteable
-from rlrun.report.page import write_report
+from rlrun.report.page import Options, write_report
 
 
 def run(arguments: list[str]) -> int:
-    if not arguments:
+    options = [
+        word
+        for word in arguments
+        if "=" in word and not Path(word).expanduser().exists() and "/" not in word.partition("=")[0]
+    ]
+    paths = [existing_path(word) for word in arguments if word not in options]
+    if not paths:
         raise InputError(f"A folder is needed: {COMMANDS['report'].synopsis}")
-    print(f"Report: {pasteable(write_report([existing_path(text) for text in arguments]))}")
+    chosen = parse(Options, {key: value for key, _, value in (option.partition("=") for option in options)})
+    print(f"Report: {pasteable(write_report(paths, chosen))}")
     return 0

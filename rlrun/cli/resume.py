@@ -9,6 +9,7 @@ from rlrun.core.terminal import Progress
 from rlrun.run.folder import CONFIG, SWEEP_PLAN, RunFolder, sole_writer
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended, limits_of
+from rlrun.run.tracking import catch_up
 from rlrun.run.training import Training
 
 
@@ -27,6 +28,7 @@ def run(arguments: list[str]) -> int:
         if not changes and has_ended(summary, limits_of(config)):
             limit = summary.get("stopped_by", "steps")
             print(f"Nothing is left to do; {config.unit if limit == 'steps' else f'stop.{limit}'}= extends the run.")
+            catch_up(folder)
         else:
             with Progress(config.steps, config.unit) as progress:
                 summary = Training(stop, progress.update).resume(folder, changes)

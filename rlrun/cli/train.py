@@ -13,6 +13,7 @@ from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps
 from rlrun.compose.search_path import argument_parser
 from rlrun.compose.settings import refuse_unused_settings
+from rlrun.core.caller import caller
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.terminal import Progress
 from rlrun.run.folder import folder_in_advance
@@ -47,6 +48,8 @@ def run(arguments: list[str], stored: Path | None = None) -> int:
     elif flags.multirun or _asks_for_a_sweep(composer, typed):
         from rlrun.sweep.entry import start_sweep
 
+        if caller().get("function") == "train":
+            raise InputError("These overrides ask for a sweep. Use rlrun.multirun, or add hydra.mode=RUN.")
         return start_sweep(composer, typed)
     else:
         return _train(composer, typed, began)
@@ -63,7 +66,7 @@ def _asks_for_a_sweep(composer: Composer, typed: list[Assignment]) -> bool:
 
 
 def _train(composer: Composer, typed: list[Assignment], began: float) -> int:
-    refuse_sweeps(typed, _ADD_MULTIRUN)
+    refuse_sweeps(typed, _ADD_MULTIRUN.replace("add -m", "use rlrun.multirun") if caller() else _ADD_MULTIRUN)
     point = composer.point(typed)
     refuse_unused_settings(point.hydra, typed, "run")
     if not point.reads_folder:

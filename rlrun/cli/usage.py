@@ -19,8 +19,8 @@ COMMANDS = {
         "rlrun resume DIR [KEY=VALUE ...]",
         "Continue a run or a sweep in place.",
         """
-  steps=N                  extend it
-  stop.*  checkpoint.*  log_every  device  threads  import_path  env.isolate
+  steps=N  episodes=N      extend it
+  label  tracker  stop.*  checkpoint.*  log_every  device  threads  import_path  env.isolate
   eval.mode  eval.every  eval.episodes  eval.seed  eval.deterministic  eval.pace
   hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials      (sweeps)""",
     ),
@@ -45,10 +45,15 @@ COMMANDS = {
     ),
     "report": Command(
         "report",
-        "rlrun report DIR...",
+        "rlrun report DIR... [KEY=VALUE ...]",
         "Compare runs and sweeps in report.html, in the first DIR.",
-        "Each figure and table is also written to report/ beside it.",
+        """Each figure and table is also written to report/ beside it.
+
+  metric=NAME              compare by this, such as one of env.metrics
+  smooth=N                 draw curves as a moving mean over N points; N is odd
+  width=3.3  height=2.5    each figure's size, in inches""",
     ),
+    "runs": Command("runs", "rlrun runs [DIR...]", "List the runs and sweeps in DIR, by default outputs."),
     "export": Command(
         "export",
         "rlrun export DIR [KEY=VALUE ...]",
@@ -63,11 +68,11 @@ COMMANDS = {
 
 
 def usage() -> str:
-    commands = "\n".join(f"  {command.synopsis:<34}{command.summary}" for command in COMMANDS.values())
+    commands = "\n".join(f"  {command.synopsis:<37}{command.summary}" for command in COMMANDS.values())
     return f"""rlrun: config-driven reinforcement-learning experiments.
 
-  {"rlrun [KEY=VALUE ...]":<34}Train; by default agent=lstm_sac env=pendulum.
-  {"rlrun -m [KEY=A,B,C ...]":<34}Sweep, on all cores.
+  {"rlrun [KEY=VALUE ...]":<37}Train; by default agent=lstm_sac env=pendulum.
+  {"rlrun -m [KEY=A,B,C ...]":<37}Sweep, on all cores.
 {commands}
 
 Examples:
@@ -77,14 +82,14 @@ Examples:
   rlrun experiment=collision_study
 
 Common keys:
-  agent  env  buffer  experiment  seed  steps  runs  device  threads  init_from
+  agent  env  buffer  experiment  seed  steps  runs  label  tracker  device  threads  init_from
   eval.every  eval.episodes  eval.deterministic  eval.mode  checkpoint.every  checkpoint.keep
   eval.metric  eval.env.KEY  stop.target  stop.seconds  hydra.run.dir  hydra.sweep.dir
   env.id  env.kwargs.KEY  env.wrappers  env.metrics  env.action_mask  env.copies  env.isolate
 
 Flags:
-  {"--cfg job":<34}Print every key and its value; do not run.
-  {"--config-dir DIR":<34}Add your own agent/, env/, buffer/ and experiment/ files.
-  {"--hydra-help":<34}Hydra's other flags, tab completion among them.
+  {"--cfg job":<37}Print every key and its value; do not run.
+  {"--config-dir DIR":<37}Add your own agent/, env/, buffer/ and experiment/ files.
+  {"--hydra-help":<37}Hydra's other flags, tab completion among them.
 
 Exit status: 0 done; 1 a run failed; 2 bad input, nothing started; 130 or 143 stopped, after saving."""

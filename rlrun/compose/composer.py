@@ -16,6 +16,7 @@ from rlrun.compose.stored import StoredRun
 from rlrun.compose.template import Point, Template
 from rlrun.compose.tuning import PAIR, TUNED_GROUPS, Tuning
 from rlrun.config.tree import differing_keys, flatten, overlap, updated
+from rlrun.core.caller import caller
 from rlrun.core.errors import InputError
 from rlrun.core.yaml_files import read_config_yaml
 from rlrun.families.registry import BUILT_IN_FAMILIES, KINDS, schema_of
@@ -190,6 +191,7 @@ class Composer:
         }
         template = Template(values, choices, {key: node for key, node in hydra.items() if key not in _HELP_TEXTS})
         template.import_folders = [str(folder) for folder in (Path.cwd(), *self.library.sources.folders)]
+        template.import_folders += caller().get("folders", [])
         if self.stored:
             keys = {item.key for item in assignments if item.is_group}
             return self._with_stored_tuning(self.stored, self.stored.template(template, keys - {PAIR}), PAIR in keys)

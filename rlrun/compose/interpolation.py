@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from hydra.core.utils import setup_globals
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, base
 from omegaconf.resolvers import oc
 
 from rlrun.compose.errors import plain_errors
@@ -19,6 +20,8 @@ from rlrun.families.registry import FAMILIES
 
 # OmegaConf's resolvers are global, and a sweep prepares jobs on several threads.
 _RESOLVERS_IN_USE = threading.Lock()
+# OmegaConf parses an interpolation each time it is read, which is most of the cost of a sweep's point.
+vars(base)["parse"] = lru_cache(256)(vars(base)["parse"])
 
 
 def _plain(node: Any) -> Any:

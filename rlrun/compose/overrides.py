@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from hydra.errors import HydraException
 from rlrun.config.tree import flatten
 from rlrun.core import numbers
 from rlrun.core.errors import InputError
+from rlrun.core.files import DEEPEST, TOO_DEEP
 from rlrun.core.lossless import identity
 
 GROUPS = ("agent", "env", "buffer", "experiment", "family", "tuned/env", "tuned/pair")
@@ -165,12 +167,12 @@ def _spelled_out(key: str, text: str) -> str:
     return text if re.search("['\"]", text) else ",".join(map(_powers_between, text.split(",")))
 
 
-def _as_paths(key: str, text: str) -> str:
+def _as_text(key: str, text: str) -> str:
     if text == "null" or text.startswith(("'", '"')):
         return text
-    is_list = key in FILE_KEYS and not Path(text).expanduser().exists()
+    is_list = key == "label" or (key in FILE_KEYS and not Path(text).expanduser().exists())
     if is_list and (chosen := re.fullmatch(r"choice\((.*)\)", text)):
-        return _as_paths(key, chosen[1])
+        return _as_text(key, chosen[1])
     items = re.split(r",(?![^{]*\})", text) if is_list else [text]
     return ",".join(item if item == "null" or item.startswith("'") else value_text(item) for item in items)
 
@@ -192,8 +194,11 @@ def read_assignment(line: str) -> Assignment:
     if not match or not (match[3] or match[1] == "~") or not (match[4] or match[1] == "~"):
         raise InputError(f"{line!r} is not an override: write key=value, with no spaces around the =.")
     prefix, key, text = match[1], full_key(match[2]), match[4]
+    brackets = re.findall(r"[][{}()]", re.sub(r"'[^']*'|\"[^\"]*\"", "", text))
+    if key.count(".") + max(accumulate(1 if mark in "[{(" else -1 for mark in brackets), default=0) > DEEPEST:
+        raise InputError(f"Cannot read {line[:40]}…: {TOO_DEEP}.")
     if text:
-        text = _as_paths(key, text) if key in _FOLDER_KEYS + FILE_KEYS else _spelled_out(key, text)
+        text = _as_text(key, text) if key in (*_FOLDER_KEYS, *FILE_KEYS, "label") else _spelled_out(key, text)
     attempts = [text] if re.search(r"[][(){},'\"]", text) else [text, quoted(text)]
     for attempt in attempts:
         try:

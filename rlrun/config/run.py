@@ -60,6 +60,11 @@ class RunConfig(Schema):
     agent: SerializeAsAny[AgentConfig]
     env: SerializeAsAny[EnvConfig]
     buffer: SerializeAsAny[BufferConfig]
+    label: Annotated[str, Field(max_length=200)] | None = None
+    """The run's name in tables and figures."""
+    tracker: Annotated[
+        Literal["wandb", "mlflow"] | None, BeforeValidator(lambda name: None if name == "none" else name)
+    ] = None
     seed: Natural = 0
     steps: Count = 50_000
     episodes: Count | None = None

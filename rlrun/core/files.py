@@ -1,6 +1,5 @@
 """Writing files so that a crash cannot tear them, and reading them as people save them."""
 
-import codecs
 import csv
 import io
 import json
@@ -14,6 +13,9 @@ from typing import Any
 from rlrun.core.errors import InputError
 
 PARTIAL = ".partial"
+DEEPEST = 40
+"""Levels of lists and mappings in any input."""
+TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 
 
 def sync(path: Path) -> None:
@@ -78,18 +80,20 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: list[str])
         file.writelines(csv_lines([[row.get(column) for column in columns]]) for row in rows)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: float = math.inf) -> str:
     """Text with plain newlines, whatever byte-order mark and line ends it was saved with."""
     try:
+        if (size := path.stat().st_size) > most_bytes:
+            raise InputError(
+                f"{path} has {size / 2**20:,.1f} MiB; the limit for such a file is {most_bytes / 2**20:g}."
+            )
         data = path.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -100,11 +104,13 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def read_json(path: Path) -> Any:
-    text = read_text(path)
+def read_json(path: Path, most_bytes: float = math.inf) -> Any:
+    text = read_text(path, most_bytes)
     try:
         return json.loads(text, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}.") from error
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from error
+    except RecursionError:
+        raise InputError(f"{path}: {TOO_DEEP}.") from None

@@ -2,13 +2,19 @@
 
 import gc
 import importlib.util
+import os
 import pkgutil
 import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from rlrun.core.caller import adopt_definitions
 from rlrun.core.errors import InputError, explain_in_place
+
+_NOT_USERS = tuple(f"{Path(folder)}{os.sep}" for folder in (sysconfig.get_path("stdlib"), Path(__file__).parent.parent))
 
 
 def extend_import_path(folders: Iterable[str]) -> None:
@@ -16,9 +22,17 @@ def extend_import_path(folders: Iterable[str]) -> None:
     sys.path.extend(folder for folder in folders if folder not in sys.path)
 
 
+def is_installed(path: Path) -> bool:
+    """True for what belongs to Python, to an installed package or to rlrun, and so is not the user's own code."""
+    return f"{path.absolute()}{os.sep}".startswith(_NOT_USERS) or not {"site-packages", "dist-packages"}.isdisjoint(
+        path.parts
+    )
+
+
 def import_object(name: str, key: str, value: str | None = None) -> Any:
     """`package.module.name`, `package.module:name` or `package.module:`. `key=value` is the setting that named it."""
     try:
+        adopt_definitions()
         return pkgutil.resolve_name(name if ":" in name else _with_colon(name))
     except Exception as error:
         raise InputError(f"{key}={value or name} cannot be imported. {explain_in_place(error)}") from error

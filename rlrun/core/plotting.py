@@ -1,18 +1,21 @@
 """One look for every figure. Nothing here needs a screen."""
 
+import io
 import math
 import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from rlrun.core.files import replacing
 
@@ -37,18 +40,31 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+_SIZE: ContextVar[tuple[float | None, float | None]] = ContextVar("size", default=(None, None))
+_NARROW_INCHES = 5.5
+
+
 @contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+def styled(width: float | None = None, height: float | None = None) -> Iterator[None]:
+    """With a size, in inches, for every figure that is made within."""
+    token = _SIZE.set((width, height))
+    try:
+        with (
+            matplotlib.rc_context(_STYLE | ({"font.size": 8} if width and width < _NARROW_INCHES else {})),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            yield
+    finally:
+        _SIZE.reset(token)
 
 
 def new_figure(width: float = 6.0, height: float = 3.8) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+    chosen_width, chosen_height = _SIZE.get()
+    return Figure(figsize=(chosen_width or width, chosen_height or height), layout="constrained")
 
 
-def line_style(index: int) -> dict[str, Any]:
+def line_style(index: int) -> Any:
     """Colour, dash and marker together tell 28 lines apart."""
     return {
         "color": COLOURS[index % len(COLOURS)],
@@ -73,6 +89,35 @@ def power(value: float, base: int) -> str:
     return str(base) + str(round(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
+def number(value: float) -> str:
+    return power(value, 2) if value > 0 and not 1 / 8 <= value <= 4096 and math.log2(value) % 1 == 0 else f"{value:.4g}"
+
+
+def fit_values(axes: Axes, values: list[float]) -> None:
+    """The x axis, for these sorted values: logarithmic if that leaves a smaller share of the axis empty."""
+    positive = [value for value in values if value > 0]
+    if len(values) <= 6:
+        axes.set_xticks(values, list(map(number, values)))
+    if len(positive) < 3 or values[0] < 0:
+        return
+    gap, log_gap = (np.diff(places).max() / np.ptp(places) for places in (values, np.log(positive)))
+    if gap <= log_gap:
+        return
+    if values[0] == 0:
+        axes.set_xscale("symlog", linthresh=positive[0])
+    else:
+        logarithmic(axes.xaxis)
+    if (
+        values[0] == 0
+        or len(values) <= 5
+        or positive[-1] < 100 * positive[0]
+        or all(math.log2(v) % 1 == 0 for v in positive)
+    ):
+        places = range(0, len(values), math.ceil(len(values) / 5))
+        axes.set_xticks([], minor=True)
+        axes.set_xticks([values[place] for place in places], [number(values[place]) for place in places])
+
+
 def entitle(figure: Figure, title: str) -> None:
     figure.suptitle(textwrap.fill(title, round(11 * figure.get_figwidth())), fontsize=11)
 
@@ -80,13 +125,39 @@ def entitle(figure: Figure, title: str) -> None:
 def legend(figure: Figure, *panels: Axes) -> None:
     """Beside the axes, where it hides nothing. Unlike the default, it keeps labels that start with _."""
     lines = [line for axes in panels for line in axes.lines if not str(line.get_label()).startswith("_child")]
-    figure.legend(lines, [f" {line.get_label()}" for line in lines], loc="outside right center", handlelength=3)
+    place: Any = "outside lower center" if figure.get_figwidth() < _NARROW_INCHES else "outside right center"
+    figure.legend(lines, [f" {line.get_label()}" for line in lines], loc=place, handlelength=3)
+
+
+def points_of(figure: Figure) -> list[dict[str, Any]]:
+    """Those of its labelled lines."""
+    return [
+        {"panel": axes.get_title(), "line": " ".join(str(line.get_label()).split()), "x": x, "y": y}
+        for axes in figure.axes
+        for line in axes.lines
+        if not str(line.get_label()).startswith("_child")
+        for x, y in np.asarray(line.get_xydata()).tolist()
+    ]
+
+
+def compact(axis: Axis) -> None:
+    """Such as 200k."""
+    if max(axis.get_data_interval()) >= 10_000:
+        axis.set_major_formatter(EngFormatter(sep=""))
 
 
 def metric_label(metric: str) -> str:
-    return metric.upper() if metric.startswith("rms") else metric.capitalize()
+    return metric.upper() if metric.startswith("rms") else metric.capitalize() if metric.isalpha() else metric
 
 
 def save_figure(figure: Figure, path: Path) -> None:
     with replacing(path, durable=False) as partial:
         figure.savefig(partial, format=path.suffix[1:])
+
+
+def warm_up() -> None:
+    """The first figure also loads a backend and its fonts."""
+    with styled():
+        figure = new_figure(1, 1)
+        figure.subplots()
+        figure.savefig(io.BytesIO(), format="png")

@@ -1,6 +1,9 @@
 """What people see: figures, paths that can be pasted back, and progress."""
 
+import errno
+import io
 import math
+import os
 import shlex
 import sys
 import time
@@ -8,7 +11,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from rlrun.core.caller import caller
+
 _SECONDS_BETWEEN_LINES = 10.0
+
+
+class _Harmless(io.FileIO):
+    """Once its reader or its terminal is gone, it drops what it is given."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EIO):
+                raise
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self.fileno())
+            return len(data)
+
+
+def make_output_harmless() -> None:
+    """Neither a closed pipe nor a narrow locale may fail a run."""
+    for name in ("stdout", "stderr"):
+        if stream := getattr(sys, name):
+            errors = "surrogateescape" if stream.encoding.lower() == "utf-8" else "backslashreplace"
+            raw = _Harmless(stream.fileno(), "w", closefd=False)
+            setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, errors, line_buffering=True))
 
 
 def pasteable(path: Path) -> str:
@@ -32,8 +60,8 @@ def clock(seconds: float) -> str:
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Plain columns that never wrap or cut, so that they can be piped."""
     widths = [max(len(row[column]) for row in [header, *rows]) for column in range(len(header))]
-    for row in [header, *rows]:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in [header, *rows])
+    print("\n".join(line.rstrip() for line in lines))
 
 
 class Progress:
@@ -42,7 +70,9 @@ class Progress:
     def __init__(self, total: float, unit: str) -> None:
         self._total, self._unit = total, unit
         self._start: tuple[float, float] | None = None
-        self._last_line = time.monotonic()
+        # A caller in Python shows each line in place of the last.
+        self._pause = 1.0 if caller() else _SECONDS_BETWEEN_LINES
+        self._last_line = time.monotonic() - self._pause * bool(caller())
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -70,6 +100,6 @@ class Progress:
         text = "  ".join([*parts, note]).rstrip()
         if self._bar:
             self._bar.update(self._task, completed=done, description=text)
-        elif now - self._last_line >= (1.0 if news else _SECONDS_BETWEEN_LINES):
+        elif now - self._last_line >= (1.0 if news else self._pause):
             self._last_line = now
             print(text, flush=True)

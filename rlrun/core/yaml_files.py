@@ -3,16 +3,26 @@
 import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
+import yaml.cyaml
 
 from rlrun.core import numbers
 from rlrun.core.errors import InputError
-from rlrun.core.files import read_text, write_text
+from rlrun.core.files import DEEPEST, TOO_DEEP, read_text, write_text
 
 _TAG = "tag:yaml.org,2002:"
 _NUMBER_STARTS = list("-+.0123456789iInN")
+
+
+class _Limits(NamedTuple):
+    file_bytes: float
+    aliased_values: int
+    """How many values its aliases may stand for, in all."""
+
+
+_CONFIG, _TABLES = _Limits(2**20, 10_000), _Limits(2**25, 4_000_000)
 
 
 class _Loader(yaml.SafeLoader):
@@ -29,6 +39,15 @@ class _Loader(yaml.SafeLoader):
 
 class _StoredLoader(_Loader):
     """YAML 1.1, in which every release has written: format 1 left text such as `inf` or `2^-7` unquoted."""
+
+
+class _QuickStoredLoader(yaml.cyaml.CParser, _StoredLoader):  # type: ignore[misc,name-defined]
+    """The same through libyaml, which is ten times as fast, but refuses the escapes of a path that is not UTF-8."""
+
+    def __init__(self, text: str) -> None:
+        yaml.cyaml.CParser.__init__(self, text)  # type: ignore[attr-defined]
+        yaml.constructor.SafeConstructor.__init__(self)
+        yaml.resolver.Resolver.__init__(self)
 
 
 class _UserLoader(_Loader):
@@ -72,10 +91,40 @@ _UserLoader.add_constructor(f"{_TAG}float", lambda _, node: float(re.sub(r"\.(?=
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def _read(path: Path, loader: type[_Loader]) -> Any:
+def _refuse_blowups(text: str, loader: type[_Loader], most_aliased: int) -> None:
+    """From the parser's events, before anything is built or any function recurses."""
+    values, aliased, deepest = 0, 0, [0]
+    opened: list[tuple[str | None, int]] = []
+    anchored: dict[str | None, tuple[int, int] | None] = {}
+    """The values and the depth that each anchor stands for; None while it is open."""
+    for event in yaml.parse(text, loader):
+        problem = ""
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            deepest.append(len(opened))
+            values, anchored[event.anchor] = values + 1, None
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), reached = opened.pop(), deepest.pop()
+            anchored[anchor], deepest[-1] = (values - before, reached - len(opened)), max(deepest[-1], reached)
+        elif isinstance(event, yaml.AliasEvent):
+            found = anchored.get(event.anchor, (1, 0))
+            count, depth = found or (0, 0)
+            values, aliased, deepest[-1] = values + count, aliased + count, max(deepest[-1], len(opened) + depth)
+            problem = f"its aliases stand for more than {most_aliased:,} values" * (aliased > most_aliased)
+            problem = problem if found else f"*{event.anchor} is used inside itself"
+        else:
+            values += 1
+        if problem or deepest[-1] > DEEPEST:
+            raise yaml.MarkedYAMLError(problem=problem or TOO_DEEP, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def _read(path: Path, loader: type[_Loader], limits: _Limits) -> Any:
     try:
         # YAML's scanner trips on trailing tabs.
-        return yaml.load(re.sub(r"[ \t]+$", "", read_text(path), flags=re.MULTILINE), loader)
+        text = "\n".join(line.rstrip(" \t") for line in read_text(path, limits.file_bytes).split("\n"))
+        loader = _QuickStoredLoader if loader is _StoredLoader and "\\u" not in text else loader
+        _refuse_blowups(text, loader, limits.aliased_values)
+        return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
@@ -87,15 +136,15 @@ def _read(path: Path, loader: type[_Loader]) -> Any:
 
 
 def read_stored_yaml(path: Path) -> Any:
-    return _read(path, _StoredLoader)
+    return _read(path, _StoredLoader, _TABLES)
 
 
 def read_config_yaml(path: Path) -> Any:
-    return _read(path, _UserLoader)
+    return _read(path, _UserLoader, _CONFIG)
 
 
 def read_table_yaml(path: Path) -> Any:
-    return _read(path, _TableLoader)
+    return _read(path, _TableLoader, _TABLES)
 
 
 def yaml_text(value: Any) -> str:

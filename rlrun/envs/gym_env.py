@@ -10,6 +10,7 @@ from gymnasium.envs.registration import find_highest_version, get_env_id, parse_
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
 from rlrun.config.envs import OutsideEnv
+from rlrun.core.caller import adopt_definitions
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.imports import import_object
 from rlrun.envs.building import blaming, instantiated, takes, wrapped
@@ -31,6 +32,7 @@ def _maker(env_id: str) -> Any:
     """What `module:callable` names; None for a registered id."""
     module, _, name = env_id.rpartition(":")
     if not module:
+        adopt_definitions()
         return None
     found = import_object(f"{module}:", "env.id", env_id)
     if not all(part.isidentifier() for part in name.split(".")):

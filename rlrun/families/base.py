@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from pathlib import Path
 
-    from rlrun.analysis.parts import Section
+    from rlrun.analysis.parts import Look, Section
     from rlrun.analysis.runs import Run
     from rlrun.config.run import RunConfig
     from rlrun.config.schema import Schema
@@ -97,6 +97,9 @@ class Family(ABC):
 
     # Training
 
+    def preload(self) -> None:  # noqa: B027
+        """Import what every run needs, in a process that will fork. It must start no work on threads or devices."""
+
     @abstractmethod
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer: ...
 
@@ -150,11 +153,11 @@ class Family(ABC):
         """Equal for two input files that mean the same. `key` is one of the env's `file_keys`."""
         return path.read_bytes()
 
-    def report(self, title: str, runs: list[Run]) -> Section:
+    def report(self, title: str, runs: list[Run], look: Look) -> Section:
         """The section on one task."""
         from rlrun.analysis.control import control_section
 
-        return control_section(title, runs)
+        return control_section(title, runs, look)
 
     def draw_sweep(self, sweep: Path, runs: list[Run]) -> None:  # noqa: B027
         """Write the figures that a sweep over `fusable` keys ends with."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rlrun.analysis.runs import Run
 from rlrun.core.errors import InputError
@@ -20,25 +21,30 @@ def _load(path: Path, name: str) -> Found:
         return Run(folder, name, "pending"), None
     try:
         summary, (config, task) = folder.summary(), describe(folder)
-        status = summary.get("status", "pending")
-        note = summary.get("error") or ("Still running, or killed." if status == "running" else "")
-        return Run(folder, name, status, note, config, summary, read_metrics(folder.metrics)), task
+        note = summary.get("error") or " ".join(summary.get("notes", []))
+        return Run(folder, name, folder.status(summary), note, config, summary, read_metrics(folder.metrics)), task
     except InputError as error:
         return Run(folder, name, "unreadable", str(error)), None
 
 
-def _walk(path: Path, name: str) -> Iterator[Found]:
-    if RunFolder(path).exists():
-        yield _load(path, name)
-    elif (path / SWEEP_PLAN).is_file():
-        plan = read_json(path / SWEEP_PLAN)
-        for job in plan.get("folders") or (f"jobs/{number}" for number in range(plan.get("jobs", 0))):
-            yield _load(path / job, f"{name}/{job}")
-        yield from _walk(path / "reruns", f"{name}/reruns")
+def runs_and_sweeps(path: Path) -> Iterator[Path]:
+    if RunFolder(path).exists() or (path / SWEEP_PLAN).is_file():
+        yield path
     elif path.is_dir():
         for child in sorted(path.iterdir()):
             if not child.name.startswith(".") and not (child.is_symlink() and path.is_relative_to(child.resolve())):
-                yield from _walk(child, f"{name}/{child.name}")
+                yield from runs_and_sweeps(child)
+
+
+def jobs_of(plan: dict[str, Any]) -> list[str]:
+    return plan.get("folders") or [f"jobs/{number}" for number in range(plan.get("jobs", 0))]
+
+
+def _walk(path: Path, name: str) -> Iterator[Found]:
+    for found in runs_and_sweeps(path):
+        jobs = [] if RunFolder(found).exists() else [found / job for job in jobs_of(read_json(found / SWEEP_PLAN))]
+        for run in [found] if RunFolder(found).exists() else [*jobs, *runs_and_sweeps(found / "reruns")]:
+            yield _load(run, Path(name, run.relative_to(path)).as_posix())
 
 
 def find_runs(paths: Sequence[Path]) -> list[Run]:

@@ -6,13 +6,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import jinja2
+from pydantic import Field, model_validator
 
-from rlrun.analysis.parts import Picture, Section, Table
+from rlrun.analysis.across_tasks import across_tasks
+from rlrun.analysis.parts import Look, Picture, Section, Table
 from rlrun.analysis.runs import Run
+from rlrun.config.schema import Count, Real, Schema
 from rlrun.core import plotting
+from rlrun.core.errors import InputError, suggest
 from rlrun.core.files import write_csv, write_text
 from rlrun.core.version import __version__
 from rlrun.families.registry import family_of_kind
@@ -21,7 +25,33 @@ from rlrun.report.finding import find_runs
 _FILES = "report"
 
 
-def _sections(runs: list[Run]) -> list[Section]:
+_Inches = Annotated[Real, Field(ge=2, le=40)]
+
+
+class Options(Schema):
+    metric: str | None = None
+    smooth: Count = 1
+    width: _Inches | None = None
+    height: _Inches | None = None
+
+    @model_validator(mode="after")
+    def _window_has_a_middle(self) -> Self:
+        if self.smooth % 2 == 0:
+            raise ValueError(f"smooth={self.smooth} should be odd, so that each point is the middle of its window")
+        return self
+
+
+def _refuse_unknown_metric(metric: str | None, runs: list[Run]) -> None:
+    played = [run for run in runs if family_of_kind(run.config.get("agent.kind")).plays_episodes]
+    known = {
+        key.removesuffix("_mean") for run in played for row in run.rows[-1:] for key in row if key.endswith("_mean")
+    }
+    known |= {run.summary["metric"] for run in runs if "metric" in run.summary}
+    if metric not in (None, *known):
+        raise InputError(f"No run here can be compared by metric={metric}. {suggest(str(metric), known)}")
+
+
+def _sections(runs: list[Run], look: Look) -> list[Section]:
     by_task: dict[tuple[str, str, str], list[Run]] = {}
     for run in (run for run in runs if run.config):
         family = family_of_kind(run.config.get("agent.kind"))
@@ -29,10 +59,12 @@ def _sections(runs: list[Run]) -> list[Section]:
         metric = run.summary.get("metric", run.config.get("eval.metric") or "return") if family.plays_episodes else ""
         metric += ", least first" * (run.config.get("eval.maximize") is False and family.plays_episodes)
         by_task.setdefault((run.task, metric, "" if metric else family.name), []).append(run)
-    sections = [
-        family_of_kind(members[0].config.get("agent.kind")).report(task, members)
-        for (task, *_), members in sorted(by_task.items())
-    ]
+    by_kind: dict[str, list[Section]] = {}
+    for (task, _, kind), members in sorted(by_task.items()):
+        by_kind.setdefault(kind, []).append(
+            family_of_kind(members[0].config.get("agent.kind")).report(task, members, look)
+        )
+    sections = [section for own in by_kind.values() for section in (*own, across_tasks(own, look)) if section]
     rows = [
         {
             "run": run.name,
@@ -57,11 +89,17 @@ def _cell(value: Any) -> str:
     return "–" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _write_part(part: Table | Picture, stem: Path) -> dict[str, Any]:
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40]
+
+
+def _write_part(part: Table | Picture, stem: Path, title: str) -> dict[str, Any]:
     shown: dict[str, Any] = {"caption": part.caption, "file": f"{_FILES}/{stem.name}"}
+    table = part if isinstance(part, Table) else Table("", "", part.rows or plotting.points_of(part.figure))
+    write_csv(stem.with_suffix(".csv"), table.rows, table.columns)
     if isinstance(part, Table):
-        write_csv(stem.with_suffix(".csv"), part.rows, part.columns)
         return shown | {"columns": part.columns, "rows": part.rows}
+    plotting.entitle(part.figure, title)
     plotting.save_figure(part.figure, stem.with_suffix(".png"))
     # The layout is settled, and is most of the cost of drawing.
     part.figure.set_layout_engine("none")
@@ -80,15 +118,19 @@ def _remove_stale(report: Path, page: str, kinds: set[str]) -> None:
             path.unlink()
 
 
-def write_report(paths: Sequence[Path]) -> Path:
+def write_report(paths: Sequence[Path], options: Options) -> Path:
     runs, files = find_runs(paths), paths[0] / _FILES
+    _refuse_unknown_metric(options.metric, runs)
     files.mkdir(exist_ok=True)
     sections, kinds = [], set()
-    with plotting.styled():
-        for number, section in enumerate(_sections(runs), 1):
-            slug = re.sub(r"[^a-z0-9]+", "-", section.title.lower()).strip("-")[:40]
-            parts = [_write_part(part, files / f"{number:02d}-{slug}-{part.name}") for part in section.parts]
-            kinds |= {part.name for part in section.parts}
+    with plotting.styled(options.width, options.height):
+        for number, section in enumerate(_sections(runs, Look(options.metric, options.smooth)), 1):
+            names: list[str] = []
+            for name in (_slug(part.name) for part in section.parts):
+                names.append(name + f"-{len(names)}" * (name in names))
+            stems = [files / f"{number:02d}-{_slug(section.title)}-{name}" for name in names]
+            parts = [_write_part(part, stem, section.title) for part, stem in zip(section.parts, stems, strict=True)]
+            kinds |= set(names)
             sections.append({"title": section.title, "parts": parts})
     environment = jinja2.Environment(loader=jinja2.PackageLoader("rlrun.report", ""), autoescape=True)
     environment.filters["cell"] = _cell

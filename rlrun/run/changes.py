@@ -11,7 +11,18 @@ from rlrun.core.errors import InputError
 _ANYWHERE = ("eval.episodes", "eval.seed", "eval.deterministic", "device", "threads", "import_path")
 # What an evaluation measures stays, since the best checkpoint was chosen by it.
 ON_RESUME = (
-    *("steps", "episodes", "stop.*", "checkpoint.*", "log_every", "eval.mode", "eval.every", "eval.pace"),
+    *(
+        "steps",
+        "episodes",
+        "label",
+        "tracker",
+        "stop.*",
+        "checkpoint.*",
+        "log_every",
+        "eval.mode",
+        "eval.every",
+        "eval.pace",
+    ),
     *(*_ANYWHERE, "env.isolate", "eval.env.isolate"),
 )
 ON_EVAL = ("env.*", "eval.env.*", "env_set.*", *_ANYWHERE)

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from rlrun.config.run import RunConfig
 from rlrun.core.types import Metrics
 from rlrun.run.folder import RunFolder
 
 
-def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str, unit: str) -> None:
+def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str, config: RunConfig) -> None:
     if not rows:
         return
     from rlrun.core import plotting
@@ -28,7 +29,7 @@ def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str, unit: str) -
             label += " (mean ± standard error)"
         if len(mean) and mean.min() > 0 and mean.max() > 1e3 * mean.min():
             plotting.logarithmic(axes.yaxis)
-        axes.set(
-            xlabel=unit.capitalize(), ylabel=label, title=f"{choices.get('agent', '')} on {choices.get('env', '')}"
-        )
+        axes.set(xlabel=config.unit.capitalize(), ylabel=label)
+        task = getattr(config.env, "id", None) if choices.get("env") == config.env.kind else None
+        axes.set_title(f"{config.label or choices.get('agent', '')} on {task or choices.get('env', '')}")
         plotting.save_figure(figure, folder.path / "curve.png")

@@ -1,5 +1,6 @@
 """A run's folder: claiming it, and the files that describe the run."""
 
+import fcntl
 import platform
 import shutil
 import time
@@ -25,6 +26,7 @@ from rlrun.core.yaml_files import read_stored_yaml, write_yaml
 from rlrun.families.registry import parse_run, upgraded
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.origin import FOLDER, SEED, Origin
+from rlrun.run.record import note_command
 
 FORMAT = 2
 CONFIG, SWEEP_PLAN, _LOCK = ".hydra/config.yaml", "sweep.json", ".lock"
@@ -77,8 +79,8 @@ def refuse_overwrite(path: Path) -> None:
 
 
 @contextmanager
-def sole_writer(path: Path, patience: float = 0.0) -> Iterator[None]:
-    """The system drops the lock when its process dies, so none goes stale."""
+def sole_writer(path: Path, patience: float = 0.2) -> Iterator[None]:
+    """The system drops the lock when its process dies, so none goes stale. `has_writer` holds it for an instant."""
     import filelock
 
     lock = filelock.FileLock(path / _LOCK, timeout=patience)
@@ -92,6 +94,16 @@ def sole_writer(path: Path, patience: float = 0.0) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def has_writer(path: Path) -> bool:
+    """It writes nothing, so it works on a read-only folder."""
+    with suppress(OSError), (path / _LOCK).open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def refuse_newer(path: Path, document: Any, known: int) -> None:
@@ -147,6 +159,7 @@ class RunFolder:
         write_yaml(self.path / ".hydra/choices.yaml", origin.choices)
         if origin.followers:
             write_yaml(self.path / _FOLLOWERS, [list(follower) for follower in origin.followers])
+        note_command(self.path, origin.command, origin.working_folder)
         write_yaml(self.path / CONFIG, config.plain())
 
     def change_config(self, changes: dict[str, Any]) -> None:
@@ -215,6 +228,14 @@ class RunFolder:
         summary = read_json(self._summary)
         refuse_newer(self._summary, summary, FORMAT)
         return dict(summary)
+
+    def status(self, summary: dict[str, Any]) -> str:
+        """A killed run could not say so itself."""
+        status = str(summary.get("status", "pending"))
+        if status != "running" or has_writer(self.path):
+            return status
+        # It may have ended between the two looks.
+        return str(self.summary().get("status")).replace("running", "killed")
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         self._versions = self._versions or _versions()

@@ -33,9 +33,17 @@ def _next_multiple(step: int, every: int) -> float:
 
 class Loop:
     def __init__(
-        self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None, began: float
+        self,
+        config: RunConfig,
+        trainer: Trainer,
+        folder: RunFolder,
+        start: Checkpoint | None,
+        began: float,
+        origin: dict[str, Any],
+        notes: list[str],
     ) -> None:
-        self._config, self._trainer, self._folder = config, trainer, folder
+        """`origin` and `notes` are for the summary."""
+        self._config, self._trainer, self._folder, self._provenance = config, trainer, folder, origin
         self.metric, self._maximize = config.score(trainer.metric, trainer.maximize)
         self._mean, self._stderr = f"{self.metric}_mean", f"{self.metric}_stderr"
         self._origin = began - (start.clocks["seconds"] if start else 0.0)
@@ -43,7 +51,7 @@ class Loop:
         # Format 1 had no clock for training alone.
         rest = start.clocks["seconds"] - sum(self._spent.values()) if start else 0.0
         self._spent["train_seconds"] = start.clocks.get("train_seconds", rest) if start else 0.0
-        self._fresh, self._notes = start is None, start.notes if start else []
+        self._fresh, self._notes = start is None, (start.notes if start else []) + notes
         self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
         self._episodes = EpisodesFile(
             folder.path / "episodes.csv", trainer.episode_columns, start.episodes if start else 0
@@ -193,6 +201,7 @@ class Loop:
             "limits": limits_of(self._config),
             "metrics": {name: value for name, value in last.items() if name not in self._clocks()},
             **({"notes": self._notes} if self._notes else {}),
+            **self._provenance,
         }
 
     def scores(self) -> Metrics:

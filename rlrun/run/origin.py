@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rlrun.core.caller import COMMAND
+
 SEED, FOLDER = "${seed}", "${hydra:runtime.output_dir}"
 
 
@@ -19,5 +21,8 @@ class Origin:
 
     They do not make seeds into separate settings, and in a rerun they follow the new run's.
     """
+    command: str = field(default_factory=COMMAND.get)
+    working_folder: str = ""
+    """If not the present one."""
     shared: bool = False
     """True if the sources never change, so that the run may link to them."""

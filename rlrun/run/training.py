@@ -20,8 +20,10 @@ from rlrun.run.curve import draw_curve
 from rlrun.run.folder import RunFolder, new_folder, refuse_overwrite, sole_writer
 from rlrun.run.loop import Loop, Report
 from rlrun.run.origin import Origin
+from rlrun.run.record import Record
 from rlrun.run.saved import starting_point
 from rlrun.run.signals import StopRequest
+from rlrun.run.tracking import require_tracker, tracked
 
 
 @dataclass
@@ -65,7 +67,16 @@ class Training:
         self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None
     ) -> dict[str, Any]:
         folder.tidy()
-        loop = Loop(config, trainer, folder, start, self.began)
+        record = Record(folder.path)
+        notes = record.note_code(config, trainer.step)
+        loop = Loop(config, trainer, folder, start, self.began, record.summary, notes)
+        with tracked(config, folder.path, record.working_folder):
+            summary = self._run(config, trainer, folder, loop)
+        with suppress(OSError):
+            record.note_imports(config)
+        return summary
+
+    def _run(self, config: RunConfig, trainer: Trainer, folder: RunFolder, loop: Loop) -> dict[str, Any]:
         try:
             folder.write_summary(loop.summary("running"))
             loop.run(self.stop, self.report)
@@ -73,7 +84,7 @@ class Training:
             summary = loop.summary("finished" if finished else "interrupted")
             if finished:
                 summary |= {"stopped_by": loop.stopped_by} | loop.scores() | trainer.conclude(folder.path)
-            draw_curve(folder, loop.rows, loop.metric, config.unit)
+            draw_curve(folder, loop.rows, loop.metric, config)
             folder.write_summary(summary)
             if finished and folder.settings():
                 # A fused job's results are all in curves.npz; its learners are large and quick to redo.
@@ -97,6 +108,7 @@ def _hosting(config: RunConfig) -> list[Any]:
 
 
 def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> None:
+    require_tracker(config)
     if config.eval_mode == "interleaved":
         trainer.evaluate_steps(0)
     if start:

@@ -9,6 +9,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.lossless import identity
 from rlrun.families.registry import running
 from rlrun.run.saved import starting_point
+from rlrun.run.tracking import require_tracker
 from rlrun.sweep.plan import Job, Plan
 
 
@@ -36,6 +37,7 @@ def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Fi
             config = config.with_files(plan.copies_of(sweep, sources) if sweep else sources)
             with running(config) as family:
                 family.check(config)
+            require_tracker(config)
             if config.init_from:
                 starting_point(config)
             findings.configs.append(config)

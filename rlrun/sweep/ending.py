@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+from rlrun.core.errors import warn
 from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import pasteable
 from rlrun.families.registry import FAMILIES, family_of_kind
 from rlrun.report.finding import find_runs
+from rlrun.run.record import changed_modules
 from rlrun.run.signals import StopRequest
+from rlrun.run.tracking import LOG, is_behind
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.ranking import all_standings, leaders
 from rlrun.sweep.rerun import rerun_standings
@@ -33,6 +36,11 @@ def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> i
         others = (group for group in plan.seed_groups() if id(group[0].case) not in rerun_cases)
         print_leaders(sweep, plan, leaders(all_standings(sweep, others)))
         _draw_figures(sweep, plan)
+    folders = [folder_of(sweep, job) for job in plan.jobs()]
+    if behind := sum(is_behind(folder.path) for folder in folders):
+        warn(f"The tracker lacks some of {behind} jobs; each has a {LOG}. `rlrun resume` sends the rest.")
+    if changed := (changed_modules(folder.path for folder in folders)):
+        warn(f"Your code changed during this sweep: {', '.join(changed)}. Each job's record/ has what it ran.")
     print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
     print(f"Folder: {pasteable(sweep)}")
     if statuses <= set(COMPLETE) and not stop.signal:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,9 +21,10 @@ from rlrun.core.machine import cores
 from rlrun.families.registry import parse_run
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended
+from rlrun.run.tracking import catch_up
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
-from rlrun.sweep.supervisor import STOP, supervise
+from rlrun.sweep.supervisor import STOP, Supervisor
 from rlrun.sweep.worker import PROGRESS
 
 
@@ -82,7 +84,8 @@ def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
 
 def run_launched_job(config: DictConfig) -> None:
     """The task function that Hydra's launchers call. All that the job needs is in its folder."""
-    supervise(Path(config.sweep_dir), config.sweep_job, config.sweep_cores, restarts=3)
+    with closing(Supervisor(Path(config.sweep_dir), config.sweep_cores)) as supervisor:
+        supervisor.run(config.sweep_job, restarts=3)
 
 
 def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLauncher | None, stop: StopRequest) -> None:
@@ -91,6 +94,8 @@ def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLaunch
         points += job.size
         if is_complete(sweep, job, plan):
             done += job.size
+            if not stop.signal and not plan.is_search:
+                catch_up(folder_of(sweep, job))
         else:
             waiting.append(job)
     if not waiting or stop.signal:
@@ -108,13 +113,16 @@ def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: 
     threads = plan.changes.get("threads", plan.config(sweep, jobs[0])[0].threads)
     at_once = min(len(jobs), max(1, cores() // (1 if threads == "auto" else threads)))
 
-    def run(job: Job) -> None:
-        if not stop.signal:
-            monitor.watch(job, prepare(sweep, job, plan).steps)
-            supervise(sweep, job.name, cores() // at_once)
+    waiting = iter(jobs)
+
+    def take_turns(_: int) -> None:
+        with closing(Supervisor(sweep, cores() // at_once)) as supervisor:
+            while not stop.signal and (job := next(waiting, None)):
+                monitor.watch(job, prepare(sweep, job, plan).steps)
+                supervisor.run(job.name)
 
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(run, jobs))
+        list(pool.map(take_turns, range(at_once)))
 
 
 def _run_through(

@@ -15,6 +15,7 @@ from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Edit, value_text
 from rlrun.compose.template import Point, Template
 from rlrun.config.run import RunConfig
+from rlrun.core.caller import COMMAND
 from rlrun.core.files import replacing
 from rlrun.run.folder import RunFolder
 from rlrun.run.origin import Origin
@@ -149,6 +150,8 @@ class Plan:
     """What `rlrun resume` has overridden since."""
     variables: dict[str, str] = field(default_factory=dict)
     """For a sweep begun in format 1, whose jobs have no `env_set`: what its command line set."""
+    command: str = field(default_factory=COMMAND.get)
+    working_folder: str = field(default_factory=lambda: str(Path.cwd()))
 
     @property
     def is_search(self) -> bool:
@@ -182,7 +185,7 @@ class Plan:
     def config(self, sweep: Path, job: Job) -> tuple[RunConfig, Origin]:
         point = self.point(job, {"sweep.dir": str(sweep), "sweep.subdir": job.name})
         config = point.config(sweep / job.name)
-        origin = point.origin(config)
+        origin = replace(point.origin(config), command=self.command, working_folder=self.working_folder)
         shared = all(str(path) in self.inputs for path in origin.sources.values())
         return config, replace(origin, sources=self.copies_of(sweep, origin.sources), shared=shared)
 

@@ -1,5 +1,6 @@
 """sweep.json, in every format."""
 
+import shlex
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -68,6 +69,7 @@ def _plan_of_format_1(sweep: Path, document: dict[str, Any]) -> Plan:
         Sources(document["config_dir"], None if name == "config" else name),
         document["local"],
         changes=document["changes"],
+        command=shlex.join(["rlrun", "-m", *document["arguments"]]),
     )
     edits = [item.edit for item in read_assignments(plan.arguments) if item.key.startswith("env_set")]
     variables = changed_config({}, edits, sweep).get("env_set", {})

@@ -1,6 +1,8 @@
-"""Running one job's worker, wherever the launcher put us, and recording it if that crashes."""
+"""Running jobs' workers, one after another, wherever the launcher put us, and recording any that crashes."""
 
+import json
 import os
+import selectors
 import signal
 import subprocess
 import sys
@@ -9,45 +11,79 @@ from pathlib import Path
 
 from rlrun.core.errors import InputError
 from rlrun.core.machine import CORES_VARIABLE
+from rlrun.families.registry import family_of_kind
 from rlrun.run.folder import RunFolder
-from rlrun.sweep.worker import DONE, tell_progress
+from rlrun.run.signals import STOPPING
+from rlrun.sweep.worker import DONE, LOG, tell_progress
 
 STOP = ".stop"
 """While this file is in the sweep's folder, its jobs save and exit."""
-LOG = "log.txt"
-_STOPPED = {sign * number + shift for number in (signal.SIGINT, signal.SIGTERM) for sign, shift in ((-1, 0), (1, 128))}
+_STOPPED = {status for number in STOPPING for status in (-number, 128 + number)}
 
 
-def _run_worker(folder: Path, stop_file: Path, cores: int | None) -> int:
-    share = {CORES_VARIABLE: str(cores), "OMP_NUM_THREADS": str(cores)} if cores else {}
-    # Some variables are read only as a process starts. The worker reports a config that cannot be read.
-    with suppress(InputError):
-        share |= RunFolder(folder).stored_config().get("env_set", {})
-    # -P keeps the working folder from shadowing installed packages.
-    command = [sys.executable, "-P", "-X", "faulthandler", "-m", "rlrun.sweep.worker", str(folder)]
-    with (
-        (folder / LOG).open("ab") as log,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | share) as worker,
-    ):
-        while worker.poll() is None and not stop_file.exists():
-            with suppress(subprocess.TimeoutExpired):
-                worker.wait(0.2)
-    return worker.wait()
+class Supervisor:
+    """It keeps a nursery for as long as jobs have the same family and variables."""
 
+    def __init__(self, sweep: Path, cores: int | None) -> None:
+        self._sweep, self._stop_file = sweep, sweep / STOP
+        self._share = {CORES_VARIABLE: str(cores), "OMP_NUM_THREADS": str(cores)} if cores else {}
+        self._nursery: subprocess.Popen[bytes] | None = None
+        self._serves: object = None
 
-def supervise(sweep: Path, job: str, cores: int | None = None, restarts: int = 0) -> None:
-    """`restarts` is for a scheduler that signals every process before it requeues the job."""
-    path, stop_file = sweep / job, sweep / STOP
-    folder = RunFolder(path)
-    for _ in range(restarts + 1):
-        if stop_file.exists():
-            break
-        status = _run_worker(path, stop_file, cores)
-        if status not in _STOPPED:
-            if status and not (status == 1 and folder.traceback.exists()):
-                _record_crash(folder, status)
-            break
-    tell_progress(path, DONE)
+    def _nursery_for(self, folder: Path) -> subprocess.Popen[bytes]:
+        stored = {}
+        # The worker reports a config that cannot be read.
+        with suppress(InputError):
+            stored = RunFolder(folder).stored_config()
+        # Some variables are read only as a process starts.
+        family, variables = family_of_kind(stored.get("agent", {}).get("kind")).name, stored.get("env_set", {})
+        if not self._nursery or self._serves != (family, variables) or self._nursery.poll() is not None:
+            self.close()
+            # -P keeps the working folder from shadowing installed packages.
+            command = [sys.executable, "-P", "-X", "faulthandler", "-m", "rlrun.sweep.nursery", family]
+            environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **self._share, **variables}
+            with (folder / LOG).open("ab") as log:
+                self._nursery = subprocess.Popen(
+                    command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
+                )
+            self._serves = family, variables
+        return self._nursery
+
+    def _run_worker(self, folder: Path) -> int:
+        (folder / LOG).touch()
+        nursery = self._nursery_for(folder)
+        assert nursery.stdin and nursery.stdout
+        with suppress(BrokenPipeError):
+            nursery.stdin.write(json.dumps(str(folder.absolute())).encode() + b"\n")
+        with selectors.DefaultSelector() as selector:
+            selector.register(nursery.stdout, selectors.EVENT_READ)
+            while not selector.select(0.2):
+                if self._stop_file.exists():
+                    nursery.stdin.close()
+        status = int(nursery.stdout.readline() or nursery.wait())
+        if status in _STOPPED or nursery.stdin.closed:
+            self.close()
+        return status
+
+    def run(self, job: str, restarts: int = 0) -> None:
+        """`restarts` is for a scheduler that signals every process before it requeues the job."""
+        folder = RunFolder(self._sweep / job)
+        for _ in range(restarts + 1):
+            if self._stop_file.exists():
+                break
+            status = self._run_worker(folder.path)
+            if status not in _STOPPED:
+                if status and not (status == 1 and folder.traceback.exists()):
+                    _record_crash(folder, status)
+                break
+        tell_progress(folder.path, DONE)
+
+    def close(self) -> None:
+        if self._nursery:
+            with self._nursery as nursery:
+                assert nursery.stdin
+                nursery.stdin.close()
+        self._nursery = None
 
 
 def _record_crash(folder: RunFolder, status: int) -> None:

@@ -1,11 +1,10 @@
-"""One job of a sweep, in a process of its own: `python -m rlrun.sweep.worker FOLDER`.
+"""One job of a sweep, in a process of its own.
 
 Its standard input is a lifeline. When that closes, because the sweep was stopped or killed, it saves and exits.
 """
 
 import os
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from rlrun.run.signals import StopRequest
 
-PROGRESS, DONE = ".progress", "done"
+PROGRESS, DONE, LOG = ".progress", "done", "log.txt"
 _GRACE_SECONDS = 60
 
 
@@ -53,7 +52,8 @@ def work(path: Path, stop: StopRequest) -> int:
     return stop.exit_status
 
 
-if __name__ == "__main__":
+def main(path: Path, earlier_signals: list[int]) -> int:
     with StopRequest() as request:
+        request.signal = request.signal or next(iter(earlier_signals), None)
         threading.Thread(target=_hold_lifeline, args=(request,), daemon=True).start()
-        sys.exit(work(Path(sys.argv[1]), request))
+        return work(path, request)

@@ -40,6 +40,9 @@ class Course(ABC):
     def state(self) -> State:
         return {}
 
+    def refuse_weights_of(self, state: State) -> None:  # noqa: B027
+        """If they were learned on features that mean something else."""
+
     def restore(self, state: State) -> None:  # noqa: B027
         pass
 

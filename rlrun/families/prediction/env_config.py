@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from rlrun.config.groups import EnvConfig
-from rlrun.config.schema import Count, FilePath, Fraction, Schema
+from rlrun.config.schema import Count, FilePath, Fraction, Real, Schema
 
 MOST_LOG_FEATURES = 4096
 
@@ -109,6 +109,8 @@ class StreamConfig(PredictionEnv):
     """Across each input's range, in each tiling."""
     together: Annotated[list[_Names], Field(min_length=1)] | None = None
     """Groups of inputs that are tiled as one grid. null is one group for up to two inputs, and else each alone."""
+    ranges: dict[str, tuple[Real, Real]] = Field(default={})
+    """The least and the most that the tiles span, by input. Values beyond are clipped. By default, the log's own."""
     episode: str | None = None
     """A column whose value changes where an episode begins."""
     behavior: str | None = None
@@ -139,13 +141,16 @@ class StreamConfig(PredictionEnv):
     def _keys_agree(self) -> Self:
         if (self.behavior is None) != (self.target is None):
             raise ValueError("env.behavior and env.target go together: an importance ratio needs both")
-        for key in ("tilings", "tiles", "together"):
+        for key in ("tilings", "tiles", "together", "ranges"):
             if self.features != "tiles" and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"env.{key} is for env.features=tiles")
         if self.decimal and self.path.lower().endswith(".npz"):
             raise ValueError("env.decimal is for a CSV")
         for name in {name for group in self.together or [] for name in group} - set(self.inputs):
             raise ValueError(f"env.together has {name}, which is not in env.inputs")
+        for name, (least, most) in self.ranges.items():
+            if name not in self.inputs or least >= most:
+                raise ValueError(f"env.ranges.{name} should be [least,most] for one of env.inputs")
         if self.feature_count > MOST_LOG_FEATURES:
             raise ValueError(
                 f"The log would have {self.feature_count:,} features; the limit is {MOST_LOG_FEATURES:,}. "

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import parse
 from rlrun.core.errors import InputError
-from rlrun.core.trainer import Policy, Trainer
-from rlrun.core.types import State
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
 from rlrun.families.prediction.config import LEARNERS, PredictionAgent, UsersRule
 from rlrun.families.prediction.env_config import TASKS, PredictionEnv, StreamConfig
 
 if TYPE_CHECKING:
-    from rlrun.analysis.parts import Section
+    from rlrun.analysis.parts import Look, Section
     from rlrun.analysis.runs import Run
 
 
@@ -76,10 +76,20 @@ class PredictionFamily(Family):
 
         Syllabus(config)
 
+    def preload(self) -> None:
+        import rlrun.families.prediction.trainer  # noqa: F401
+        from rlrun.core.jit import warm_up
+
+        warm_up()
+
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         from rlrun.families.prediction.trainer import PredictionTrainer
 
         return PredictionTrainer(config, settings or None)
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        # Another log or trajectory may be shorter than the run.
+        return super().evaluate(config.model_copy(update={"steps": 1, "episodes": None}), state, recording)
 
     def maximizes(self, config: RunConfig) -> bool:
         return False
@@ -108,10 +118,10 @@ class PredictionFamily(Family):
 
         return table_bytes(path)
 
-    def report(self, title: str, runs: "list[Run]") -> "Section":
+    def report(self, title: str, runs: "list[Run]", look: "Look") -> "Section":
         from rlrun.families.prediction.report.section import prediction_section
 
-        return prediction_section(title, runs)
+        return prediction_section(title, runs, look)
 
     def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
         from rlrun.families.prediction.report.sweep_figures import draw_sweep

@@ -3,7 +3,7 @@
 import hashlib
 import platform
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from rlrun.families.prediction.layout import (
     layout_of,
 )
 from rlrun.families.prediction.program import Program
+from rlrun.families.prediction.shortcuts import off_target
 
 _WIDTH = len(COLUMNS)
 _USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
@@ -41,7 +42,13 @@ _programs: dict[str, tuple[Program, Scoring]] = {}
 
 
 def _emit_step(
-    program: Program, scoring: Scoring, size: int, memory: Stored, parameters: Stored, event: Stored, error: Stored
+    program: Program,
+    scoring: Scoring,
+    size: int,
+    memory: Stored,
+    parameters: dict[str, Stored],
+    event: Stored,
+    error: Stored,
 ) -> None:
     """An event is: the ticks for which the error has held, its row, the row before, x, and x′."""
     space = Space(memory.builder, size)
@@ -50,7 +57,7 @@ def _emit_step(
     x, x_next = (Vector(space, {event.skip(1 + 2 * _WIDTH + start): 1.0}) for start in (0, size))
     groups: dict[str, dict[str, Any]] = {
         "t": {"x": x, "x_next": x_next} | row | {field: last[column] for field, column in LAST.items()},
-        "p": {name: parameters[place] for place, name in enumerate(program.parameters)},
+        "p": {name: place[0] for name, place in parameters.items()},
         "m": {name: Vector(space, {places[name]: 1.0}) for name in program.vectors},
     }
     groups["m"] |= {name: places[name][0] for name in program.scalars}
@@ -69,7 +76,7 @@ def _emit_step(
 
     def squared_miss(index: Any) -> Scalar:
         """The error's numbers are laid out as `Basis.error_ry` says."""
-        if scoring == "sum":
+        if stores_as_it_scores:
             reached = store(index) * error.skip(1 + size)[index]
         else:
             axis = error.skip(1 + size).skip(space.builder.mul(index, index.type(size)))
@@ -77,11 +84,13 @@ def _emit_step(
         miss = reached - error.skip(1)[index]
         return miss * miss
 
-    if scoring != "sum":
+    scores = scoring != "none" and (program.vectors["w"].detail != "m.w" or bool(program.outer))
+    if not (stores_as_it_scores := scores and scoring == "sum"):
         with space.each_feature() as index:
             store(index)
     if scoring != "none":
         memory[AREA] = memory[AREA] + memory[ERROR] * event[0]
+    if scores:
         memory[ERROR] = (space.total(squared_miss) + error[0]).call("sqrt")
     for scalar in program.scalars:
         places[scalar][0] = results[scalar]
@@ -93,9 +102,25 @@ def _type_step(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
         memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
-        _emit_step(
-            *_programs[name.literal_value], size.literal_value, memory, parameters, events.skip(arguments[6]), error
+        (program, scoring), event = _programs[name.literal_value], events.skip(arguments[6])
+        by_name = {key: parameters.skip(place) for place, key in enumerate(program.parameters)}
+        emit_step = partial(
+            _emit_step,
+            scoring=scoring,
+            size=size.literal_value,
+            memory=memory,
+            parameters=by_name,
+            event=event,
+            error=error,
         )
+        if not (shorter := off_target(program)):
+            emit_step(program)
+            return
+        is_taken = builder.fcmp_ordered("!=", event[1 + COLUMNS.index("pi")].value, ir.DoubleType()(0))
+        with builder.if_else(is_taken) as branches:
+            for branch, arithmetic in zip(branches, (program, shorter), strict=True):
+                with branch:
+                    emit_step(arithmetic)
 
     return types.void(name, size, memory, parameters, events, error, types.intp), generate
 
@@ -152,7 +177,7 @@ def _list_events(
 @cache
 def _source_digest() -> str:
     """Numba notices changes to this file alone, but the kernel is built from these too."""
-    modules = ("algebra", "emission", "layout")
+    modules = ("algebra", "emission", "layout", "shortcuts")
     sources = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in modules]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.linalg import lstsq
 
 from rlrun.core.types import Array, State
 from rlrun.families.prediction.algebra import LANES
@@ -10,12 +11,25 @@ from rlrun.families.prediction.basis import Basis
 from rlrun.families.prediction.kernel import kernel_for
 from rlrun.families.prediction.layout import AREA, ERROR, Transitions, layout_of
 from rlrun.families.prediction.program import Program
+from rlrun.families.prediction.shortcuts import can_rotate
+
+_RANK_TOLERANCE, _LARGEST_FOR_SVD = 1e-10, 25
+"""Above this size LAPACK's SVD changes method, and can fail to converge on the singular matrices that tiles give."""
 
 
 def _aligned_zeros(shape: tuple[int, ...]) -> Array:
     """On a cache line, so that no SIMD load straddles two."""
     spare = np.zeros(math.prod(shape) + 8)
     return spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
+
+
+def _least_norm(a_rguu: Array, b_rgu: Array) -> Array:
+    if b_rgu.shape[-1] <= _LARGEST_FOR_SVD:
+        return np.asarray((np.linalg.pinv(a_rguu, rtol=_RANK_TOLERANCE) * b_rgu[:, :, None]).sum(axis=-1))
+    solved_rgu = np.empty_like(b_rgu)
+    for one in np.ndindex(b_rgu.shape[:2]):
+        solved_rgu[one] = lstsq(a_rguu[one], b_rgu[one], _RANK_TOLERANCE, check_finite=False, lapack_driver="gelsy")[0]
+    return solved_rgu
 
 
 class Question:
@@ -31,6 +45,9 @@ class Question:
         self._rows, self._memory_rqwl = layout.rows, _aligned_zeros((runs, self.blocks, layout.height, LANES))
         self._held_r = np.zeros(runs, np.int64)
         """The ticks for which each run's error has held, and which are not in its area yet."""
+        self._lane_g, self._live_blocks = np.arange(self.blocks * LANES), self.blocks
+        """Where each setting is. The blocks after the live ones hold only those that have overflowed for good."""
+        self._nan_is_final = can_rotate(program) and not program.outer
         self.adopt(np.tile(initial_f, (runs, 1)))
 
     def advance(self, path_rt: Array, transitions: Transitions, runs: slice, blocks: slice) -> None:
@@ -48,18 +65,18 @@ class Question:
             own(features_rsn),
             columns_sn,
             own(self._error_ry),
-            self._parameters_qpl[blocks],
+            self._parameters_qpl[: self._live_blocks][blocks],
             self._memory_rqwl[runs, blocks],
         )
 
     def _read(self, rows: slice) -> Array:
         """Shaped (r, g, rows)."""
         values = self._memory_rqwl[:, :, rows].swapaxes(2, 3)
-        return np.ascontiguousarray(values.reshape(len(values), -1, values.shape[-1])[:, : self.settings])
+        return np.ascontiguousarray(values.reshape(len(values), -1, values.shape[-1])[:, self._lane_g[: self.settings]])
 
     def _write(self, rows: slice, values_rgu: Array) -> None:
         runs, blocks = self._memory_rqwl.shape[:2]
-        setting_g = np.minimum(np.arange(blocks * LANES), values_rgu.shape[1] - 1)
+        setting_g = np.minimum(np.argsort(self._lane_g), values_rgu.shape[1] - 1)
         self._memory_rqwl[:, :, rows] = values_rgu[:, setting_g].reshape(runs, blocks, LANES, -1).swapaxes(2, 3)
 
     def _set_weights(self, weights_rgu: Array) -> None:
@@ -73,8 +90,7 @@ class Question:
         a_rguu, b_rgu = (self._read(self._rows["A"]).reshape(*weights_rgu.shape, -1), self._read(self._rows["b"]))
         # While A is singular, the solution of least norm. Before any data, the initial weights.
         finite_rg1 = np.asarray(np.isfinite(a_rguu).all(axis=(2, 3)))[..., None]
-        inverse_rguu = np.linalg.pinv(np.where(finite_rg1[..., None], a_rguu, 0), rtol=1e-10)
-        solved_rgu = np.where(finite_rg1, (inverse_rguu * b_rgu[:, :, None]).sum(axis=-1), np.nan)
+        solved_rgu = np.where(finite_rg1, _least_norm(np.where(finite_rg1[..., None], a_rguu, 0), b_rgu), np.nan)
         return np.where(np.asarray(a_rguu.any(axis=(2, 3)))[..., None], solved_rgu, weights_rgu)
 
     def errors(self) -> Array:
@@ -105,7 +121,18 @@ class Question:
             self._set_weights(self._weights())
             # The last episode's error is that of the new solution.
             area_rql += memory_rqwl[:, :, ERROR] - stale_rql if self._in_episodes else 0
-        return np.asarray(area_rql.reshape(len(area_rql), -1)[:, : self.settings])
+        return np.asarray(area_rql.reshape(len(area_rql), -1)[:, self._lane_g[: self.settings]])
+
+    def retire_overflowed(self, in_every_run: bool) -> None:
+        """A rule that only adds to w never recovers from NaN, and one such run settles every mean over runs."""
+        if not self._nan_is_final or self._live_blocks < 2:
+            return
+        is_live_g = ~(np.all if in_every_run else np.any)(np.isnan(self._memory_rqwl[:, :, ERROR]), axis=0).ravel()
+        if (needed := math.ceil(is_live_g.sum() / LANES)) <= 0.98 * self._live_blocks:
+            order = np.argsort(~is_live_g, kind="stable")
+            for lanes in (*self._memory_rqwl, self._parameters_qpl):
+                lanes[:] = np.concatenate(lanes, axis=1)[:, order].reshape(-1, self.blocks, LANES).swapaxes(0, 1)
+            self._lane_g, self._live_blocks = np.argsort(order)[self._lane_g], needed
 
     @property
     def _axes_rfu(self) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rlrun.families.prediction.language import Value
+from rlrun.families.prediction.language import Value, as_value
 from rlrun.families.prediction.program import Program
 
 _ZERO_WHEN_IDLE = ("p.alpha", "t.active", "t.pi", "t.rho", "t.gamma_next")
@@ -39,7 +39,7 @@ def _known(value: Value, arguments: list[_Known]) -> _Known:
     return _Known(frozenset().union(*(one.reads for one in arguments)), "", is_finite)
 
 
-def _results_when(program: Program, zero: tuple[str, ...]) -> dict[str, _Known]:
+def _known_when(program: Program, zero: tuple[str, ...]) -> dict[int, _Known]:
     known: dict[int, _Known] = {}
     for value in program.values:
         if value.operation == "input":
@@ -48,7 +48,32 @@ def _results_when(program: Program, zero: tuple[str, ...]) -> dict[str, _Known]:
             known[value.serial] = _ZERO if value.detail == 0 else _Known()
         else:
             known[value.serial] = _known(value, [known[argument.serial] for argument in value.arguments])
+    return known
+
+
+def _results_when(program: Program, zero: tuple[str, ...]) -> dict[str, _Known]:
+    known = _known_when(program, zero)
     return {name: known[value.serial] for name, value in program.results.items()}
+
+
+def off_target(program: Program) -> Program | None:
+    """The shorter arithmetic of a step that the target policy never takes; None if that saves too little."""
+    known, made = _known_when(program, ("t.pi", "t.rho")), dict[int, Value]()
+    for value in program.values:
+        kept = [made[one.serial] for one in value.arguments if known[one.serial] != _ZERO]
+        if known[value.serial] == _ZERO:
+            made[value.serial] = Value("spread", (as_value(0),), True) if value.is_vector else as_value(0)
+        elif value.operation in ("add", "sub") and len(kept) == 1 and kept[0].is_vector == value.is_vector:
+            is_negated = value.operation == "sub" and known[value.arguments[0].serial] == _ZERO
+            made[value.serial] = -kept[0] if is_negated else kept[0]
+        else:
+            arguments = tuple(made[one.serial] for one in value.arguments)
+            made[value.serial] = Value(value.operation, arguments, value.is_vector, value.detail)
+    vectors, scalars = (
+        {name: made[one.serial] for name, one in own.items()} for own in (program.vectors, program.scalars)
+    )
+    shorter = Program(vectors, scalars)
+    return shorter if not program.outer and len(shorter.values) < 0.75 * len(program.values) else None
 
 
 def can_skip_idle_steps(program: Program) -> bool:

@@ -69,6 +69,8 @@ class PredictionTrainer(Trainer):
                 areas = [question.close_segment(edge - self._curves.last_edge(edge)) for question in self._questions]
                 self._curves.add(edge, sum(areas[1:], areas[0]) / len(areas))
                 self._keep_weights(edge)
+                for question in self._questions:
+                    question.retire_overflowed(in_every_run=self._agent.keep_runs)
 
     def _errors(self) -> Array:
         errors = [question.errors() for question in self._questions]
@@ -141,6 +143,8 @@ class PredictionTrainer(Trainer):
             raise InputError(
                 f"The checkpoint's weights are (runs, questions, features) = {weights_rkf.shape}, not {shape}."
             )
+        if "walks" in state:
+            self.course.refuse_weights_of(state["walks"])
         self._adopted_rkf = weights_rkf
         for place, question in enumerate(self._questions):
             question.adopt(weights_rkf[:, place])

@@ -45,6 +45,9 @@ class PursuitFamily(Family):
 
         check(config)
 
+    def preload(self) -> None:
+        import rlrun.families.pursuit.trainer  # noqa: F401
+
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         with without_collections():
             from rlrun.families.pursuit.trainer import TeamTrainer

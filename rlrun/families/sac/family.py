@@ -55,6 +55,9 @@ class SacFamily(Family):
 
         check(config)
 
+    def preload(self) -> None:
+        import rlrun.families.sac.trainer  # noqa: F401
+
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         with without_collections():
             from rlrun.families.sac.trainer import SacTrainer

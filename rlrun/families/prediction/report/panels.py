@@ -55,7 +55,7 @@ def fit_errors(axes: Axes, least: float, most: float) -> None:
         axes.set_ylim(max(0, least - (most - least) / 8) if least > 0.3 * most else 0, most)
 
 
-def styles(lines: Sequence[Array]) -> list[dict[str, Any]]:
+def styles(lines: Sequence[Array], places: Sequence[int]) -> list[dict[str, Any]]:
     """A line that lies on earlier ones is drawn thinner than they are, so that each shows."""
     finite = [np.nan_to_num(np.asarray(line, float), posinf=0, neginf=0) for line in lines]
 
@@ -66,5 +66,5 @@ def styles(lines: Sequence[Array]) -> list[dict[str, Any]]:
     for index, line in enumerate(finite):
         above = sum(coincide(line, other) for other in finite[index + 1 :])
         marks = {"markevery": (index * len(line) // (8 * len(lines)), max(1, len(line) // 8))}
-        chosen.append(plotting.line_style(index) | marks | {"linewidth": min(6, 1.3 + 1.6 * above)})
+        chosen.append(plotting.line_style(places[index]) | marks | {"linewidth": min(6, 1.3 + 1.6 * above)})
     return chosen

@@ -1,12 +1,13 @@
 """Prediction results, setting by setting, whether they ran fused or alone."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rlrun.analysis.parts import Look
 from rlrun.analysis.runs import Run, group_seeds
 from rlrun.core import plotting
 from rlrun.core.errors import InputError
@@ -20,12 +21,8 @@ Source = tuple[dict[str, Array], int]
 """The arrays of a curves.npz, and a row in them."""
 
 
-def number(value: float) -> str:
-    return plotting.power(value, 2) if value > 0 and not 1 / 8 <= value <= 64 else f"{value:.4g}"
-
-
 def _in_words(parameters: dict[str, float]) -> str:
-    return ", ".join(f"{SYMBOLS.get(name, name)}={number(value)}" for name, value in parameters.items())
+    return ", ".join(f"{SYMBOLS.get(name, name)}={plotting.number(value)}" for name, value in parameters.items())
 
 
 def _places(arrays: dict[str, Array]) -> Array:
@@ -101,6 +98,9 @@ class LearnerResults:
     files: list[dict[str, Array]]
     metric: str = "RMSVE"
     unit: str = "steps"
+    place: int = 0
+    """Which colour it has."""
+    config: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def first_error(self) -> float:
@@ -192,10 +192,10 @@ def _learner(label: str, runs: list[Run]) -> LearnerResults:
                     tables[False][values].unfinished.add(run.config["seed"])
     metric = next((run.summary["metric"].upper() for run in runs if "metric" in run.summary), "")
     unit = "episodes" if runs[0].config.get("episodes") else "steps"
-    return LearnerResults(label, list(tables[False].values()), tables[True], files, metric, unit)
+    return LearnerResults(label, list(tables[False].values()), tables[True], files, metric, unit, config=runs[0].config)
 
 
-def gather_learners(runs: list[Run]) -> list[LearnerResults]:
+def gather_learners(runs: list[Run], look: Look) -> list[LearnerResults]:
     ignored = [
         *["steps"] * any(run.config.get("episodes") for run in runs),
         *{f"agent.{name}" for run in runs for name in _names_of(run)},
@@ -204,4 +204,5 @@ def gather_learners(runs: list[Run]) -> list[LearnerResults]:
         "env.strict_files",
     ]
     learners = [_learner(label, group) for label, group in group_seeds(runs, ignored).items()]
-    return sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)
+    learners = sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)
+    return [replace(learner, place=look.place(learner.label)) for learner in learners]

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rlrun.analysis.parts import Picture, Section, Table
+import numpy as np
+
+from rlrun.analysis.control import score_picture
+from rlrun.analysis.parts import Look, Picture, Scored, Section, Table
 from rlrun.analysis.runs import Run
-from rlrun.core import plotting
 from rlrun.families.prediction.report import over_time, sensitivity, values
 from rlrun.families.prediction.report.results import LearnerResults, Setting, gather_learners
 
@@ -31,20 +33,27 @@ def _best_by_trace(learner: LearnerResults) -> list[Setting]:
     return list(best.values())
 
 
-def _pictures(learners: list[LearnerResults], leader: LearnerResults) -> Iterator[Picture]:
+def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: int) -> Iterator[Picture]:
     caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
-    yield Picture("best-curves", caption, over_time.best_curves(learners))
+    yield Picture(
+        "best-curves",
+        caption + f" Each point is a moving mean over {smooth}." * (smooth > 1),
+        *over_time.best_curves(learners, smooth),
+    )
+    every = [
+        {"learner": one.label, **setting.parameters, "auc": setting.auc} for one in learners for setting in one.settings
+    ]
     swept = sensitivity.swept_parameters(learners)
     caption = "Each title says what was held fixed, and what each point is the best over. Lines may leave the top."
     for name in swept:
         suffix = f"-{name}" * (name != swept[0])
-        yield Picture(f"sensitivity{suffix}", caption, sensitivity.sensitivity(learners, name))
+        yield Picture(f"sensitivity{suffix}", caption, sensitivity.sensitivity(learners, name), every)
     stepped = [learner for learner in learners if "alpha" in learner.values]
     if any(min(learner.surface("alpha")[2].shape) > 1 for learner in stepped):
-        yield Picture("heat-map", "Grey is off the scale; × marks divergence.", sensitivity.heat_maps(stepped))
+        yield Picture("heat-map", "Grey is off the scale; × marks divergence.", sensitivity.heat_maps(stepped), every)
     if swept:
         caption = "Every setting that did not diverge. Those off the scale are drawn along the top."
-        yield Picture("waterfall", caption, sensitivity.waterfall(learners))
+        yield Picture("waterfall", caption, sensitivity.waterfall(learners), every)
     if kept := [learner for learner in learners if all("weight_curves" in arrays for arrays in learner.files)]:
         yield Picture("weights", "The weights of each learner's best setting.", over_time.weights(kept))
     arrays = leader.files[0]
@@ -55,11 +64,12 @@ def _pictures(learners: list[LearnerResults], leader: LearnerResults) -> Iterato
     else:
         is_map = len(arrays["map_shape"]) and not leader.best.diverged
         caption = "Final values of the best settings, averaged over runs, beside the true ones."
-        yield Picture("values", caption, values.on_map(leader) if is_map else values.by_state(learners))
+        drawn = (values.on_map(leader), values.map_rows(leader)) if is_map else (values.by_state(learners), None)
+        yield Picture("values", caption, *drawn)
 
 
-def prediction_section(title: str, runs: list[Run]) -> Section:
-    section, learners = Section(title), gather_learners(runs)
+def prediction_section(title: str, runs: list[Run], look: Look) -> Section:
+    section, learners = Section(title), gather_learners(runs, look)
     if not learners:
         return section
     add, ranked = section.parts.append, sorted(learners, key=lambda learner: learner.best.rank)
@@ -71,9 +81,14 @@ def prediction_section(title: str, runs: list[Run]) -> Section:
             [_row(learner, learner.best) for learner in ranked],
         )
     )
-    for picture in _pictures(learners, ranked[0]):
-        plotting.entitle(picture.figure, title)
-        add(picture)
+    section.parts += _pictures(learners, ranked[0], look.smooth)
+    section.score_name, section.maximize = f"mean {learners[0].metric} of the best setting", False
+    for learner in learners:
+        best = learner.rerun_of(learner.best) or learner.best
+        aucs = np.array([arrays["auc"][row] for arrays, row in best.by_seed.values() if not arrays["diverged"][row]])
+        section.scored += [Scored(learner.label, learner.config, aucs, best.seeds - len(aucs))] * bool(len(aucs))
+    if any(len(one.scores) > 1 for one in section.scored):
+        add(score_picture(section.scored, section.score_name, look))
     rows = [_row(learner, setting) for learner in learners for setting in _best_by_trace(learner)]
     if len(rows) > len(learners):
         add(Table("best-by-trace", "The best setting for each learner and each λ or ζ.", rows))

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -15,9 +15,10 @@ from rlrun.core import plotting
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array
 from rlrun.families.prediction.report.panels import WIDE_RANGE, fit_errors, grid
-from rlrun.families.prediction.report.results import SYMBOLS, TRACES, LearnerResults, number
+from rlrun.families.prediction.report.results import SYMBOLS, TRACES, LearnerResults
 
-_MOST_TICKS, _MOST_MARKED, _MOST_LISTED = 14, 9, 8
+_MOST_TICKS, _MOST_MARKED = 14, 9
+_LISTED_COLOURS = [*plotting.COLOURS, "#999999"]
 
 
 def swept_parameters(learners: list[LearnerResults]) -> list[str]:
@@ -51,34 +52,13 @@ def _trace_name(learners: list[LearnerResults]) -> str:
     return " or ".join(SYMBOLS[name] for name in TRACES if any(name in learner.values for learner in learners))
 
 
-def _fit_parameter(axes: Axes, values: list[float]) -> None:
-    """Logarithmic if that leaves a smaller share of the axis empty."""
-    positive = [value for value in values if value > 0]
-    if len(positive) < 3 or values[0] < 0:
-        return
-    linear, logarithmic = (np.diff(places).max() / np.ptp(places) for places in (values, np.log(positive)))
-    if linear <= logarithmic:
-        return
-    if values[0] == 0:
-        axes.set_xscale("symlog", linthresh=positive[0])
-        axes.minorticks_off()
-    else:
-        plotting.logarithmic(axes.xaxis)
-    if (
-        values[0] == 0
-        or len(values) <= 5
-        or positive[-1] < 100 * positive[0]
-        or all(math.log2(v) % 1 == 0 for v in positive)
-    ):
-        places = _ticks(values, 5)
-        axes.set_xticks([values[place] for place in places], [number(values[place]) for place in places])
-
-
-def _draw_line(axes: Axes, x: Array, aucs: Array, top: float, colour: Array, is_sparse: bool) -> None:
+def _draw_line(axes: Axes, x: Array, aucs: Array, top: float, colour: str, is_sparse: bool) -> None:
     axes.plot(x, aucs.clip(max=1e3 * top), color=colour, linewidth=1.2, marker="o" * is_sparse, markersize=3)
     if is_sparse or (aucs > top).all():
         for marker, off in (("x", np.isinf(aucs)), ("^", np.isfinite(aucs) & (aucs > top))):
-            axes.plot(x[off], np.full(off.sum(), top), marker, color=colour, markersize=5, clip_on=False)
+            axes.plot(
+                x[off], np.full(off.sum(), top), marker, color=colour, markersize=5, clip_on=False, in_layout=False
+            )
 
 
 def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
@@ -87,22 +67,25 @@ def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
     surfaces = [learner.surface(parameter) for learner in learners]
     traces, (least, top) = sorted({trace for own, *_ in surfaces for trace in own}), _range(learners)
     figure, panels = _panels(learners, {parameter, *TRACES[: 2 * (len(traces) > 1)]}, sharey=True)
-    colours = colormaps["viridis"](np.linspace(0, 0.9, len(traces)))
+    is_listed = len(traces) <= len(_LISTED_COLOURS)
+    colours = (
+        _LISTED_COLOURS if is_listed else list(map(to_hex, colormaps["viridis"](np.linspace(0, 0.9, len(traces)))))
+    )
     for axes, (own_traces, values, aucs) in zip(panels, surfaces, strict=True):
         for trace, line in zip(own_traces, aucs, strict=True):
             ran = ~np.isnan(line)
             _draw_line(
                 axes, np.array(values)[ran], line[ran], top, colours[traces.index(trace)], len(values) <= _MOST_MARKED
             )
-        _fit_parameter(axes, values)
+        plotting.fit_values(axes, values)
         fit_errors(axes, least, top)
-    if len(traces) > _MOST_LISTED:
+    if not is_listed:
         scale = ScalarMappable(Normalize(-0.5, len(traces) - 0.5), ListedColormap(colours))
         bar = figure.colorbar(scale, ax=panels, label=_trace_name(learners), aspect=30)
         places = _ticks(traces, _MOST_TICKS)
         bar.set_ticks(places, labels=[f"{traces[place]:.3g}" for place in places])
     elif len(traces) > 1:
-        lines = [Line2D([], [], color=colour) for colour in colours]
+        lines = [Line2D([], [], color=colour) for colour in colours[: len(traces)]]
         figure.legend(
             lines, [f"{trace:g}" for trace in traces], title=_trace_name(learners), loc="outside right center"
         )
@@ -123,7 +106,7 @@ def heat_maps(learners: list[LearnerResults]) -> Figure:
         rows, columns = np.nonzero(np.isinf(aucs))
         axes.plot(columns, rows, "x", color="#555555", markersize=3, markeredgewidth=0.6)
         across, up = _ticks(alphas, 4), _ticks(traces, 6)
-        axes.set_xticks(across, [number(alphas[place]) for place in across])
+        axes.set_xticks(across, [plotting.number(alphas[place]) for place in across])
         axes.set_yticks(up, [f"{traces[place]:.3g}" for place in up])
         axes.grid(False)
     bar = figure.colorbar(image, ax=panels, label=_score_name(learners), extend="max", aspect=30)
@@ -144,7 +127,7 @@ def waterfall(learners: list[LearnerResults]) -> Figure:
             index + rng.uniform(-0.35, 0.35, len(stable)),
             stable.clip(max=top),
             s=3 if many else 10,
-            color=plotting.line_style(index)["color"],
+            color=plotting.line_style(learner.place)["color"],
             alpha=0.4 if many else 0.7,
             linewidths=0,
             rasterized=many,

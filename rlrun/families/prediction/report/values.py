@@ -5,6 +5,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rlrun.analysis.parts import Rows
 from rlrun.core import plotting
 from rlrun.core.types import Array
 from rlrun.families.prediction.report.panels import MOST_QUESTIONS, stack, styles, wrapped
@@ -13,14 +14,17 @@ from rlrun.families.prediction.report.results import LearnerResults
 _MOST_MARKED, _TRUTH = 40, "#bbbbbb"
 
 
-def _draw_beside(axes: Axes, x: Array, truth: Array | None, lines: dict[str, Array], name: str) -> None:
+def _draw_beside(axes: Axes, x: Array, truth: Array | None, lines: dict[tuple[str, int], Array], name: str) -> None:
     """A line far from the truth leaves the scale, so that it flattens no other."""
     if truth is not None:
         axes.plot(x, truth, color=_TRUTH, linewidth=4, marker="o" * (len(x) <= _MOST_MARKED), label=name)
     near = [line for line in lines.values() if np.isfinite(line).all()]
-    if truth is not None and len(lines) > 1:
-        near = [line for line in near if np.abs(line - truth).max() <= 3 * np.abs(truth).max()] or near
-    for (label, line), style in zip(lines.items(), styles(list(lines.values())), strict=True):
+    if truth is not None and near:
+        misses = [np.abs(line - truth).max() for line in near]
+        most = max(3 * np.abs(truth).max(), 10 * min(misses))
+        near = [line for line, miss in zip(near, misses, strict=True) if miss <= most]
+    chosen = styles(list(lines.values()), [place for _, place in lines])
+    for ((label, _), line), style in zip(lines.items(), chosen, strict=True):
         is_near = any(line is one for one in near)
         style |= {"markevery": None} if len(x) <= _MOST_MARKED else {}
         axes.plot(
@@ -28,10 +32,10 @@ def _draw_beside(axes: Axes, x: Array, truth: Array | None, lines: dict[str, Arr
         )
 
 
-def _drawable(learners: list[LearnerResults], name: str) -> dict[str, Array]:
-    shape = learners[0].kept[1][name].shape
-    kept = ((label, arrays[name]) for label, arrays in (learner.kept for learner in learners))
-    return {label: values for label, values in kept if values.shape == shape}
+def _drawable(learners: list[LearnerResults], name: str) -> dict[tuple[str, int], Array]:
+    """By each one's label and colour."""
+    kept = {(learner.kept[0], learner.place): learner.kept[1][name] for learner in learners}
+    return {key: values for key, values in kept.items() if values.shape == learners[0].kept[1][name].shape}
 
 
 def by_state(learners: list[LearnerResults]) -> Figure:
@@ -86,3 +90,16 @@ def on_map(learner: LearnerResults) -> Figure:
             panels[1, number].set_xlabel("x")
     figure.colorbar(image, ax=panels, label="Value; grey is not predicted", extend="both")
     return figure
+
+
+def map_rows(learner: LearnerResults) -> Rows:
+    arrays = learner.kept[1]
+    return [
+        {
+            "question": question,
+            "state": state,
+            "true": arrays["true_values"][question, state],
+            "learned": arrays["learned_values"][question, state],
+        }
+        for question, state in np.argwhere(arrays["active"]).tolist()
+    ]

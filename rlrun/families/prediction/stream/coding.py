@@ -24,7 +24,7 @@ class Raw:
     def __init__(self, log: Log, unitless: bool) -> None:
         """If `unitless`, each input is divided by its largest size."""
         self._inputs = [log.columns.numbers[name] for name in log.config.inputs]
-        self.size = len(self._inputs)
+        self.size, self.ranges = len(self._inputs), dict[str, list[float]]()
         self.unit_f = np.array([(np.abs(input_t).max() or 1.0) if unitless else 1.0 for input_t in self._inputs])
 
     def __call__(self, rows: Array | slice) -> Rows:
@@ -39,7 +39,8 @@ class Tiles:
 
     def __init__(self, log: Log) -> None:
         self._config, self._numbers, self.size = log.config, log.columns.numbers, log.config.feature_count
-        self._ranges = {name: (self._numbers[name].min(), np.ptp(self._numbers[name])) for name in log.config.inputs}
+        own = {name: (self._numbers[name].min(), self._numbers[name].max()) for name in log.config.inputs}
+        self.ranges = {name: list(map(float, ends)) for name, ends in (own | log.config.ranges).items()}
         self.unit_f = np.ones(self.size)
 
     def __call__(self, rows: Array | slice) -> Rows:
@@ -47,8 +48,9 @@ class Tiles:
         for group in self._config.tiled_together:
             tile_tn, cells = np.arange(tilings), (tiles + 1) ** len(group)
             for axis, name in enumerate(group):
-                low, span = self._ranges[name]
-                fine_t1 = ((self._numbers[name][rows, None] - low) / (span or 1) * tiles * tilings).astype(np.int64)
+                least, most = self.ranges[name]
+                share_t1 = (self._numbers[name][rows, None].clip(least, most) - least) / (most - least or 1)
+                fine_t1 = (share_t1 * tiles * tilings).astype(np.int64)
                 tile_tn = tile_tn * (tiles + 1) + (fine_t1 + (2 * axis + 1) * np.arange(tilings) % tilings) // tilings
             parts.append(first + tile_tn)
             first += tilings * cells

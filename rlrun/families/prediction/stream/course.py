@@ -5,7 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from rlrun.core.types import Array
+from rlrun.core.errors import InputError
+from rlrun.core.types import Array, State
 from rlrun.families.prediction.course import Course, Size, Work, shares
 from rlrun.families.prediction.layout import Transitions, moves_of, table_of
 from rlrun.families.prediction.program import Program
@@ -80,6 +81,16 @@ class StreamCourse(Course):
         stop = len(log.row_x) if log.config.is_off_policy else min(map(len, log.returns))
         names = [f"{question.cumulant}, γ = {question.discount:g}" for question in log.config.questions]
         return self._predicted(weights_rkf[0], max(0, stop - SHOWN_ROWS), stop) | {"questions": np.array(names)}
+
+    def state(self) -> State:
+        return {"ranges": self._coder.ranges}
+
+    def refuse_weights_of(self, state: State) -> None:
+        if (ranges := state.get("ranges", {})) != self._coder.ranges:
+            words = ",".join(f"{name}:[{least!r},{most!r}]" for name, (least, most) in ranges.items())
+            raise InputError(
+                f"The checkpoint's weights are for other tiles. To use its own, add 'env.ranges={{{words}}}'."
+            )
 
     def files(self, weights_rkf: Array) -> dict[str, dict[str, Array]]:
         return {"predictions.npz": self._predicted(weights_rkf[0], 0, len(self._log.row_x))}

@@ -1,5 +1,6 @@
 """Turning tables into a task, or refusing them by naming the entry that is wrong."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from rlrun.families.prediction.tasks.task import Outcomes, Task
 
 _ALWAYS, _DENSE = ("features", "behavior", "target", "start"), ("transitions", "rewards", "discount")
 _OPTIONAL = ("initial_weights", "outcomes")
-_TOLERANCE = 1e-6
+_TOLERANCE, _MOST_AXES = 1e-6, 4
 
 
 def _entry(name: str, index: Any) -> str:
@@ -23,7 +24,9 @@ def _entry(name: str, index: Any) -> str:
 def _first_flaw(name: str, value: Any) -> str | None:
     """Why nested lists are not a table of numbers."""
     if not isinstance(value, list):
-        return None if type(value) in (int, float) else f"{name} is {value!r}, not a number"
+        return None if type(value) in (int, float) else f"{name} is {reprlib.repr(value)}, not a number"
+    if name.count("[") > _MOST_AXES:
+        return f"{name} is a list, but no table has so many axes"
     for place, item in enumerate(value):
         if flaw := _first_flaw(f"{name}[{place}]", item):
             return flaw
@@ -35,7 +38,7 @@ def _first_flaw(name: str, value: Any) -> str | None:
 def numbers(name: str, value: Any) -> Array:
     try:
         table = np.asarray(value)
-        if table.dtype.kind not in "biuf":
+        if table.dtype.kind not in "biuf" or table.ndim > 2 * _MOST_AXES:
             raise ValueError
     except ValueError:
         raise InputError(f"{_first_flaw(name, value) or f'{name} does not hold numbers'}.") from None

@@ -1,9 +1,12 @@
 """Users' tasks, policies and trajectories, as .npz, .json or .yaml."""
 
+import math
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ from rlrun.core.yaml_files import read_stored_yaml, read_table_yaml
 from rlrun.families.prediction.tasks.checks import build_task, indices, numbers, probabilities
 from rlrun.families.prediction.tasks.task import Task
 
+MOST_ENTRIES, _LARGEST_JSON = 250_000_000, 2**28
 _TRAJECTORY_KEYS = ("states", "actions", "features")
 _REFERENCE_RESULTS = "cases"
 """Where a file may keep results to check a learner against."""
@@ -38,16 +42,32 @@ def naming(source: Path | str) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from None
 
 
+def _claimed_entries(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """In numbers of eight bytes, which is what each entry becomes."""
+    with archive.open(member) as file:
+        is_first = np.lib.format.read_magic(file) == (1, 0)
+        shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0)(
+            file
+        )
+    if not dtype.hasobject and math.prod(shape) * dtype.itemsize > member.file_size:
+        raise ValueError(f"the header of {member.filename} claims a shape of {shape}, which is more than it holds")
+    return math.prod(shape) * math.ceil(dtype.itemsize / 8)
+
+
 def read_npz(path: Path) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        require_memory(4 * size, f"Reading {path}", "Use a smaller file.")
+            entries = sum(_claimed_entries(archive, member) for member in archive.infolist())
+        if entries > MOST_ENTRIES:
+            raise InputError(
+                f"{path} has {entries:,} entries; the limit is {MOST_ENTRIES:,}. A large task can list its outcomes."
+            )
+        require_memory(24 * entries, f"Reading {path}", "Use a smaller file.")
         with np.load(path, allow_pickle=False) as file:
             return dict(file)
     except InputError:
         raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"Cannot read {path} as an .npz of numbers: {error}") from error
 
 
@@ -61,7 +81,12 @@ def _read_npy(path: Path) -> dict[str, Any]:
 
 def _read_tables(path: Path, strict: bool = True, may_be_bare: bool = False) -> dict[str, Any]:
     read_yaml = read_table_yaml if strict else read_stored_yaml
-    readers = {".npz": read_npz, ".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
+    readers: dict[str, Callable[[Path], Any]] = {
+        ".npz": read_npz,
+        ".json": partial(read_json, most_bytes=_LARGEST_JSON),
+        ".yaml": read_yaml,
+        ".yml": read_yaml,
+    }
     readers |= {".npy": _read_npy} if may_be_bare else {}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path} should end in .npz, .json or .yaml.")
@@ -77,7 +102,7 @@ def table_bytes(path: Path) -> bytes:
     return b"".join(f"{name} {tables[name].shape}".encode() + tables[name].tobytes() for name in sorted(tables))
 
 
-def read_task(path: Path, strict: bool) -> Task:
+def read_task(path: Path, strict: bool = True) -> Task:
     tables = _read_tables(path, strict)
     with naming(path):
         return build_task(tables)

@@ -9,11 +9,15 @@ from rlrun.core.files import read_text
 from rlrun.core.types import Array
 from rlrun.families.pursuit.config import PursuitEnv
 
-MAX_SIDE = 1024
+MAX_SIDE, _LARGEST_FILE = 1024, 2**23
 
 
 def read_map(path: Path) -> Array:
-    rows = {number: line.rstrip() for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
+    rows = {
+        number: line.rstrip()
+        for number, line in enumerate(read_text(path, _LARGEST_FILE).split("\n"), 1)
+        if line.strip()
+    }
     width = len(next(iter(rows.values()), ""))
     for number, row in rows.items():
         for column, mark in enumerate(row, 1):

@@ -1,0 +1,44 @@
+"""One run's folder, as Python sees it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rlrun.core.trainer import Policy
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `rlrun.train` gives. Each member is read from the folder when it is asked for."""
+
+    folder: Path
+
+    @property
+    def config(self) -> dict[str, Any]:
+        from rlrun.run.folder import RunFolder
+
+        return RunFolder(self.folder).stored_config()
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        from rlrun.run.folder import RunFolder
+
+        return RunFolder(self.folder).summary()
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each evaluation."""
+        import pandas as pd
+
+        return pd.read_csv(self.folder / "metrics.csv", float_precision="round_trip")
+
+    def policy(self, checkpoint: str = "latest", trust_code: bool = True) -> Policy:
+        """It trusts the classes that the run names, since you have just run them."""
+        from rlrun.run.saved import load_policy
+
+        return load_policy(self.folder, checkpoint, trust_code)

@@ -1,0 +1,62 @@
+"""Starting and ending the process that sends a run to its tracker."""
+
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError, missing_extra, warn
+from rlrun.core.files import read_json
+from rlrun.run.folder import RunFolder
+from rlrun.run.record import Record
+
+PROGRESS, LOG = "tracker.json", "tracker.log"
+_PATIENCE_SECONDS = 45
+
+
+def require_tracker(config: RunConfig) -> None:
+    if config.tracker and not importlib.util.find_spec(config.tracker):
+        raise missing_extra(f"tracker={config.tracker}", config.tracker)
+
+
+def is_behind(run: Path) -> bool:
+    """True if the run's tracker lacks some of it."""
+    with suppress(InputError):
+        return not read_json(run / PROGRESS).get("is_whole")
+    return (run / LOG).exists()
+
+
+@contextmanager
+def tracked(config: RunConfig, run: Path, working_folder: str) -> Iterator[None]:
+    """A tracker's local store is relative to the folder in which the run began."""
+    if not config.tracker:
+        yield
+        return
+    command = [sys.executable, "-P", "-m", "rlrun.trackers.follower", str(run.absolute())]
+    place = working_folder if Path(working_folder).is_dir() else None
+    # In a session of its own, it and the tracker's helpers outlast a Ctrl-C or a kill, and send what is left.
+    follower = subprocess.Popen(
+        command, stdin=subprocess.PIPE, cwd=place, env=os.environ | config.env_set, start_new_session=True
+    )
+    try:
+        yield
+    finally:
+        try:
+            follower.communicate(timeout=_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(follower.pid, signal.SIGKILL)
+            follower.wait()
+        if is_behind(run):
+            warn(f"tracker={config.tracker} lacks some of this run; see {run / LOG}. `rlrun resume` sends the rest.")
+
+
+def catch_up(folder: RunFolder) -> None:
+    """Send what the tracker lacks of a finished run."""
+    if is_behind(folder.path):
+        with tracked(folder.config_from(folder.stored_config()), folder.path, Record(folder.path).working_folder):
+            pass

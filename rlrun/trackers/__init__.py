@@ -1,0 +1,1 @@
+"""Sending runs to Weights & Biases or MLflow."""
