@@ -24,6 +24,8 @@ tensorflow_logging.get_absl_handler().python_handler.setStream(sys.__stderr__)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    # The tests already fill every core, and each further job at once costs its own imports.
+    monkeypatch.setenv("RLRUN_CORES", "1")
 
 
 @pytest.fixture

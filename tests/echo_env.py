@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import psutil
 
 import rlrun
 
@@ -57,3 +58,17 @@ class Builder(rlrun.Trainer):
         pass
 
     adopt = restore
+
+
+class Assassin(Builder):
+    """With a score of 0, it kills the launcher's process that supervises it."""
+
+    def __init__(self, config, score, **others):
+        if score == 0 and "rlrun.sweep.nursery" in psutil.Process().cmdline():
+            psutil.Process().parent().parent().kill()
+            os._exit(1)
+        super().__init__(config, score, **others)
+
+
+def suggest(config, trial):
+    trial.suggest_int("+env.kwargs.size", 7, 7)

@@ -134,7 +134,7 @@ def test_hydras_flags(rlrun_cli, monkeypatch):
     assert "--shell-completion" in rlrun_cli("--hydra-help").out
     assert "agent/lstm_sac" in finish(start("--info defaults")).out
     assert "steps=N" in rlrun_cli("resume --help").out
-    monkeypatch.setenv("COMP_LINE", "rlrun agent=gtd agent.e")
+    monkeypatch.setenv("COMP_LINE", "rlrun agent=gtd agent.et")
     assert finish(start("-sc query=bash")).out.split() == ["agent.eta="]
 
 

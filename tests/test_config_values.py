@@ -133,18 +133,13 @@ def test_an_axis_keeps_its_place_among_the_edits(rlrun_cli, echoes):
 @pytest.mark.parametrize("sweeper", ["fusing", "optuna"])
 def test_a_files_axes_keep_their_types(rlrun_cli, echoes, sweeper):
     params = "{+env.kwargs.limit: null, env.kwargs.odd: [{'1': .inf}, '010', null, 2^-1], ~env.kwargs.gone: null}"
-    if sweeper == "optuna":
-        # Its schema takes only text.
-        params = """{+env.kwargs.limit: 'null', env.kwargs.odd: "{a:.inf},'010',null,2^-1", ~env.kwargs.gone: '1'}"""
     study = (
         f"# @package _global_\nenv: {{kwargs: {{gone: 1}}}}\nhydra: {{mode: MULTIRUN, sweeper: {{params: {params}}}}}"
     )
     write_files({"conf/experiment/odd.yaml": study})
     grid = " hydra/sweeper/sampler=grid" if sweeper == "optuna" else ""
     rlrun_cli(f"{QUICK_ECHO} experiment=odd hydra/sweeper={sweeper}{grid}")
-    assert echoes() == {
-        ascii(({"limit": None, "odd": odd}, None)) for odd in ({"a" if grid else "1": math.inf}, "010", None, 0.5)
-    }
+    assert echoes() == {ascii(({"limit": None, "odd": odd}, None)) for odd in ({"1": math.inf}, "010", None, 0.5)}
 
 
 def test_null_among_paths_and_empty_text():

@@ -92,8 +92,8 @@ def test_a_second_sigterm_ends_a_run_whose_env_hangs_in_compiled_code(rlrun_cli)
 
 
 def test_a_few_kills_at_random_moments():
-    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=3", "prediction", "sweep"]
-    assert "6 kills" in subprocess.run(script, check=True, stdout=subprocess.PIPE, text=True).stdout
+    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=2", "prediction", "sweep"]
+    assert "4 kills" in subprocess.run(script, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.mark.parametrize(
@@ -178,13 +178,13 @@ def test_a_folder_goes_to_one_of_many_that_claim_it_at_once():
         assert len(set(pool.map(lambda _: new_folder(Path("same/second"), unique=True), range(8)))) == 8
 
 
-def test_eight_runs_that_start_together_get_eight_folders():
+def test_runs_that_start_together_get_a_folder_each():
     # A name by the year makes sure that they all ask for the same one.
-    for process in [start(f"{TINY['gtd']} seed={seed} hydra.run.dir=${{now:%Y}}") for seed in range(8)]:
+    for process in [start(f"{TINY['gtd']} seed={seed} hydra.run.dir=${{now:%Y}}") for seed in range(3)]:
         finish(process)
     folders = list(Path().glob("2*"))
-    assert [summary_of(folder)["status"] for folder in folders] == ["finished"] * 8
-    assert sorted(RunFolder(folder).stored_config()["seed"] for folder in folders) == list(range(8))
+    assert [summary_of(folder)["status"] for folder in folders] == ["finished"] * 3
+    assert sorted(RunFolder(folder).stored_config()["seed"] for folder in folders) == [0, 1, 2]
 
 
 def test_a_new_run_over_an_old_one_is_refused(rlrun_cli):

@@ -8,15 +8,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+import optuna
 import psutil
 import pytest
 import yaml
 from hydra.errors import MissingConfigException
-from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for, without_network
+from support import QUICK_ECHO, ROOT, TINY, finish, rows_of, start, stored_config, summary_of, wait_for, without_network
 
 from rlrun import InputError
 from rlrun.cli.main import command
 from rlrun.compose.errors import plain_errors
+from rlrun.compose.overrides import read_assignment
+from rlrun.run.folder import sole_writer
+from rlrun.sweep.axes import axis_values
+from rlrun.sweep.search_space import Axis, stored_axis
 
 # A fused chunk, and an env whose module lies only beside the user's config.
 GRID = "-m agent=gtd,mine alpha=0.01,0.1 steps=80 eval.every=40 eval.episodes=2 env.id=my_envs:Mine-v0"
@@ -80,15 +85,58 @@ def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
     assert len(list(Path("s/jobs/0/tensorboard").iterdir())) == 2
 
 
-def test_optuna_minimises_error_outlives_divergence_and_resumes():
-    line = "experiment=tune_gtd runs=2 steps=300 'alpha=choice(0.02,50)' 'eta=1' 'lmbda=interval(0.4,0.5)'"
-    finish(start(f"{line} hydra.sweeper.n_trials=4 hydra.sweep.dir=s"))
-    first = rows_of("s/results.csv")
-    finish(start("resume s hydra.sweeper.n_trials=6"))
+@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
+def test_a_job_that_its_launcher_loses_spares_the_rest(rlrun_cli, echoes, launcher):
+    line = f"-m {QUICK_ECHO} agent._target_=echo_env.Assassin agent.score=0,1,2 hydra/launcher={launcher}"
+    assert "The launcher lost this job" in finish(start(f"{line} hydra.sweep.dir=s"), status=1).err
+    assert [row["status"] for row in rows_of("s/results.csv")] == ["failed", "finished", "finished"]
+
+
+def test_a_resume_leaves_a_running_jobs_folder_alone(rlrun_cli):
+    rlrun_cli(f"-m {TINY['gtd']} hydra.sweep.dir=s")
+    with sole_writer(Path("s/jobs/0")):
+        process = start("resume s steps=300")
+        assert "Waiting for jobs/0" in process.stdout.readline()
+        assert stored_config("s/jobs/0")["steps"] == 200
+    finish(process)
+    assert summary_of("s/jobs/0")["steps"] == 300
+
+
+SEARCH = "experiment=tune_gtd runs=2 steps=300 eval.every=0 'alpha=choice(0.02,50)' eta=1 'lmbda=range(0,1,0.25)'"
+
+
+def test_optuna_minimises_error_outlives_divergence_and_resumes_into_its_database(rlrun_cli):
+    line = f"{SEARCH} hydra.sweeper.sampler.n_startup_trials=2"
+    rlrun_cli(f"{line} hydra.sweeper.n_trials=6 hydra.sweep.dir=whole")
+    rlrun_cli(
+        f"{line} hydra.sweeper.storage=sqlite:///x.db hydra.sweeper.study_name=x "
+        "hydra.sweeper.n_trials=3 hydra.sweep.dir=s"
+    )
+    rlrun_cli("resume s hydra.sweeper.n_trials=6")
     rows = rows_of("s/results.csv")
-    assert rows[:4] == first and len(rows) == 6 and {row["status"] for row in rows} == {"finished", "diverged"}
-    best = yaml.safe_load(Path("s/optimization_results.yaml").read_text())
-    assert best["best_value"] == min(float(row["auc"]) for row in rows)
+    assert rows == rows_of("whole/results.csv") and {row["status"] for row in rows} == {"finished", "diverged"}
+    best, study = (
+        yaml.safe_load(Path("s/optimization_results.yaml").read_text()),
+        optuna.load_study(study_name="x", storage="sqlite:///x.db"),
+    )
+    assert best["best_value"] == study.best_value == min(float(row["auc"]) for row in rows)
+    assert [trial.params["agent.lmbda"] for trial in study.trials] == [float(row["agent.lmbda"]) for row in rows]
+
+
+@pytest.mark.parametrize("text", ["range(0,1,0.25)", "range(0.1,0.8,0.1)", "range(10,0,-3)", "0,false,1,1.0,[2]"])
+def test_an_axis_holds_the_same_values_in_a_search_as_in_a_grid(text):
+    assignment = read_assignment(f"x={text}")
+    axis, study = Axis(stored_axis(assignment, None)), optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    drawn = {repr(axis.from_optuna(study.ask({"x": axis.distribution}).params["x"])) for _ in range(100)}
+    assert drawn == set(map(repr, axis_values(assignment, None)))
+
+
+def test_the_plugins_other_ways_to_name_axes_take_effect(rlrun_cli, echoes):
+    space = "hydra.sweeper.search_space={agent.score:{type:int,low:3,high:3}}"
+    space += " hydra.sweeper.custom_search_space=echo_env.suggest"
+    rlrun_cli(f"-m {QUICK_ECHO} hydra/sweeper=optuna hydra.sweeper.n_trials=1 {space} hydra.sweep.dir=s")
+    config = stored_config("s/jobs/0")
+    assert (config["agent"]["score"], config["env"]["kwargs"]) == (3, {"size": 7})
 
 
 def test_optuna_maximises_return():

@@ -28,7 +28,7 @@ def commands(text):
 
 def test_the_examples_of_extending_learn(rlrun_cli):
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
-    corridor, chain, _, _, climber, _ = commands(EXTENDING)
+    corridor, chain, _, _, climber, *_ = commands(EXTENDING)
     for name, line in {"corridor": corridor, "chain": chain, "climber": climber}.items():
         rlrun_cli(f"{line.partition(' hydra.run')[0]} hydra.run.dir={name}")
     assert summary_of("corridor")["final"] == -3

@@ -158,6 +158,7 @@ def test_other_input_beyond_a_limit_is_refused(rlrun_cli):
 )
 def test_the_limits_of_nested_control_groups_hold(monkeypatch, membership, files):
     write_files(files | {"membership": membership})
+    monkeypatch.delenv("RLRUN_CORES")
     monkeypatch.setattr(machine, "_MEMBERSHIP", Path("membership"))
     monkeypatch.setattr(machine, "_GROUPS", Path())
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))

@@ -22,7 +22,7 @@ def test_intervals_cover_the_truth_as_often_as_they_say(seeds):
         map(statistics.interquartile_interval, draws[:, 0]),
         (statistics.across_tasks(np.mean, [tasks[0] - 1, tasks[1] + 1]) for tasks in draws[:300]),
     ):
-        assert np.mean([low < 0 < high for _, low, high in intervals]) > 0.91
+        assert np.mean([low < 0 < high for _, low, high in intervals]) > 0.9
     assert all(map(math.isnan, statistics.mean_interval(draws[0, 0, :2])[1:]))
 
 

@@ -121,7 +121,8 @@ def test_failures_are_isolated_reported_and_retried(rlrun_cli):
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, number, status):
+def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, monkeypatch, number, status):
+    monkeypatch.setenv("RLRUN_CORES", "2")
     line = f"{TOY} env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=600"
     Path("brake").touch()
     process = start(f"-m {line} seed=0,1 'hydra.sweep.dir=a b,c=é'")

@@ -35,7 +35,10 @@ class Run:
         """A row for each evaluation."""
         import pandas as pd
 
-        return pd.read_csv(self.folder / "metrics.csv", float_precision="round_trip")
+        from rlrun.run.logs import read_metrics
+
+        rows = read_metrics(self.folder / "metrics.csv")
+        return pd.DataFrame(rows or {"step": []}).astype({"step": int})
 
     def policy(self, checkpoint: str = "latest", trust_code: bool = True) -> Policy:
         """It trusts the classes that the run names, since you have just run them."""

@@ -8,7 +8,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.core.errors import InputError, missing_extra, suggest
 
-_EXTRAS = {"joblib": "joblib", "ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm", "optuna": "optuna"}
+_EXTRAS = {"joblib": "joblib", "ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Iterable, Sequence
+from functools import cache
 from importlib import resources, util
 from pathlib import Path
 
@@ -25,8 +26,11 @@ def argument_parser() -> ArgumentParser:
     return parser
 
 
+@cache
 def _store_schemas() -> None:
     store = ConfigStore.instance()
+    # Hydra would copy the whole store for each composition, though it also copies each config that it takes from it.
+    type(store).__deepcopy__ = lambda self, _: self  # type: ignore[attr-defined]
     run = {key: value for key, value in RunConfig.defaults().items() if key not in KINDS}
     store.store(group="schema", name="run", node=run)
     for group, schemas in KINDS.items():

@@ -1,6 +1,7 @@
 """Numba compilation, set up one way for the whole project."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,8 +10,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Cached on disk and free of the GIL. No fast-math, so that NaN stays NaN."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Free of the GIL, and cached on disk where that can be written. No fast-math, so that NaN stays NaN."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    # With a read-only install and home, Numba finds no place, and each process compiles for itself.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
 
 
 def warm_up() -> None:

@@ -22,7 +22,9 @@ def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str, config: RunC
     choices, label, colour = folder.choices(), plotting.metric_label(metric), plotting.COLOURS[0]
     with plotting.styled():
         figure = plotting.new_figure()
-        axes = figure.subplots()
+        # Fixed margins take half the time of fitted ones, which matters in a short job.
+        figure.set_layout_engine("none")
+        axes = figure.add_axes((0.14, 0.12, 0.82, 0.8))
         axes.plot(steps, mean, color=colour, marker="o" if len(steps) < 30 else "", markersize=3)
         if np.isfinite(stderr).any():
             axes.fill_between(steps, mean - stderr, mean + stderr, color=colour, alpha=0.2, linewidth=0)

@@ -19,11 +19,12 @@ from rlrun.run.signals import StopRequest
 from rlrun.sweep.checking import Findings, check_jobs
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
-from rlrun.sweep.launch import HydraLauncher, is_local
 from rlrun.sweep.plan import Plan, folder_of
 from rlrun.sweep.plan_file import read_plan, write_plan
 from rlrun.sweep.planning import grid_cases
-from rlrun.sweep.search import Search, plan_search
+from rlrun.sweep.plugins import HydraLauncher, is_local
+from rlrun.sweep.search import Search
+from rlrun.sweep.search_space import plan_search
 from rlrun.sweep.studies import Study, is_search, read_studies
 
 
@@ -68,7 +69,7 @@ def check_sweep(composer: Composer, typed: list[Assignment]) -> Checked:
     path, unique = sweep_folder(plan, samples.jobs())
     name_jobs(samples)
     if plan.is_search:
-        Search.settle_options(master, findings.configs)
+        Search.settle_options(plan, master, findings.configs)
     return Checked(plan, master, findings, path, unique)
 
 
@@ -132,5 +133,5 @@ def resume_sweep(sweep: Path, assignments: list[Assignment]) -> int:
         if plan.is_search:
             if not plan.searched:
                 plan_search(composer, studies, plan)
-            Search.settle_options(studies[0].master, [Search.sample_config(plan)])
+            Search.settle_options(plan, studies[0].master, [Search.sample_config(plan)])
         return _run(sweep, plan, composer, studies[0].master, stop)

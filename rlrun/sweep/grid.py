@@ -4,8 +4,9 @@ from pathlib import Path
 
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.ending import conclude
-from rlrun.sweep.launch import HydraLauncher, is_complete, run_jobs
+from rlrun.sweep.launch import is_complete, run_jobs
 from rlrun.sweep.plan import Plan
+from rlrun.sweep.plugins import HydraLauncher
 from rlrun.sweep.rerun import rerun_jobs
 
 

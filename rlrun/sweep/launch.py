@@ -1,61 +1,25 @@
 """Getting a sweep's unfinished jobs run: on this machine's cores, or through one of Hydra's launchers."""
 
-import os
+import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
 from pathlib import Path
 
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
-from omegaconf import DictConfig, open_dict
-
-from rlrun.compose.interpolation import escaped
-from rlrun.compose.library import BUILT_IN_PRIMARY
-from rlrun.compose.overrides import quoted, value_text
 from rlrun.config.run import RunConfig
 from rlrun.config.tree import updated
 from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
 from rlrun.families.registry import parse_run
+from rlrun.run.folder import has_writer
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended
 from rlrun.run.tracking import catch_up
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
-from rlrun.sweep.supervisor import STOP, Supervisor
-from rlrun.sweep.worker import PROGRESS
-
-
-@dataclass
-class HydraLauncher:
-    context: HydraContext
-    config: DictConfig
-
-    def config_for(self, sweep: Path, sample: RunConfig) -> DictConfig:
-        """With a job's values, which the plugin's settings may interpolate."""
-        with open_dict(self.config):
-            for key, value in escaped(sample.plain()).items():
-                self.config[key] = value
-            self.config.hydra.sweep.dir = escaped(str(sweep))
-        return self.config
-
-
-def is_local(config: DictConfig) -> bool:
-    return bool(config.hydra.runtime.choices["hydra/launcher"] == "basic")
-
-
-def cores_per_job(config: DictConfig) -> int | None:
-    """What a launcher plugin gives each job; None where the job can see that for itself."""
-    launcher = config.hydra.launcher
-    if "ray" in launcher:
-        return max(1, int(launcher.ray.remote.get("num_cpus", 1)))
-    if "cpus_per_task" in launcher:
-        return int(launcher.cpus_per_task or 1)
-    if "n_jobs" in launcher:
-        return max(1, cores() // launcher.n_jobs)
-    return None
+from rlrun.sweep.plugins import HydraLauncher
+from rlrun.sweep.supervisor import STOP, Supervisor, record_failure
+from rlrun.sweep.worker import DONE, PROGRESS, tell_progress
 
 
 def is_complete(sweep: Path, job: Job, plan: Plan) -> bool:
@@ -82,10 +46,20 @@ def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
     return config
 
 
-def run_launched_job(config: DictConfig) -> None:
-    """The task function that Hydra's launchers call. All that the job needs is in its folder."""
-    with closing(Supervisor(Path(config.sweep_dir), config.sweep_cores)) as supervisor:
-        supervisor.run(config.sweep_job, restarts=3)
+def _wait_for_writer(folder: Path, stop: StopRequest) -> None:
+    while has_writer(folder) and not stop.signal:
+        time.sleep(0.2)
+
+
+def _is_made_ready(sweep: Path, job: Job, plan: Plan, monitor: Monitor, stop: StopRequest) -> bool:
+    """A job of an earlier attempt may still be running. Its folder is its own until it ends."""
+    if was_running := has_writer(sweep / job.name):
+        print(f"Waiting for {job.name}, which is still running.", flush=True)
+        _wait_for_writer(sweep / job.name, stop)
+    if stop.signal or (was_running and is_complete(sweep, job, plan)):
+        return False
+    monitor.watch(job, prepare(sweep, job, plan).steps)
+    return True
 
 
 def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLauncher | None, stop: StopRequest) -> None:
@@ -113,40 +87,62 @@ def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: 
     threads = plan.changes.get("threads", plan.config(sweep, jobs[0])[0].threads)
     at_once = min(len(jobs), max(1, cores() // (1 if threads == "auto" else threads)))
 
-    waiting = iter(jobs)
+    waiting = iter(sorted(jobs, key=lambda job: has_writer(sweep / job.name)))
 
     def take_turns(_: int) -> None:
         with closing(Supervisor(sweep, cores() // at_once)) as supervisor:
             while not stop.signal and (job := next(waiting, None)):
-                monitor.watch(job, prepare(sweep, job, plan).steps)
-                supervisor.run(job.name)
+                if _is_made_ready(sweep, job, plan, monitor, stop):
+                    supervisor.run(job.name)
 
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(take_turns, range(at_once)))
 
 
-def _run_through(
-    launcher: HydraLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest
-) -> None:
-    for job in jobs:
-        monitor.watch(job, prepare(sweep, job, plan).steps)
-    with open_dict(launcher.config_for(sweep, plan.config(sweep, jobs[0])[0])):
-        ray = launcher.config.hydra.launcher.get("ray")
-        if ray and (ray.init.get("address") or os.environ.get("RAY_ADDRESS")):
-            # The plugin would fill in a size, which Ray refuses when it joins a running cluster.
-            ray.init.object_store_memory = None
-    place, share = quoted(escaped(str(sweep))), value_text(cores_per_job(launcher.config))
-    # The plugin composes a config of its own for each job, and makes the folder that this names. It needs no more.
-    shared = [f"hydra.sweep.dir={place}", "hydra.sweep.subdir=.", f"++sweep_dir={place}", f"++sweep_cores={share}"]
-    launcher.config.hydra.overrides.hydra, launcher.config.hydra.job.config_name = [], BUILT_IN_PRIMARY
-    overrides = [[f"++sweep_job={quoted(escaped(job.name))}", *shared] for job in jobs]
+def _progress(folder: Path) -> str | None:
+    """None if the job has not begun."""
+    with suppress(OSError):
+        return (folder / PROGRESS).read_text()
+    return None
+
+
+def _launch(launcher: HydraLauncher, sweep: Path, jobs: list[Job], sample: RunConfig, stop: StopRequest) -> str:
+    """Gives the launcher's error, if it had one."""
     try:
-        plugin = Plugins.instance().instantiate_launcher(launcher.context, run_launched_job, launcher.config)
-        for result in plugin.launch(overrides, initial_job_idx=0):
-            _ = result.return_value
+        launcher.launch(sweep, [job.name for job in jobs], sample)
     except (KeyboardInterrupt, SystemExit) as error:
         # Ray installs its own handler for SIGTERM, and joblib passes on its workers' Ctrl-C.
         stop.signal = stop.signal or (2 if isinstance(error, KeyboardInterrupt) else 15)
     except Exception as error:
-        if not stop.signal:
-            raise RunError(f"The launcher failed. {explain(error)}") from error
+        return explain(error)
+    return ""
+
+
+def _run_through(
+    launcher: HydraLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest
+) -> None:
+    """A launcher that breaks takes innocent jobs with it, so those that it lost go to the back for one more try."""
+    waiting = [job for job in jobs if _is_made_ready(sweep, job, plan, monitor, stop)]
+    sample, most, tried = plan.config(sweep, jobs[0])[0], launcher.most_at_once or len(jobs), set[str]()
+    while waiting and not stop.signal:
+        batch, waiting = waiting[:most], waiting[most:]
+        error = _launch(launcher, sweep, batch, sample, stop)
+        for job in batch:
+            _wait_for_writer(sweep / job.name, stop)
+        if stop.signal:
+            break
+        progress = {job.name: _progress(sweep / job.name) for job in batch}
+        if error and set(progress.values()) == {None}:
+            raise RunError(f"The launcher failed. {error}")
+        lost = [job for job in batch if progress[job.name] != DONE and not is_complete(sweep, job, plan)]
+        for job in sorted(lost, key=lambda job: progress[job.name] is not None):
+            folder = folder_of(sweep, job)
+            if error and (progress[job.name] is None or job.name not in tried):
+                tried |= {job.name} if progress[job.name] is not None else set()
+                (folder.path / PROGRESS).unlink(missing_ok=True)
+                waiting.append(job)
+            else:
+                record_failure(
+                    folder, f"The launcher lost this job: it was cancelled, killed or out of time. {error}".strip()
+                )
+                tell_progress(folder.path, DONE)

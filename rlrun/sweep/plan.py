@@ -92,8 +92,9 @@ class Case:
                 edits.append(Edit(key, point[key], f"{edit}={value_text(point[key])}"))
         return edits
 
-    def at_trial(self, trial: Mapping[str, Any]) -> "Case":
-        axes = {key: [value] for key, value in trial.items() if key in self._axis_keys}
+    def at_trial(self, trial: Mapping[str, Any], searched: set[str]) -> "Case":
+        """A key that is not `searched` was suggested by a user's function."""
+        axes = {key: [value] for key, value in trial.items() if key in self._axis_keys or key not in searched}
         return replace(self, labels=dict(trial), axes=axes | self.axes)
 
 
@@ -140,6 +141,8 @@ class Plan:
     """False if one of Hydra's launcher plugins runs the jobs."""
     searched: list[dict[str, Any]] = field(default_factory=list)
     """If Optuna chooses the points: the axes, as it is given them. The cases are then what trials start from."""
+    suggested: list[str] = field(default_factory=list)
+    """The further keys that `hydra.sweeper.custom_search_space` has chosen values for."""
     trials: list[Trial] | None = None
     folders: list[str] = field(default_factory=list)
     """Each job's name, if `hydra.sweep.subdir` gives them."""
@@ -160,7 +163,8 @@ class Plan:
     def running_cases(self) -> list[Case]:
         if self.trials is None:
             return self.cases
-        return [self.cases[trial.case].at_trial(trial.values) for trial in self.trials]
+        searched = set(self.keys) - set(self.suggested)
+        return [self.cases[trial.case].at_trial(trial.values, searched) for trial in self.trials]
 
     def seed_groups(self) -> Iterator[list[Job]]:
         """The jobs, in lists that differ only in their seed."""

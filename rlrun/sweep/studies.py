@@ -43,7 +43,7 @@ class Study:
 
 
 def is_search(master: DictConfig) -> bool:
-    return "optuna" in str(master.hydra.sweeper.get("_target_"))
+    return "n_trials" in master.hydra.sweeper
 
 
 def _is_someones(key: str) -> bool:
@@ -52,9 +52,22 @@ def _is_someones(key: str) -> bool:
     return any(name in schema.model_fields for schema in KINDS.get(group, {}).values())
 
 
+def _axis_text(key: str, space: Any) -> Any:
+    """An entry of `hydra.sweeper.search_space`, as one of `params`. Its `high` is within it."""
+    match space:
+        case {"type": "categorical", "choices": list(choices)}:
+            return choices
+        case {"type": "int" | "float" as kind, "low": low, "high": high}:
+            if step := space.get("step"):
+                return f"{kind}(range({low},{high + step / 2 if kind == 'float' else high + 1},{step}))"
+            return f"tag(log,{kind}(interval({low},{high})))" if space.get("log") else f"{kind}(interval({low},{high}))"
+    raise InputError(f"hydra.sweeper.search_space.{key} needs a type, with choices, or with low and high.")
+
+
 def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]) -> dict[Any, Any]:
     """An interpolation that spells an axis, as in range(${runs}), is resolved now. Others are left to each point."""
-    params = dict(options.get("params") or {})
+    space = options.get("search_space") or {}
+    params = {key: _axis_text(key, own) for key, own in space.items()} | dict(options.get("params") or {})
     for name, text in params.items():
         bare = re.sub(r"\$\{[^}]*\}", "", str(text))
         if isinstance(text, str) and bare != text and (not bare or re.fullmatch(r"\w+\(.*\)", bare)):

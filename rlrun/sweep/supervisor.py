@@ -68,6 +68,7 @@ class Supervisor:
     def run(self, job: str, restarts: int = 0) -> None:
         """`restarts` is for a scheduler that signals every process before it requeues the job."""
         folder = RunFolder(self._sweep / job)
+        tell_progress(folder.path, 0)
         for _ in range(restarts + 1):
             if self._stop_file.exists():
                 break
@@ -92,6 +93,10 @@ def _record_crash(folder: RunFolder, status: int) -> None:
         cause = f"The process was killed by {signal.Signals(-status).name}."
     else:
         cause = log.rpartition("\n")[2].rpartition("InputError: ")[2] or f"The process exited with status {status}."
+    record_failure(folder, cause, log)
+
+
+def record_failure(folder: RunFolder, cause: str, log: str = "") -> None:
     with suppress(OSError):
         folder.traceback.write_text(f"{log}\n{cause}\n", encoding="utf-8")
         folder.write_summary({"steps": 0} | folder.summary() | {"status": "failed", "error": cause})

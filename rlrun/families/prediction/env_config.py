@@ -149,7 +149,7 @@ class StreamConfig(PredictionEnv):
         for name in {name for group in self.together or [] for name in group} - set(self.inputs):
             raise ValueError(f"env.together has {name}, which is not in env.inputs")
         for name, (least, most) in self.ranges.items():
-            if name not in self.inputs or least >= most:
+            if name not in self.inputs or least > most:
                 raise ValueError(f"env.ranges.{name} should be [least,most] for one of env.inputs")
         if self.feature_count > MOST_LOG_FEATURES:
             raise ValueError(

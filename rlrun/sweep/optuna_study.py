@@ -1,0 +1,126 @@
+"""Asking Optuna for trials, and telling it their scores.
+
+The study that samples lives in memory, and a resumed search tells it the earlier trials again. So the sweep's folder is
+the only record that a search needs. A database, if one is named, gets a copy of each trial.
+"""
+
+import random
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+
+from rlrun.compose.overrides import full_key
+from rlrun.core.errors import InputError, import_extra
+from rlrun.core.imports import import_object
+from rlrun.core.lossless import identity
+from rlrun.envs.building import blaming
+from rlrun.sweep.axes import MAX_POINTS, refuse_above
+from rlrun.sweep.search_space import Axis
+
+Values = dict[str, Any]
+_ORIGIN, _SQLITE = "rlrun_trial", "sqlite:///"
+
+
+class OptunaStudy:
+    def __init__(self, config: DictConfig, axes: Sequence[Axis]) -> None:
+        """`config` has the settled options, under `hydra.sweeper`."""
+        self._optuna = import_extra("optuna", "hydra/sweeper=optuna", "optuna")
+        self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
+        self._config, self._options, self._axes = config, config.hydra.sweeper, {axis.key: axis for axis in axes}
+        self._study = self._optuna.create_study(direction=self._options.direction)
+        self._copy: Any = None
+        self._sampler = {key: value for key, value in self._options.sampler.items() if value is not None}
+        self._is_grid = self._sampler["_target_"].endswith("GridSampler")
+        self._grid = self._shuffled_grid() if self._is_grid else None
+        self._seen = set[str]()
+        self._extend = self._options.custom_search_space and import_object(
+            self._options.custom_search_space, "hydra.sweeper.custom_search_space"
+        )
+        if not self._is_grid:
+            options = {key: value for key, value in self._sampler.items() if key != "n_ehvi_candidates"}
+            with blaming("hydra.sweeper.sampler cannot be made"), warnings.catch_warnings(action="ignore"):
+                self._study.sampler = instantiate(OmegaConf.create(options), _convert_="all")
+
+    def _shuffled_grid(self) -> Iterator[Values]:
+        count = 1
+        for axis in self._axes.values():
+            if axis.values is None:
+                raise InputError(f"hydra/sweeper/sampler=grid needs lists of values, and {axis.key} is an interval.")
+            refuse_above(count := count * len(axis.values), MAX_POINTS, "points")
+        points = list(product(*(axis.values or [] for axis in self._axes.values())))
+        random.Random(self._sampler["seed"]).shuffle(points)
+        return (dict(zip(self._axes, point, strict=True)) for point in points)
+
+    def connect(self, name: str, working_folder: str) -> None:
+        """Open the database. The sampler learns from the trials that other searches left in the study."""
+        if not (url := self._options.storage):
+            return
+        if isinstance(url, str) and url.startswith(_SQLITE) and ":memory:" not in url:
+            url = _SQLITE + str(Path(working_folder, url.removeprefix(_SQLITE)))
+        with blaming("hydra.sweeper.storage cannot be opened"):
+            storage = url if isinstance(url, str) else instantiate(url)
+            self._copy = self._optuna.create_study(
+                storage=storage,
+                study_name=self._options.study_name or name,
+                direction=self._options.direction,
+                load_if_exists=True,
+            )
+        if self._copy.direction != self._study.direction:
+            raise InputError(
+                f"The study {self._copy.study_name} seeks the other end of its score. Choose another study_name."
+            )
+        self._name, finished = name, self._copy.get_trials(states=[self._optuna.trial.TrialState.COMPLETE])
+        own = [one for one in finished if one.user_attrs.get(_ORIGIN, "").rpartition("#")[0] == name]
+        self._copied = {one.user_attrs[_ORIGIN] for one in own}
+        spaces = {key: axis.distribution for key, axis in self._axes.items()}
+        for trial in finished:
+            if trial not in own and trial.distributions == spaces:
+                self._add(self._study, trial.params, trial.distributions, trial.value, {})
+
+    def _add(self, study: Any, params: Values, distributions: Values, score: float, notes: Values) -> None:
+        study.add_trial(
+            self._optuna.trial.create_trial(params=params, distributions=distributions, value=score, user_attrs=notes)
+        )
+
+    def ask(self, earlier: Values | None) -> tuple[Any, Values] | None:
+        """None once a grid is used up. `earlier` are the values that this trial had, if it has been asked before."""
+        if self._grid:
+            point = earlier or next((point for point in self._grid if identity(point) not in self._seen), None)
+            if point is None:
+                return None
+            self._seen.add(identity(point))
+            self._study.enqueue_trial({key: axis.for_optuna(point[key]) for key, axis in self._axes.items()})
+        with blaming("Optuna cannot choose a trial"), warnings.catch_warnings(action="ignore"):
+            trial = self._study.ask({key: axis.distribution for key, axis in self._axes.items()})
+            if self._extend:
+                self._extend(self._config, trial)
+        return trial, earlier or self._values_of(trial)
+
+    def _values_of(self, trial: Any) -> Values:
+        return {
+            full_key(key.lstrip("+")): self._axes[key].from_optuna(param) if key in self._axes else param
+            for key, param in trial.params.items()
+        }
+
+    def tell(self, number: int, trial: Any, values: Values, score: float) -> None:
+        params, distributions = trial.params, trial.distributions
+        with warnings.catch_warnings(action="ignore"):
+            if identity(self._values_of(trial)) == identity(values):
+                self._study.tell(trial, score)
+            else:
+                # Another version of Optuna, or another history, chose it.
+                self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
+                params = {key: axis.for_optuna(values[key]) for key, axis in self._axes.items()}
+                distributions = {key: distributions[key] for key in params}
+        # A range of format 1 could reach its end, which is now outside it.
+        with suppress(ValueError):
+            if params != trial.params:
+                self._add(self._study, params, distributions, score, {})
+            if self._copy and (origin := f"{self._name}#{number}") not in self._copied:
+                self._add(self._copy, params, distributions, score, {_ORIGIN: origin})
