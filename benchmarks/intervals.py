@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.analysis import statistics
 
-TRIALS, rng = 2000, np.random.default_rng(0)
+TRIALS, rng = 1000, np.random.default_rng(0)
 SHAPES = {
     "bell-shaped": lambda size: rng.normal(size=size),
     "skewed": lambda size: rng.exponential(size=size),

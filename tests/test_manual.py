@@ -29,9 +29,9 @@ def commands(text):
 def test_the_examples_of_extending_learn(rlrun_cli):
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
     corridor, chain, _, _, climber, *_ = commands(EXTENDING)
-    for name, line in {"corridor": corridor, "chain": chain, "climber": climber}.items():
+    for name, line in {"chain": chain, "climber": climber}.items():
         rlrun_cli(f"{line.partition(' hydra.run')[0]} hydra.run.dir={name}")
-    assert summary_of("corridor")["final"] == -3
+    assert "length: 4" in rlrun_cli(f"{corridor} --cfg job").out
     assert summary_of("chain")["final"] < 0.05
     assert summary_of("climber")["final"] > 100
     rlrun_cli(f"{climber} steps=20 hydra.run.dir=resumed")
@@ -41,6 +41,16 @@ def test_the_examples_of_extending_learn(rlrun_cli):
     trace, policy = np.load("trace.npz"), rlrun.load("climber", trust_code=True)
     assert [policy.act(seen) for seen in trace["observations"]] == trace["actions"].tolist()
     assert len(trace["actions"]) == 18 and Path("film.gif").read_bytes().startswith(b"GIF")
+
+
+def test_the_tutorials_commands_give_what_it_says(rlrun_cli):
+    shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("outputs"))
+    text = (ROOT / "docs/tutorial.md").read_text()
+    printed = "".join(rlrun_cli(line).out for line in commands(text))
+    assert summary_of("outputs/first")["final"] > -250 and summary_of("outputs/corridor")["final"] == -3
+    for line in re.findall(r"^(?:e?td |0\.00|Points).*", text, re.MULTILINE):
+        assert line in printed
+    assert Path("outputs/sweep/report.html").is_file() and summary_of("outputs/cell")["status"] == "finished"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -65,7 +65,9 @@ def _curves(settings: list[Setting], metric: str, look: Look) -> Iterator[Pictur
     if any((run.folder.path / "episodes.csv").is_file() for run in runs):
         read_training = partial(training_curve, column=metric)
         training = curves_picture("training", settings, read_training, ("Steps", f"{name} in training"), look)
-        training.caption = "Training episodes, with their exploration and rewards, in 50 bins. " + training.caption
+        training.caption = (
+            "Training episodes, with their exploration and rewards, in up to 50 bins. " + training.caption
+        )
         yield from [training] * bool(training.rows)
     sides = [
         key[:-5]

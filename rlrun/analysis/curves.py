@@ -21,13 +21,14 @@ Reader = Callable[[Run], Curve]
 
 
 def training_curve(run: Run, column: str) -> Curve:
-    """The mean of the episodes that ended in each fiftieth of the run. A torn or missing file gives what it has."""
+    """The mean of the episodes that ended in each bin of steps. A torn or missing file gives what it has."""
     try:
         episodes = pd.read_csv(run.folder.path / "episodes.csv", usecols=["step", column])
     except (OSError, ValueError):
         return np.zeros(0), np.zeros(0)
     episodes = episodes.iloc[: None if run.complete else -1].apply(pd.to_numeric, errors="coerce").dropna()
-    binned = episodes.groupby(np.ceil(episodes["step"] * _TRAINING_BINS / episodes["step"].max())).mean()
+    bins = np.clip(len(episodes) // 5, 10, _TRAINING_BINS)
+    binned = episodes.groupby(np.ceil(episodes["step"] * bins / episodes["step"].max())).mean()
     return binned["step"].to_numpy(), binned[column].to_numpy()
 
 

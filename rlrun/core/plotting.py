@@ -50,7 +50,9 @@ def styled(width: float | None = None, height: float | None = None) -> Iterator[
     token = _SIZE.set((width, height))
     try:
         with (
-            matplotlib.rc_context(_STYLE | ({"font.size": 8} if width and width < _NARROW_INCHES else {})),
+            matplotlib.rc_context(
+                _STYLE | ({"font.size": 8, "axes.titlesize": 8} if width and width < _NARROW_INCHES else {})
+            ),
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -119,7 +121,7 @@ def fit_values(axes: Axes, values: list[float]) -> None:
 
 
 def entitle(figure: Figure, title: str) -> None:
-    figure.suptitle(textwrap.fill(title, round(11 * figure.get_figwidth())), fontsize=11)
+    figure.suptitle(textwrap.fill(title, round(11 * figure.get_figwidth())), fontsize="large")
 
 
 def legend(figure: Figure, *panels: Axes) -> None:

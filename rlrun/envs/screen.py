@@ -33,4 +33,5 @@ def frame_of(env: Any) -> Array:
         if "pygame" in str(error) and "pygame" not in sys.modules:
             raise missing_extra("Drawing this env", "video") from error
         hint = " Without a screen, MuJoCo needs OSMesa or EGL: apt install libosmesa6." * ("mujoco" in sys.modules)
+        hint += " It draws with pyglet, which needs a display." * ("pyglet" in sys.modules)
         raise InputError(f"The env cannot draw a frame. {explain_in_place(error)}{hint}") from error
