@@ -25,5 +25,5 @@ if __name__ == "__main__":
     print(f"stock Hydra, 228 empty jobs: {1000 * stock.seconds / 228:.0f} ms a point")
     fused = sweep("fused", f"agent=td alpha={ALPHAS} lmbda={LAMBDAS}")[1]
     print(f"rlrun, 228 fused points of 50 runs x 20,000 steps: {1000 * fused.seconds / 228:.0f} ms a point")
-    apart = sweep("apart", "agent=td steps=1 runs=1 eval.mode=off seed=range(12)")[1]
-    print(f"rlrun, 12 one-step runs, a process each: {1000 * apart.seconds / 12:.0f} ms a point")
+    apart = sweep("apart", "agent=td steps=1 runs=1 eval.mode=off seed=range(60)")[1]
+    print(f"rlrun, 60 one-step runs, a process each: {1000 * apart.seconds / 60:.0f} ms a point")

@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -147,6 +148,8 @@ class Space:
 
     builder: Any
     size: int
+    strands: int = 1
+    """Totals that run side by side, since each addition waits on the one before. It changes the rounding."""
     _dots: dict[frozenset[Entries], Scalar] = field(default_factory=dict)
 
     @contextmanager
@@ -156,11 +159,16 @@ class Space:
 
     def total(self, term: Callable[[Any], Scalar], join: Callable[[Scalar, Scalar], Scalar] = operator.add) -> Scalar:
         """Over features."""
-        first = term(cgutils.intp_t(0))
-        running = cgutils.alloca_once_value(self.builder, first.value)
-        with cgutils.for_range(self.builder, cgutils.intp_t(self.size), start=cgutils.intp_t(1)) as loop:
-            self.builder.store(join(Scalar(self.builder, self.builder.load(running)), term(loop.index)).value, running)
-        return Scalar(self.builder, self.builder.load(running))
+        builder, strands, index = self.builder, self.strands, cgutils.intp_t
+        running = [cgutils.alloca_once_value(builder, term(index(strand)).value) for strand in range(strands)]
+        whole = self.size - self.size % strands
+        with cgutils.for_range_slice(builder, index(strands), index(whole), index(strands)) as (first, _):
+            for strand, slot in enumerate(running):
+                builder.store(
+                    join(Scalar(builder, builder.load(slot)), term(builder.add(first, index(strand)))).value, slot
+                )
+        totals = [Scalar(builder, builder.load(slot)) for slot in running]
+        return reduce(join, totals + [term(index(feature)) for feature in range(whole, self.size)])
 
     def dot(self, left: Entries, right: Entries) -> Scalar:
         pair = frozenset((left, right))

@@ -35,6 +35,8 @@ from rlrun.families.prediction.shortcuts import off_target
 
 _WIDTH = len(COLUMNS)
 _USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
+_STRANDS = 6
+"""For the many features of a tiled log. Tasks keep one, and with it the rounding of their stored runs."""
 _EVENT_NUMBERS = 2**14
 """Events are listed this many numbers at a time, so that they stay in the cache."""
 _programs: dict[str, tuple[Program, Scoring]] = {}
@@ -51,7 +53,7 @@ def _emit_step(
     error: Stored,
 ) -> None:
     """An event is: the ticks for which the error has held, its row, the row before, x, and x′."""
-    space = Space(memory.builder, size)
+    space = Space(memory.builder, size, _STRANDS if scoring == "none" and size > 4 * _STRANDS else 1)
     places = {variable: memory.skip(span.start) for variable, span in layout_of(program, size).rows.items()}
     row, last = ({column: event[1 + start + i] for i, column in enumerate(COLUMNS)} for start in (0, _WIDTH))
     x, x_next = (Vector(space, {event.skip(1 + 2 * _WIDTH + start): 1.0}) for start in (0, size))
