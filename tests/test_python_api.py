@@ -80,7 +80,9 @@ def test_a_mistake_raises(overrides, words):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupt_or_the_callers_death_leaves_a_run_that_resumes(number):
     line = "agent=td env=boyan runs=2 steps=1e9 eval.every=1e5 hydra.run.dir=run"
-    process = script("import rlrun, sys\nrlrun.train(*sys.argv[1:])", *line.split())
+    # A shell's background job begins with Ctrl-C ignored.
+    text = "import rlrun, signal, sys\nsignal.signal(2, signal.default_int_handler)\nrlrun.train(*sys.argv[1:])"
+    process = script(text, *line.split())
     wait_for(lambda: Path("run/metrics.csv").exists() and len(rows_of("run/metrics.csv")) > 1)
     process.send_signal(number)
     assert ("KeyboardInterrupt" in finish(process, -number).err) == (number == signal.SIGINT)
