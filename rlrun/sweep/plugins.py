@@ -1,13 +1,10 @@
 """Handing jobs to one of Hydra's launcher plugins."""
 
 import os
-import re
-import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
@@ -18,9 +15,8 @@ from rlrun.compose.library import BUILT_IN_PRIMARY
 from rlrun.compose.overrides import quoted, value_text
 from rlrun.config.run import RunConfig
 from rlrun.core.machine import cores
+from rlrun.sweep.slurm import largest_array, waiting_for_every_job
 from rlrun.sweep.supervisor import Supervisor
-
-_USUAL_ARRAY_SIZE = 1001
 
 
 @dataclass
@@ -43,13 +39,7 @@ class HydraLauncher:
     @property
     def most_at_once(self) -> int | None:
         """Slurm refuses a longer array of jobs."""
-        if not str(self.config.hydra.launcher.get("_target_")).endswith("SlurmLauncher"):
-            return None
-        with suppress(OSError, subprocess.SubprocessError):
-            settings = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True, timeout=60).stdout
-            if found := re.search(r"^MaxArraySize\s*=\s*(\d+)", settings, re.MULTILINE):
-                return max(1, int(found[1]))
-        return _USUAL_ARRAY_SIZE
+        return largest_array() if _is_slurm(self.config) else None
 
     def launch(self, sweep: Path, jobs: Sequence[str], sample: RunConfig) -> None:
         """Returns once the plugin has no more word of any of the jobs."""
@@ -64,33 +54,18 @@ class HydraLauncher:
         self.config.hydra.overrides.hydra, self.config.hydra.job.config_name = [], BUILT_IN_PRIMARY
         overrides = [[f"++sweep_job={quoted(escaped(job))}", *shared] for job in jobs]
         plugin = Plugins.instance().instantiate_launcher(self.context, run_launched_job, self.config)
-        with _waiting_for_every_job() if self._is_submitit else nullcontext():
+        with waiting_for_every_job() if self._is_submitit else nullcontext():
             results = plugin.launch(overrides, initial_job_idx=0)
         for result in filter(None, results):
             _ = result.return_value
 
 
-@contextmanager
-def _waiting_for_every_job() -> Iterator[None]:
-    """The plugin would return at the first job that is cancelled or lost, while the others are still queued."""
-    from submitit import Job
-
-    results = Job.results
-
-    def unless_lost(job: Any) -> Any:
-        with suppress(Exception):
-            return results(job)
-        return [None]
-
-    Job.results = unless_lost
-    try:
-        yield
-    finally:
-        Job.results = results
-
-
 def is_local(config: DictConfig) -> bool:
     return bool(config.hydra.runtime.choices["hydra/launcher"] == "basic")
+
+
+def _is_slurm(config: DictConfig) -> bool:
+    return str(config.hydra.launcher.get("_target_")).endswith("SlurmLauncher")
 
 
 def _cores_per_job(config: DictConfig) -> int | None:
@@ -100,7 +75,7 @@ def _cores_per_job(config: DictConfig) -> int | None:
         return max(1, int(launcher.ray.remote.get("num_cpus", 1)))
     if "cpus_per_task" in launcher:
         # Slurm may grant more than was asked, and tells the job.
-        return None if str(launcher._target_).endswith("SlurmLauncher") else int(launcher.cpus_per_task or 1)
+        return None if _is_slurm(config) else int(launcher.cpus_per_task or 1)
     if "n_jobs" in launcher:
         return max(1, cores() // launcher.n_jobs)
     return None
