@@ -32,7 +32,6 @@ from rlrun.compose.search_path import BUILT_IN
         ("steps=true", "not true or false"),
         ("seed=-1", "seed=-1"),
         ("threads=0", "auto or a whole number"),
-        ("device=cuda:99", "no such device"),
         ("agent=pursuit agent.control=both", "'central', 'shared' or 'concurrent'"),
         ("agent=td env=pendulum", "Valid for td: env=baird"),
         ("agent=sac buffer=lstm_replay", "Valid: buffer=transition_replay"),

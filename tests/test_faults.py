@@ -3,6 +3,7 @@
 import os
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import toy_envs
-from support import ROOT, TINY, assert_same_run, finish, rows_of, start, summary_of, trainer_for, wait_for
+from support import (
+    ROOT,
+    TINY,
+    assert_same_run,
+    finish,
+    rows_of,
+    start,
+    summary_of,
+    trainer_for,
+    wait_for,
+)
 
 from rlrun.core.errors import RunError
 from rlrun.run.checkpoints import Checkpoints
@@ -165,6 +176,20 @@ def test_a_write_that_the_disk_refuses_leaves_the_last_checkpoint_good(rlrun_cli
     assert Checkpoints(Path("run/checkpoints")).latest().step == 200
     rlrun_cli("resume run")
     assert_same_run("whole", "run")
+
+
+def test_a_read_only_install_and_home_fail_nothing():
+    # Root may write anywhere, so mounts forbid it.
+    script = 'for folder in "$0" "$HOME"; do mount -o bind,ro "$folder" "$folder" || exit; done; exec "$@"'
+    isolate = ["unshare", "-m" if os.geteuid() == 0 else "-rm", "sh", "-c", script, str(ROOT)]
+    Path("home").mkdir()
+    variables = {"HOME": str(Path("home").absolute()), "PATH": os.environ["PATH"]}
+    if not shutil.which("unshare") or subprocess.run([*isolate, "true"], env=variables).returncode:
+        pytest.skip("No mount namespace can be made here")
+    line = f"-m {TINY['gtd']} alpha=0.01,0.02 hydra.sweep.dir=s"
+    subprocess.run([*isolate, sys.executable, "-m", "rlrun", *line.split()], env=variables, check=True)
+    assert [row["status"] for row in rows_of("s/results.csv")] == ["finished"] * 2
+    assert Path("s/sensitivity.png").exists() and not any(Path("home").iterdir())
 
 
 def test_an_unwritable_folder_is_refused(rlrun_cli):
