@@ -45,7 +45,7 @@ def compare(env: str, steps: int) -> None:
     began = time.perf_counter()
     trainer.advance(200 + steps)
     fused = steps * 50 * grid[0].size / (time.perf_counter() - began)
-    plain = numpy_gtd(trainer.course.task, 40_000)
+    plain = numpy_gtd(trainer.source.task, 40_000)
     print(f"{env}: {fused / 1e6:.0f} million learner-steps a second; NumPy {plain:,.0f}; {fused / plain:,.0f} times")
 
 

@@ -42,7 +42,7 @@ def train(*overrides: str) -> Run:
     """Train one run. The overrides are the command line's: `rlrun.train("agent=gtd", "alpha=0.01")`."""
     from rlrun.api.command import call
 
-    return Run(call("train", [], overrides))
+    return Run(call("train", [], overrides), _was_run_here=True)
 
 
 def multirun(*overrides: str) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def resume(folder: str | os.PathLike[str], *overrides: str) -> Run | pd.DataFram
     from rlrun.run.folder import RunFolder
 
     path = call("resume", ["resume", str(Path(folder).absolute())], overrides, config_text(Path(folder)))
-    return Run(path) if RunFolder(path).exists() else results(path)
+    return Run(path, _was_run_here=True) if RunFolder(path).exists() else results(path)
 
 
 def results(*folders: str | os.PathLike[str]) -> pd.DataFrame:
@@ -95,7 +95,7 @@ def make_env(config: Any, evaluation: bool = False) -> Any:
 def pursuit_env(**options: Any) -> Any:
     """The compiled pursuit env as a PettingZoo ParallelEnv. It takes `env=pursuit`'s keys, and `render_mode`."""
     import_extra("pettingzoo", "rlrun.pursuit_env", "pettingzoo")
-    from rlrun.families.pursuit.envs.parallel import ParallelPursuit
+    from rlrun.families.teams.envs.parallel import ParallelPursuit
 
     return ParallelPursuit(**options)
 

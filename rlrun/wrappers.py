@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.config.tree import flatten
-from rlrun.core.errors import suggest
+from rlrun.core.errors import first_of, suggest
 from rlrun.core.types import Array
 from rlrun.envs.spaces import MAX_CHOICES, Part, nest, parts_of
 
@@ -98,7 +98,7 @@ class DistanceReward(gymnasium.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> _Step:
         observation, _, terminated, truncated, info = self.env.step(action)
         entries = flatten(info)
-        for key in set(self._keys).difference(entries):
+        if (key := first_of(set(self._keys).difference(entries))) is not None:
             raise KeyError(f"DistanceReward: the env's info has no {key}. {suggest(key, entries)}")
         position, goal = (np.ravel(_as_numpy(entries[key])) for key in self._keys)
         distance = float(np.linalg.norm(position - goal))

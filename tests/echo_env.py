@@ -64,7 +64,7 @@ class Assassin(Builder):
     """With a score of 0, it kills the launcher's process that supervises it."""
 
     def __init__(self, config, score, **others):
-        if score == 0 and "rlrun.sweep.nursery" in psutil.Process().cmdline():
+        if score == 0 and "rlrun.sweep.fork_server" in psutil.Process().cmdline():
             psutil.Process().parent().parent().kill()
             os._exit(1)
         super().__init__(config, score, **others)

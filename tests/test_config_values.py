@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import QUICK_ECHO, configure, rows_of, stored_config, write_files
 
-from rlrun.compose.interpolation import Outside, escaped, resolved
+from rlrun.compose.interpolation import ResolverCache, escaped, resolved
 from rlrun.compose.overrides import can_be_typed, plain_value, read_assignment
 from rlrun.core import lossless
 from rlrun.core.yaml_files import read_config_yaml, read_stored_yaml, write_yaml
@@ -61,7 +61,7 @@ def test_every_way_of_storing_gives_the_value_back(value):
     write_yaml(Path("value.yaml"), value)
     assert ascii(read_stored_yaml(Path("value.yaml"))) == ascii(read_config_yaml(Path("value.yaml"))) == ascii(value)
     assert ascii(lossless.decode(json.loads(json.dumps(lossless.encode(value), allow_nan=False)))) == ascii(value)
-    assert ascii(resolved({"a": escaped(value), "b": "${a}"}, "b", Outside())) == ascii(value)
+    assert ascii(resolved({"a": escaped(value), "b": "${a}"}, "b", ResolverCache())) == ascii(value)
 
 
 @given(

@@ -28,7 +28,8 @@ from support import (
 
 from rlrun.core.errors import RunError
 from rlrun.run.checkpoints import Checkpoints
-from rlrun.run.folder import RunFolder, new_folder
+from rlrun.run.claiming import new_folder
+from rlrun.run.folder import RunFolder
 
 FAULTY = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended hydra.run.dir=run"
 SLOW = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=400 checkpoint.keep=1"

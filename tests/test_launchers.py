@@ -19,7 +19,7 @@ from rlrun import InputError
 from rlrun.cli.main import command
 from rlrun.compose.errors import plain_errors
 from rlrun.compose.overrides import read_assignment
-from rlrun.run.folder import sole_writer
+from rlrun.run.claiming import sole_writer
 from rlrun.sweep.axes import axis_values
 from rlrun.sweep.search_space import Axis, stored_axis
 
@@ -73,7 +73,7 @@ def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
     process = start(f"-m {line} hydra/launcher=submitit_local hydra.sweep.dir=s")
     wait_for(lambda: list(Path("s").glob("jobs/0/checkpoints/step*")))
     _, worker = (
-        p for p in psutil.Process(process.pid).children(recursive=True) if "rlrun.sweep.nursery" in p.cmdline()
+        p for p in psutil.Process(process.pid).children(recursive=True) if "rlrun.sweep.fork_server" in p.cmdline()
     )
     # The signal by which Slurm tells submitit that a job is being pre-empted.
     worker.parent().parent().send_signal(signal.SIGUSR2)

@@ -94,9 +94,9 @@ def awkward_task():
 )
 def test_the_kernel_equals_a_plain_loop_and_its_scores_are_exact(env, rule, parameters):
     trainer = learn(rule, env if isinstance(env, str) else env(), 1234, **parameters)
-    questions = range(len(trainer.course.task.target_ksa))
+    questions = range(len(trainer.source.task.target_ksa))
     weights, errors = zip(
-        *(plain_loop(trainer.course.task, k, 1234, rule, **parameters) for k in questions), strict=True
+        *(plain_loop(trainer.source.task, k, 1234, rule, **parameters) for k in questions), strict=True
     )
     assert np.abs(weights).max() > 0.01
     np.testing.assert_allclose(trainer.weights()[0], weights, atol=1e-8)
@@ -173,7 +173,7 @@ def test_the_kernel_leaves_subnormal_numbers_working():
 def test_settings_that_overflow_are_set_aside_without_touching_the_others():
     alphas = [0.001 * (1 + place) if place % 3 == 0 else 50.0 + place for place in range(40)]
     fused = learn("gtd", "collision", 3000, 3, {"agent.alpha": alphas}, lmbda=0.5)
-    assert fused.course.questions[0]._live_blocks == 2
+    assert fused.source.questions[0]._live_blocks == 2
     calm = learn("gtd", "collision", 3000, 3, {"agent.alpha": alphas[::3]}, lmbda=0.5)
     results = []
     for trainer in (fused, calm):

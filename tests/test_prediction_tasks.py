@@ -26,7 +26,7 @@ TWO_STATES = {
 
 
 def task_of(line):
-    return trainer_for(f"runs=1 {line}").course.task
+    return trainer_for(f"runs=1 {line}").source.task
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlrun
-from rlrun.families.pursuit.config import PursuitEnv
-from rlrun.families.pursuit.envs.pursuit import Pursuit
-from rlrun.families.pursuit.envs.pursuit_rules import CAUGHT
+from rlrun.families.teams.config import PursuitEnv
+from rlrun.families.teams.envs.pursuit import Pursuit
+from rlrun.families.teams.envs.pursuit_rules import CAUGHT
 
 CROWDED = {"x_size": 6, "y_size": 5, "n_pursuers": 6, "n_evaders": 4, "max_cycles": 150}
 OPTION_SETS = [

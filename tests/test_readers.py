@@ -17,7 +17,7 @@ from rlrun import InputError
 from rlrun.compose.source import UserConfigSource
 from rlrun.core import machine
 from rlrun.families.prediction.tasks.files import read_task, read_trajectory
-from rlrun.families.pursuit.envs.maps import read_map
+from rlrun.families.teams.envs.maps import read_map
 
 
 def read_config(path):

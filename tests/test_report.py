@@ -29,7 +29,10 @@ def test_intervals_cover_the_truth_as_often_as_they_say(seeds):
 def test_statistics_have_the_values_worked_out_by_hand():
     scores = np.array([1.0, 2, 3, 4, 5, 6, 7, 100])
     assert statistics.interquartile_interval(scores)[0] == 4.5
-    assert statistics.duel(np.array([3.0, 4, 5]), np.array([0.0, 1, 2])) == (1, pytest.approx(2 / math.comb(6, 3)))
+    assert statistics.probability_of_improvement(np.array([3.0, 4, 5]), np.array([0.0, 1, 2])) == (
+        1,
+        pytest.approx(2 / math.comb(6, 3)),
+    )
     assert statistics.performance_profile([scores, np.array([0.0, 9])], np.array([4, 50])).tolist() == [0.5, 1 / 16]
     assert statistics.smoothed(np.array([0.0, 3, 0, 6, 1]), 3).tolist() == [0, 1, 3, 7 / 3, 1]
     # Each task's seeds agree, so a stratified bootstrap has nothing to vary.

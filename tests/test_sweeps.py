@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for
 
 from rlrun.compose.composer import Composer
-from rlrun.compose.interpolation import Outside
+from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignment, read_assignments, value_text
 from rlrun.sweep.axes import axis_values
@@ -50,7 +50,9 @@ def test_geometric_ranges():
 @pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), ("high_variance_rooms", 50_000)])
 def test_a_study_has_the_papers_16416_settings(task, steps):
     composer = Composer(Sources())
-    cases = grid_cases(composer, read_studies(composer, read_assignments([f"experiment={task}_study"])), Outside())
+    cases = grid_cases(
+        composer, read_studies(composer, read_assignments([f"experiment={task}_study"])), ResolverCache()
+    )
     plan = Plan([], cases)
     config = plan.point(next(plan.jobs())).config()
     assert sum(case.setting_count for case in cases) == 16_416 and len(cases) == 11

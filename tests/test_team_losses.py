@@ -5,8 +5,8 @@ import pytest
 from scipy import integrate, special, stats
 from support import TINY, trainer_for
 
-from rlrun.families.pursuit.distribution import Categorical, Gaussian
-from rlrun.families.pursuit.trpo import conjugate_gradient
+from rlrun.families.teams.distribution import Categorical, Gaussian
+from rlrun.families.teams.trpo import conjugate_gradient
 
 SMALL = "env=pettingzoo agent.layers=[5] buffer.envs=2 buffer.length=8 agent.minibatches=1 agent.shards=1"
 
@@ -147,7 +147,7 @@ def test_learning_sees_the_very_outputs_that_acting_saw(options):
 def test_a_cell_equals_that_of_keras(name):
     import keras
 
-    from rlrun.families.pursuit.cells import CELLS
+    from rlrun.families.teams.cells import CELLS
 
     rng, cell = np.random.default_rng(0), CELLS[name]
     inputs, state, matrix = (

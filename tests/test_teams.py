@@ -13,8 +13,8 @@ from gymnasium import spaces
 from support import assert_same_run, column, rows_of, summary_of, trainer_for
 
 import rlrun
-from rlrun.families.pursuit.envs.base import Team
-from rlrun.families.pursuit.groups import find_groups
+from rlrun.families.teams.envs.base import Team
+from rlrun.families.teams.groups import find_groups
 
 SMALL = (
     "agent=mappo agent.layers=[16] agent.lr=0.02 agent.gamma=0.3 agent.epochs=2 agent.minibatches=2 agent.shards=1 "

@@ -60,9 +60,9 @@ def assert_equals_numpy(name, env, steps=300):
     trainer = learn(
         "rule", env, steps, **configure(f"agent=rule agent.rule=users_rules:{name}").agent.model_dump(exclude={"kind"})
     )
-    questions = range(len(trainer.course.task.target_ksa))
+    questions = range(len(trainer.source.task.target_ksa))
     weights, errors = zip(
-        *(on_numpy(getattr(users_rules, name), trainer.course.task, k, steps) for k in questions), strict=True
+        *(on_numpy(getattr(users_rules, name), trainer.source.task, k, steps) for k in questions), strict=True
     )
     np.testing.assert_allclose(trainer.weights()[0], weights, atol=1e-8, equal_nan=False)
     assert trainer.conclude(Path())["auc"] == pytest.approx(np.mean(errors), rel=1e-7)
@@ -201,7 +201,7 @@ def test_true_online_td_is_the_online_lambda_return_algorithm():
     trainer = learn("true_online_td", "boyan", 40, alpha=0.2, lmbda=0.8)
     steps = [
         (np.array(t.x), float(t.reward), float(t.gamma_next), np.array(t.x_next))
-        for t in transitions(trainer.course.task, 0, 40)
+        for t in transitions(trainer.source.task, 0, 40)
     ]
     ends = [np.zeros(4)]
     for horizon in range(1, 41):
@@ -221,7 +221,7 @@ def test_off_policy_true_online_rules_follow_their_equations(name):
     is_gtd = name.endswith("gtd")
     trainer = learn(name, awkward_task(), 200, alpha=0.02, lmbda=0.6, **{"eta": 3} if is_gtd else {})
     (w, z, u, y, v), old, follow_on = np.zeros((5, 5)), 0, 0
-    for t in transitions(trainer.course.task, 0, 200):
+    for t in transitions(trainer.source.task, 0, 200):
         x, alpha, delta = t.x, 0.02 * t.active, t.reward + t.gamma_next * (w @ t.x_next) - w @ t.x
         follow_on, c, k = t.rho_last * t.gamma * follow_on + 1, t.rho * t.gamma * 0.6, t.rho_last * t.gamma * 0.6
         s = alpha * t.rho * (1 if is_gtd else 0.6 + 0.4 * follow_on)
@@ -244,7 +244,7 @@ def test_optimizers_and_a_falling_step_size_equal_pytorchs(name):
         torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: 1 / (1 + n / 50)),
         (x.numpy() for x in both),
     )
-    for t in transitions(trainer.course.task, 0, 200):
+    for t in transitions(trainer.source.task, 0, 200):
         z, delta = t.rho * (t.gamma * 0.6 * z + t.x), t.reward + t.gamma_next * (w @ t.x_next) - w @ t.x
         if t.active:
             directions = delta * z - t.gamma_next * 0.4 * (z @ v) * t.x_next, delta * z - (v @ t.x) * t.x

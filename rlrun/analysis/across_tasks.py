@@ -8,7 +8,7 @@ import numpy as np
 from rlrun.analysis import statistics
 from rlrun.analysis.by_key import Lines, key_picture
 from rlrun.analysis.control import MOST_SHOWN
-from rlrun.analysis.parts import Look, Picture, Rows, Section, Table
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Section, Table
 from rlrun.analysis.runs import keys_that_differ, short
 from rlrun.core import plotting
 from rlrun.core.types import Array
@@ -41,7 +41,7 @@ def _aggregates(scaled: dict[str, list[Array]]) -> Rows:
     return sorted(rows, key=lambda row: -row["IQM"])
 
 
-def _aggregate_picture(rows: Rows, look: Look) -> Picture:
+def _aggregate_picture(rows: Rows, look: ReportStyle) -> Picture:
     figure = plotting.new_figure(7.5, 1.6 + 0.4 * len(rows))
     panels = figure.subplots(1, 2, sharey=True, sharex=True)
     for axes, name, title in zip(panels, ("IQM", "mean"), ("Interquartile mean", "Mean"), strict=True):
@@ -54,7 +54,7 @@ def _aggregate_picture(rows: Rows, look: Look) -> Picture:
     return Picture("aggregate-scores", f"{_SCALE} Intervals are 95%, by a stratified bootstrap.", figure, rows)
 
 
-def _profiles(scaled: dict[str, list[Array]], look: Look) -> Picture:
+def _profiles(scaled: dict[str, list[Array]], look: ReportStyle) -> Picture:
     figure = plotting.new_figure(7.5, 4)
     axes = figure.subplots()
     rows: Rows = []
@@ -71,7 +71,7 @@ def _profiles(scaled: dict[str, list[Array]], look: Look) -> Picture:
     return Picture("profiles", "Performance profiles: a line above another is better at every level.", figure, rows)
 
 
-def _against_env_keys(sections: list[Section], look: Look) -> Iterator[Picture]:
+def _against_env_keys(sections: list[Section], look: ReportStyle) -> Iterator[Picture]:
     """Where the tasks are one env with other values of a key."""
     configs = [section.scored[0].config for section in sections]
     keys = [key for key in keys_that_differ(configs, []) if key.startswith("env.")]
@@ -86,7 +86,7 @@ def _against_env_keys(sections: list[Section], look: Look) -> Iterator[Picture]:
             yield key_picture(key, lines, sections[0].score_name, look)
 
 
-def across_tasks(sections: list[Section], look: Look) -> Section | None:
+def across_tasks(sections: list[Section], look: ReportStyle) -> Section | None:
     """Over the settings that have scores on every one of these tasks."""
     sections = [section for section in sections if section.scored]
     if len(sections) < 2:
@@ -99,9 +99,8 @@ def across_tasks(sections: list[Section], look: Look) -> Section | None:
         rows = _aggregates(scaled)
         shown = {row["setting"]: scaled[row["setting"]] for row in rows[:MOST_SHOWN]}
         lacking = len({label for own in each for label in own}) - len(labels)
-        caption = (
-            f"{_SCALE} A seed that did not finish scores 0."
-            + f" Settings left out for lacking a task: {lacking}." * bool(lacking)
+        caption = f"{_SCALE} A seed that did not finish scores 0." + (
+            f" Settings left out for lacking a task: {lacking}." if lacking else ""
         )
         runs: Rows = [
             {"setting": label, "task": section.title, "normalised score": score}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.analysis import statistics
-from rlrun.analysis.parts import Look, Picture, Rows, Scored
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored
 from rlrun.analysis.runs import keys_that_differ, short
 from rlrun.core import plotting
 
@@ -20,7 +20,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def key_picture(key: str, lines: Lines, score_name: str, look: Look) -> Picture:
+def key_picture(key: str, lines: Lines, score_name: str, look: ReportStyle) -> Picture:
     figure = plotting.new_figure(7.5, 4)
     axes, values = figure.subplots(), [value for points in lines.values() for value, _ in points]
     names = None if all(map(_is_number, values)) else sorted(set(map(short, values)))
@@ -47,12 +47,12 @@ def key_picture(key: str, lines: Lines, score_name: str, look: Look) -> Picture:
         plotting.fit_values(axes, sorted(set(values)))
     axes.set(xlabel=key, ylabel=score_name[:1].upper() + score_name[1:])
     plotting.legend(figure, axes)
-    omitted = f" {_MOST_LINES} of {len(lines)} lines are drawn." * (len(lines) > _MOST_LINES)
+    omitted = f" {_MOST_LINES} of {len(lines)} lines are drawn." if len(lines) > _MOST_LINES else ""
     caption = "The mean over the seeds that finished, its 95% interval, and each seed. Along a line, all else is fixed."
     return Picture(f"by-{key}", caption + omitted, figure, rows)
 
 
-def against_keys(scored: list[Scored], score_name: str, look: Look) -> Iterator[Picture]:
+def against_keys(scored: list[Scored], score_name: str, look: ReportStyle) -> Iterator[Picture]:
     """Keys that always move together are drawn once, as the first of them."""
     agents = {
         one.config["agent"]: [other for other in scored if other.config["agent"] == one.config["agent"]]

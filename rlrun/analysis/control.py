@@ -12,10 +12,11 @@ import numpy as np
 from rlrun.analysis import statistics
 from rlrun.analysis.by_key import against_keys
 from rlrun.analysis.curves import curves_picture, training_curve
-from rlrun.analysis.parts import Look, Picture, Rows, Scored, Section, Table
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, Section, Table
 from rlrun.analysis.runs import Run, group_seeds
 from rlrun.analysis.settings import Setting, evaluations, setting_of
 from rlrun.core import plotting
+from rlrun.core.stats import metric_names
 from rlrun.core.types import Array
 
 MOST_SHOWN = 12
@@ -36,7 +37,7 @@ def _score_row(setting: Setting) -> dict[str, Any]:
     return row
 
 
-def score_picture(scored: list[Scored], score_name: str, look: Look) -> Picture:
+def score_picture(scored: list[Scored], score_name: str, look: ReportStyle) -> Picture:
     figure = plotting.new_figure(6.5, 1.4 + 0.45 * len(scored))
     axes, labels = figure.subplots(), []
     for index, one in enumerate(scored):
@@ -44,7 +45,7 @@ def score_picture(scored: list[Scored], score_name: str, look: Look) -> Picture:
         axes.plot([low, high], [index] * 2, color=style["color"], linewidth=2)
         axes.plot(mean, index, **style | {"markersize": 7})
         axes.plot(one.scores, np.full(len(one.scores), index + 0.25), "|", color=style["color"], markersize=7)
-        count = f"{len(one.scores)}" + f" of {len(one.scores) + one.lost}" * bool(one.lost)
+        count = f"{len(one.scores)}" + (f" of {len(one.scores) + one.lost}" if one.lost else "")
         labels.append(textwrap.fill(f"{one.label} (n = {count})", min(32, round(6 * figure.get_figwidth()))))
     axes.set(xlabel=score_name[:1].upper() + score_name[1:], ylim=(len(scored) - 0.4, -0.5))
     axes.set_yticks(range(len(scored)), labels)
@@ -52,7 +53,7 @@ def score_picture(scored: list[Scored], score_name: str, look: Look) -> Picture:
     return Picture("seeds", "The mean, its 95% interval, and below them a tick for each seed.", figure, rows)
 
 
-def _curves(settings: list[Setting], metric: str, look: Look) -> Iterator[Picture]:
+def _curves(settings: list[Setting], metric: str, look: ReportStyle) -> Iterator[Picture]:
     runs, name = (
         [run for setting in settings for run in setting.counted + setting.others],
         plotting.metric_label(metric),
@@ -68,14 +69,9 @@ def _curves(settings: list[Setting], metric: str, look: Look) -> Iterator[Pictur
         training.caption = (
             "Training episodes, with their exploration and rewards, in up to 50 bins. " + training.caption
         )
-        yield from [training] * bool(training.rows)
-    sides = [
-        key[:-5]
-        for run in runs
-        for row in run.rows[-1:]
-        for key in row
-        if key.startswith("return_") and key.endswith("_mean")
-    ]
+        yield from [training] if training.rows else []
+    names = (name for run in runs for row in run.rows[-1:] for name in metric_names(row))
+    sides = [name for name in names if name.startswith("return_")]
     for other in dict.fromkeys([*(key for run in runs for key in run.config.get("env.metrics") or []), *sides]):
         if other not in (metric, "return"):
             labels = "Steps", f"{other} in evaluation"
@@ -89,7 +85,7 @@ def _duels(settings: list[Setting], sign: int) -> Table:
         return np.append(sign * setting.scores, [np.nextafter(worst, -math.inf)] * setting.lost)
 
     for first, second in combinations(settings, 2):
-        probability, p_value = statistics.duel(merits(first), merits(second))
+        probability, p_value = statistics.probability_of_improvement(merits(first), merits(second))
         rows.append({"setting": first.label, "beats": second.label, "probability": probability, "p-value": p_value})
     caption = (
         "The probability that a run of one setting beats a run of another on this task; one that did not finish loses. "
@@ -98,7 +94,7 @@ def _duels(settings: list[Setting], sign: int) -> Table:
     return Table("improvement", caption, rows)
 
 
-def control_section(title: str, runs: list[Run], look: Look) -> Section:
+def control_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
     known = next((run.summary for run in runs if "metric" in run.summary), {"metric": "return", "maximize": True})
     is_reported = any(f"{look.metric}_mean" in row for run in runs for row in run.rows[-1:])
     metric = str(look.metric if is_reported else known["metric"])

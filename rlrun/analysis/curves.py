@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rlrun.analysis import statistics
-from rlrun.analysis.parts import Look, Picture, Rows
+from rlrun.analysis.parts import Picture, ReportStyle, Rows
 from rlrun.analysis.runs import Run
 from rlrun.analysis.settings import Setting
 from rlrun.core import plotting
@@ -32,7 +32,7 @@ def training_curve(run: Run, column: str) -> Curve:
     return binned["step"].to_numpy(), binned[column].to_numpy()
 
 
-def _draw(axes: Axes, setting: Setting, read: Reader, look: Look) -> Rows:
+def _draw(axes: Axes, setting: Setting, read: Reader, look: ReportStyle) -> Rows:
     def curves_of(runs: list[Run]) -> dict[Any, Curve]:
         found = {run.config["seed"]: read(run) for run in runs}
         return {seed: (x, statistics.smoothed(y, look.smooth)) for seed, (x, y) in found.items() if len(x)}
@@ -72,7 +72,9 @@ def _draw(axes: Axes, setting: Setting, read: Reader, look: Look) -> Rows:
     ] + rows
 
 
-def curves_picture(name: str, settings: list[Setting], read: Reader, labels: tuple[str, str], look: Look) -> Picture:
+def curves_picture(
+    name: str, settings: list[Setting], read: Reader, labels: tuple[str, str], look: ReportStyle
+) -> Picture:
     figure = plotting.new_figure(7.5, 4)
     axes = figure.subplots()
     rows = [row for setting in settings for row in _draw(axes, setting, read, look)]
@@ -83,7 +85,7 @@ def curves_picture(name: str, settings: list[Setting], read: Reader, labels: tup
         f"The mean over n seeds, with Student's 95% interval from {statistics.FEWEST_FOR_INTERVAL} seeds. Thin lines "
         f"are seeds: all of them up to {statistics.MOST_SEEDS_DRAWN}, and else where they outlast the shortest. "
         "Dotted lines are runs that are not counted, such as those still going."
-    ) + f" Each point is a moving mean over {look.smooth} points." * (look.smooth > 1)
+    ) + (f" Each point is a moving mean over {look.smooth} points." if look.smooth > 1 else "")
     return Picture(
         name,
         caption,

@@ -12,7 +12,7 @@ Rows = list[dict[str, Any]]
 
 
 @dataclass
-class Look:
+class ReportStyle:
     """What the reader asked for, and each setting's colour, which it keeps in every figure."""
 
     metric: str | None = None

@@ -78,7 +78,7 @@ def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[R
         differing = {agent: differing_keys(*own) for agent, own in agents.items()}
         for identity, setting in settings.items():
             words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in differing[setting["agent"]]]
-            words = [setting["agent"]] * (len(agents) > 1) + words
+            words = ([setting["agent"]] if len(agents) > 1 else []) + words
             label = " ".join([name, *words] if len(namesakes) > 1 or setting.get("label") or not words else words)
             while label in labelled:
                 label += "'"

@@ -1,6 +1,6 @@
 """Statistics over seeds, after Agarwal et al. (2021), "Deep RL at the edge of the statistical precipice".
 
-docs/reports.md has each interval's coverage, as simulated.
+docs/benchmarks.md has each interval's coverage, as simulated.
 """
 
 import math
@@ -38,7 +38,7 @@ def interquartile_interval(scores: Array) -> Interval:
     return value, float(low), float(high)
 
 
-def duel(first: Array, second: Array) -> tuple[float, float]:
+def probability_of_improvement(first: Array, second: Array) -> tuple[float, float]:
     """The chance that a run of the first outscores a run of the second, and Mann and Whitney's two-sided p-value."""
     result = stats.mannwhitneyu(first, second)
     return float(result.statistic) / (len(first) * len(second)), float(np.nan_to_num(result.pvalue, nan=1))

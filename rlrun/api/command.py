@@ -7,7 +7,6 @@ and the caller's signals, logging, folder and Hydra are never touched.
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -18,13 +17,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from rlrun.core.caller import DEFINITIONS, FACTS, VARIABLE
+from rlrun.core.caller import DEFINITIONS, FACTS, VARIABLE, told_to_caller
 from rlrun.core.errors import InputError, RunError, explain, warn
 from rlrun.core.files import read_text
 from rlrun.core.imports import is_installed
 
 _FLAGS = ("--config-dir", "-cd", "--config-name", "-cn")
-_PROGRESS, _ERROR = re.compile(r"[\d,]+/[\d,]+ \w+"), re.compile(r"^(?:rlrun: )?error: (.*)", re.MULTILINE | re.DOTALL)
+_PROGRESS = re.compile(r"[\d,]+/[\d,]+ \w+")
 
 
 def _checked(overrides: Iterable[object], function: str) -> list[str]:
@@ -54,13 +53,14 @@ def _definitions(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def config_text(folder: Path) -> str:
-    from rlrun.run.folder import CONFIG, SWEEP_PLAN
+    from rlrun.core.results import CONFIG, SWEEP_PLAN
 
     return " ".join(read_text(folder / name) for name in (CONFIG, SWEEP_PLAN) if (folder / name).is_file())
 
 
 def _hand_down(folder: Path, function: str, text: str) -> None:
     own = [Path(entry).absolute() for entry in sys.path]
+    # IPython adds a folder of its own, called extensions.
     folders = [str(path) for path in own if path.is_dir() and not is_installed(path) and path.name != "extensions"]
     (folder / FACTS).write_text(json.dumps({"function": function, "folders": folders}))
     in_main, specs = _definitions(text)
@@ -77,16 +77,16 @@ def _hand_down(folder: Path, function: str, text: str) -> None:
 
 
 class _Relay(threading.Thread):
-    """Keeps a pipe's lines, and shows them."""
+    """Shows a pipe's lines, and keeps the last."""
 
     def __init__(self, pipe: IO[str] | None, show: Callable[[str], None]) -> None:
         super().__init__(daemon=True)
-        self._pipe, self._show, self.lines = pipe or list[str](), show, list[str]()
+        self._pipe, self._show, self.last_line = pipe or list[str](), show, ""
         self.start()
 
     def run(self) -> None:
         for line in self._pipe:
-            self.lines = [*self.lines[-200:], line]
+            self.last_line = line
             with suppress(OSError, ValueError):
                 self._show(line)
 
@@ -99,7 +99,7 @@ class _Screen:
 
     def show(self, line: str) -> None:
         text, stays = line.rstrip("\n"), self._rewrites and bool(_PROGRESS.match(line))
-        print("\r" * bool(self._width) + text.ljust(self._width), end="" if stays else "\n", flush=True)
+        print(("\r" if self._width else "") + text.ljust(self._width), end="" if stays else "\n", flush=True)
         self._width = len(text) * stays
 
 
@@ -137,11 +137,12 @@ def call(function: str, command: Sequence[str], overrides: Iterable[object], sto
             finally:
                 out.join(5)
                 err.join(5)
-    folders = [shlex.split(line)[-1] for line in out.lines if line.startswith("Folder: ")]
-    found, status = _ERROR.search("".join(err.lines)), process.returncode
-    if folders and (status == 0 or (status == 1 and not found)):
-        return Path(folders[-1]).absolute()
+        outcome, status = told_to_caller(Path(handed)), process.returncode
+    if "folder" in outcome and "error" not in outcome and status in (0, 1):
+        return Path(outcome["folder"])
     if status == 128 + signal.SIGINT:
         raise KeyboardInterrupt
-    cause = found[1].strip() if found else f"The command ended with status {status}. {''.join(err.lines[-1:])}".strip()
-    raise InputError(cause) if status == 2 else RunError(cause + "".join(f"\nFolder: {name}" for name in folders[-1:]))
+    cause = outcome.get("error") or f"The command ended with status {status}. {err.last_line}".strip()
+    if status == 2:
+        raise InputError(cause)
+    raise RunError(f"{cause}\nFolder: {outcome['folder']}" if "folder" in outcome else cause)

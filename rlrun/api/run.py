@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ class Run:
     """What `rlrun.train` gives. Each member is read from the folder when it is asked for."""
 
     folder: Path
+    _was_run_here: bool = field(default=False, repr=False, compare=False)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -40,8 +41,8 @@ class Run:
         rows = read_metrics(self.folder / "metrics.csv")
         return pd.DataFrame(rows or {"step": []}).astype({"step": int})
 
-    def policy(self, checkpoint: str = "latest", trust_code: bool = True) -> Policy:
-        """It trusts the classes that the run names, since you have just run them."""
+    def policy(self, checkpoint: str = "latest", trust_code: bool = False) -> Policy:
+        """As `rlrun.load`. A run that `train` or `resume` gave is trusted, since you have just run its code."""
         from rlrun.run.saved import load_policy
 
-        return load_policy(self.folder, checkpoint, trust_code)
+        return load_policy(self.folder, checkpoint, trust_code or self._was_run_here)

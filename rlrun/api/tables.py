@@ -71,8 +71,8 @@ def curves(folders: Folders) -> pd.DataFrame:
         own = _points(run)
         if own[0]["status"] != "unreadable":
             for point, columns in zip(own, _evaluations(run), strict=False):
-                points += [point] * bool(columns)
-                evaluations += [columns] * bool(columns)
+                points += [point] if columns else []
+                evaluations += [columns] if columns else []
     if not points:
         return pd.DataFrame(columns=["step", "folder", "status", *SCORES])
     lengths, names = (

@@ -11,7 +11,8 @@ from rlrun.compose.template import changed_config
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Count, FilePath, Schema, parse
 from rlrun.config.tree import flatten, overlap, updated
-from rlrun.core.errors import InputError, RunError, explain_in_place
+from rlrun.core.errors import InputError, RunError, explain_in_place, warn
+from rlrun.core.stats import metric_names
 from rlrun.core.terminal import pasteable, plus_minus
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Metrics
@@ -30,7 +31,7 @@ class Options(Schema):
     trace: FilePath | None = None
 
 
-def _yielding(stored: RunConfig, changed: list[str]) -> dict[str, Any]:
+def _without_eval_overrides(stored: RunConfig, changed: list[str]) -> dict[str, Any]:
     """Without the run's own `eval.env` values that would hide what is asked for now."""
     hiding = [key for key in flatten(stored.eval.env, "env.") if any(overlap(key, typed) for typed in changed)]
     return updated(stored.plain(), [(f"~eval.{key}", None) for key in hiding])
@@ -43,9 +44,11 @@ def run(arguments: list[str]) -> int:
     edits = [edit for edit in edits if edit.key not in Options.model_fields]
     video, trace = (Path(name) if name else None for name in (options.video, options.trace))
     check_targets(video, trace)
+    if "video_episodes" in options.model_fields_set and not video:
+        warn("video_episodes has no effect without video=FILE.")
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
     stored, changed = folder.config_from(checkpoint.config), [key for edit in edits for key in edit.leaves]
-    config = parse_run(changed_config(_yielding(stored, changed), edits, folder.path))
+    config = parse_run(changed_config(_without_eval_overrides(stored, changed), edits, folder.path))
     refuse_changes(stored, config, ON_EVAL, "eval")
     for key in changed:
         if config.runs and key.startswith("eval."):
@@ -77,7 +80,7 @@ def run(arguments: list[str]) -> int:
 def _print_intervals(metrics: Metrics, samples: int) -> None:
     from scipy.special import stdtrit
 
-    for name in (key.removesuffix("_mean") for key in metrics if key.endswith("_mean")):
+    for name in metric_names(metrics):
         mean, stderr = metrics[f"{name}_mean"], metrics.get(f"{name}_stderr", math.nan)
         line = f"  {name} {plus_minus(mean, stderr, digits=6)}"
         if math.isfinite(stderr):

@@ -9,7 +9,7 @@ import threading
 from typing import NoReturn
 
 from rlrun.cli.usage import COMMANDS, usage
-from rlrun.core.caller import COMMAND, caller
+from rlrun.core.caller import COMMAND, caller, tell_caller
 from rlrun.core.errors import InputError, RunError, explain, suggest
 from rlrun.core.imports import without_collections
 from rlrun.core.terminal import make_output_harmless
@@ -48,6 +48,7 @@ def command(arguments: list[str]) -> int:
         return _dispatch(arguments)
     except (InputError, RunError, OSError) as error:
         print(f"error: {explain(error)}", file=sys.stderr)
+        tell_caller(error=explain(error))
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130

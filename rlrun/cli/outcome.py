@@ -3,7 +3,9 @@
 import sys
 from typing import Any
 
+from rlrun.core.caller import tell_caller
 from rlrun.core.results import COMPLETE, CURVES
+from rlrun.core.stats import metric_names
 from rlrun.core.terminal import clock, pasteable, plus_minus
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import StopRequest
@@ -12,13 +14,14 @@ from rlrun.run.signals import StopRequest
 def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> int:
     """Gives the exit status."""
     status, metrics, where = summary["status"], summary["metrics"], pasteable(folder.path)
+    tell_caller(folder=str(folder.path.absolute()))
     if status == "failed":
+        tell_caller(error=summary["error"])
         print(f"error: {summary['error']}", file=sys.stderr)
         if folder.traceback.exists():
             print(f"Traceback: {pasteable(folder.traceback)}", file=sys.stderr)
     results = [
-        f"{name} {plus_minus(metrics[f'{name}_mean'], metrics.get(f'{name}_stderr'))}"
-        for name in (key.removesuffix("_mean") for key in metrics if key.endswith("_mean"))
+        f"{name} {plus_minus(metrics[f'{name}_mean'], metrics.get(f'{name}_stderr'))}" for name in metric_names(metrics)
     ]
     if status in COMPLETE and summary.get("auc") is not None and (folder.path / CURVES).is_file():
         results.append(f"auc {plus_minus(summary['auc'], summary['auc_stderr'])}")

@@ -5,8 +5,10 @@ from rlrun.cli.outcome import announce
 from rlrun.compose.overrides import as_edits
 from rlrun.compose.template import resumed_values
 from rlrun.core.errors import InputError
+from rlrun.core.results import CONFIG, SWEEP_PLAN
 from rlrun.core.terminal import Progress
-from rlrun.run.folder import CONFIG, SWEEP_PLAN, RunFolder, sole_writer
+from rlrun.run.claiming import sole_writer
+from rlrun.run.folder import RunFolder
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended, limits_of
 from rlrun.run.tracking import catch_up

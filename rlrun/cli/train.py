@@ -16,7 +16,7 @@ from rlrun.compose.settings import refuse_unused_settings
 from rlrun.core.caller import caller
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.terminal import Progress
-from rlrun.run.folder import folder_in_advance
+from rlrun.run.claiming import folder_in_advance
 from rlrun.run.signals import StopRequest
 from rlrun.run.training import Training
 

@@ -8,7 +8,7 @@ from typing import Any
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from rlrun.compose.interpolation import Outside, escaped, unresolved
+from rlrun.compose.interpolation import ResolverCache, escaped, unresolved
 from rlrun.compose.library import BUILT_IN_PRIMARY, Library, Sources
 from rlrun.compose.overrides import GROUPS, Assignment
 from rlrun.compose.search_path import BUILT_IN
@@ -200,4 +200,6 @@ class Composer:
     def point(self, assignments: Sequence[Assignment]) -> Point:
         """A lone run's."""
         edits = [item.edit for item in assignments if not (item.is_group or item.is_hydra)]
-        return Point(self.compose(assignments), edits, Outside(), [str(item) for item in assignments if item.is_group])
+        return Point(
+            self.compose(assignments), edits, ResolverCache(), [str(item) for item in assignments if item.is_group]
+        )

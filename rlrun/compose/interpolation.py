@@ -28,7 +28,7 @@ def _plain(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
 
 
-class Outside:
+class ResolverCache:
     """What configs have asked of the world: variables, the time, paths, the lengths of files.
 
     Each question keeps its first answer. A sweep stores them, so that its last job is told what its first was.
@@ -90,7 +90,7 @@ def _from_hydra(key: str, *, _root_: DictConfig) -> Any:
     return OmegaConf.select(_root_.hydra, key)
 
 
-def resolved(tree: dict[str, Any], key: str, outside: Outside, variables: Mapping[str, str] | None = None) -> Any:
+def resolved(tree: dict[str, Any], key: str, outside: ResolverCache, variables: Mapping[str, str] | None = None) -> Any:
     """The value at `key`; with no key, all but Hydra's node. `variables` come before the environment's."""
     wanted = select(tree, key) if key else {name: value for name, value in tree.items() if name != "hydra"}
     if not interpolations(wanted):

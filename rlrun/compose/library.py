@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.compose import internals
 from rlrun.compose.errors import plain_errors
-from rlrun.compose.interpolation import Outside, resolved, unresolved
+from rlrun.compose.interpolation import ResolverCache, resolved, unresolved
 from rlrun.compose.overrides import Assignment
 from rlrun.compose.search_path import (
     nested_options,
@@ -58,7 +58,7 @@ class Sources:
         for item in assignments:
             if item.key == "hydra.searchpath":
                 tree = {"hydra": {"searchpath": [] if item.prefix == "~" else item.value}}
-        if entries := resolved(tree, "hydra.searchpath", Outside()):
+        if entries := resolved(tree, "hydra.searchpath", ResolverCache()):
             sources.searchpath = list(map(str, searchpath_folders(entries)))
         return sources
 

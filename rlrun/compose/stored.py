@@ -10,8 +10,9 @@ from rlrun.compose.template import Template
 from rlrun.compose.tuning import PAIR
 from rlrun.config.tree import put, updated
 from rlrun.core.errors import InputError
+from rlrun.core.results import SWEEP_PLAN
 from rlrun.families.registry import FAMILIES, KINDS, family_of_kind, parse_run, upgraded
-from rlrun.run.folder import SWEEP_PLAN, RunFolder
+from rlrun.run.folder import RunFolder
 from rlrun.run.saved import open_checkpoint
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rlrun.compose.interpolation import Outside, escaped, interpolations, resolved
+from rlrun.compose.interpolation import ResolverCache, escaped, interpolations, resolved
 from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit
 from rlrun.compose.tuning import PAIR, Tuning
 from rlrun.config.groups import EnvConfig
@@ -51,7 +51,7 @@ class Point:
         self,
         template: Template,
         edits: Sequence[Edit],
-        outside: Outside,
+        outside: ResolverCache,
         groups: Sequence[str] = (),
         job: Mapping[str, Any] | None = None,
     ) -> None:
@@ -70,7 +70,7 @@ class Point:
     def _edited(self, values: dict[str, Any]) -> dict[str, Any]:
         changes = [(edit.key, edit.value) for edit in self._edits]
         # Whatever `steps` a file or a stored run has gives way to a new budget in episodes.
-        follows = [("steps", "${episodes}")] * (dict(changes).get("episodes") is not None)
+        follows = [("steps", "${episodes}")] if dict(changes).get("episodes") is not None else []
         return updated(values, follows + changes)
 
     def _resolved(self, values: dict[str, Any], key: str, folder: str, **in_hydra: Any) -> Any:
@@ -169,7 +169,7 @@ def _sets(edit: Edit, key: str) -> bool:
 def changed_config(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> dict[str, Any]:
     """A stored config with edits made and resolved."""
     template = Template(escaped(stored), {}, {"runtime": {"cwd": escaped(str(Path.cwd()))}})
-    return dict(Point(template, edits, Outside()).at("", folder))
+    return dict(Point(template, edits, ResolverCache()).at("", folder))
 
 
 def resumed_values(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> dict[str, Any]:
@@ -181,4 +181,4 @@ def resumed_values(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) 
     keys = [key for edit in edits for key in edit.leaves]
     if (values["episodes"] is None) != (stored.get("episodes") is None):
         raise InputError("A run cannot change between a budget in steps and one in episodes.")
-    return {key: select(values, key) for key in keys + ["steps"] * ("episodes" in keys)}
+    return {key: select(values, key) for key in keys + (["steps"] if "episodes" in keys else [])}

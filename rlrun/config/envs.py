@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from rlrun.config.groups import EnvConfig
 from rlrun.config.schema import Count, Natural
+from rlrun.core.errors import first_of
 
 _OWN_COLUMNS = ("step", "return", "length")
 
@@ -17,7 +18,7 @@ def _wrapper(value: Any) -> Any:
 
 
 def _metrics(keys: list[str]) -> list[str]:
-    for key in set(keys).intersection(_OWN_COLUMNS):
+    if (key := first_of(set(keys).intersection(_OWN_COLUMNS))) is not None:
         raise ValueError(f"{key} is one of rlrun's own columns. Give it another name in the env's info")
     return list(dict.fromkeys(keys))
 

@@ -106,14 +106,17 @@ class RunConfig(Schema):
         schema = type(self.env)
         if not (self.eval.env or schema.training_keys):
             return self.env
-        standard = {key: value for key, value in self.env.plain().items() if key not in schema.training_keys}
+        return parse(schema, self._as_evaluated(self.env.plain(), self.eval.env), "eval.env.")
+
+    def _as_evaluated(self, env: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+        standard = {key: value for key, value in env.items() if key not in self.env.training_keys}
         # Mappings merge, so null is the way to shed the training env's.
         shed = {
             key: type(standard[key])()
             for key in ("kwargs", "wrappers")
-            if key in standard and self.eval.env.get(key, 0) is None
+            if key in standard and changes.get(key, 0) is None
         }
-        return parse(schema, merged(standard, self.eval.env) | shed, "eval.env.")
+        return dict(merged(standard, changes) | shed)
 
     def score(self, own_metric: str, own_maximize: bool) -> tuple[str, bool]:
         """The metric that the run is judged by, and whether more is better, given the trainer's own."""
@@ -140,6 +143,6 @@ class RunConfig(Schema):
     def task_values(self, values: dict[str, Any] | None = None) -> dict[str, Any]:
         """What decides the task that the run is scored on, by key under `env`. `values` stand in for `plain()`."""
         values = values or self.plain()
-        standard = {key: value for key, value in values["env"].items() if key not in self.env.training_keys}
-        evaluated = merged(standard, values["eval"]["env"]) | ({"budget": "episodes"} if self.episodes else {})
+        evaluated = self._as_evaluated(values["env"], values["eval"]["env"])
+        evaluated |= {"budget": "episodes"} if self.episodes else {}
         return flatten({key: value for key, value in evaluated.items() if key not in self.env.incidental_keys})

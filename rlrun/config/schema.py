@@ -66,6 +66,11 @@ def _keys_at(schema: type[Schema], path: list[str]) -> list[str]:
     return list(node)
 
 
+def reason_of(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, in words that can follow a key and its value."""
+    return str(error["msg"]).removeprefix("Value error, ").replace("Input should", "it should")
+
+
 def parse(schema: type[S], values: Any, prefix: str = "") -> S:
     """Check `values`; the error names each bad key as the user would type it."""
     if not isinstance(values, Mapping):
@@ -78,7 +83,7 @@ def parse(schema: type[S], values: Any, prefix: str = "") -> S:
         for error in failure.errors():
             path = [str(part) for part in error["loc"]]
             key = prefix + ".".join(path)
-            reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            reason = reason_of(error)
             if error["type"] == "extra_forbidden":
                 problem = (
                     f"Unknown key {key}. {suggest(path[-1], _keys_at(schema, path[:-1]), key.removesuffix(path[-1]))}"

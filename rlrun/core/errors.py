@@ -5,10 +5,14 @@ import importlib
 import sys
 import sysconfig
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Set
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
+Fault = TypeVar("Fault")
 _LIBRARIES = ("stdlib", "purelib", "platlib")
 _FRAMEWORKS = ("gymnasium", "pettingzoo", "numpy", "torch", "tensorflow", "numba", "safetensors")
 
@@ -29,8 +33,22 @@ class SettingError(RunError):
     """Found only as the run went on, but resuming would meet it again: the config or the env has to change."""
 
 
+_warned: ContextVar[set[str]] = ContextVar("warned")
+
+
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr, flush=True)
+    if message not in (warned := _warned.get(set())):
+        warned.add(message)
+        print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    token = _warned.set(set())
+    try:
+        yield
+    finally:
+        _warned.reset(token)
 
 
 def explain(error: BaseException) -> str:
@@ -55,6 +73,11 @@ def explain_in_place(error: BaseException) -> str:
     return explain(error) + "".join(f" ({frame.filename}, line {frame.lineno})" for frame in (own or packaged)[-1:])
 
 
+def first_of(faults: Iterable[Fault]) -> Fault | None:
+    """The one to name in a message. Of a set it is the least, so that the message is the same every time."""
+    return next(iter(sorted(faults, key=str) if isinstance(faults, Set) else faults), None)
+
+
 def nearest(word: str, choices: Iterable[str]) -> list[str]:
     """The choice that `word` is likely a misspelling of, if there is one."""
     by_lower = {choice.lower(): choice for choice in choices}
@@ -64,7 +87,7 @@ def nearest(word: str, choices: Iterable[str]) -> list[str]:
 def suggest(word: str, choices: Collection[str], prefix: str = "") -> str:
     """`prefix` is what comes before a choice in its whole key."""
     hint = "".join(
-        f"Did you mean {near}? " + f"Write {prefix}{near}. " * bool(prefix) for near in nearest(word, choices)
+        f"Did you mean {near}? " + (f"Write {prefix}{near}. " if prefix else "") for near in nearest(word, choices)
     )
     return f"{hint}Valid: {', '.join(sorted(choices)) or 'none'}."
 

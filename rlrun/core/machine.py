@@ -62,7 +62,7 @@ def memory() -> int:
     files = [group / name for group in _control_groups("memory") for name in ("memory.max", "memory.limit_in_bytes")]
     limits = [limit for file in files for limit in _numbers_in(file)]
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return min([int(psutil.virtual_memory().total), *limits, *[address_space] * (address_space > 0)])
+    return min([int(psutil.virtual_memory().total), *limits, *([address_space] if address_space > 0 else [])])
 
 
 def keep_freed_memory() -> None:

@@ -76,10 +76,10 @@ def line_style(index: int) -> Any:
     }
 
 
-def logarithmic(axis: Axis, base: int = 10) -> None:
+def logarithmic(axis: Axis) -> None:
     """A log scale whose labels are plain text, since mathematics is off."""
-    (axis.axes.set_xscale if isinstance(axis, XAxis) else axis.axes.set_yscale)("log", base=base)
-    axis.set_major_formatter(lambda value, _: power(value, base))
+    (axis.axes.set_xscale if isinstance(axis, XAxis) else axis.axes.set_yscale)("log")
+    axis.set_major_formatter(lambda value, _: power(value, 10))
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -120,7 +120,7 @@ def fit_values(axes: Axes, values: list[float]) -> None:
         axes.set_xticks([values[place] for place in places], [number(values[place]) for place in places])
 
 
-def entitle(figure: Figure, title: str) -> None:
+def set_title(figure: Figure, title: str) -> None:
     figure.suptitle(textwrap.fill(title, round(11 * figure.get_figwidth())), fontsize="large")
 
 

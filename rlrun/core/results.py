@@ -4,3 +4,5 @@ COMPLETE = ("finished", "diverged")
 """The statuses of a run that has nothing left to do."""
 SCORES = ("auc", "auc_stderr", "final", "final_stderr")
 CURVES = "curves.npz"
+CONFIG, SWEEP_PLAN = ".hydra/config.yaml", "sweep.json"
+"""The files that make a folder a run, or a sweep."""

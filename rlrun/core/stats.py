@@ -1,7 +1,7 @@
 """Means, standard errors and running moments."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,11 @@ def summarize(samples: Mapping[str, ArrayLike]) -> Metrics:
         mean, stderr = mean_and_stderr(values)
         metrics |= {f"{name}_mean": float(mean), f"{name}_stderr": float(stderr)}
     return metrics
+
+
+def metric_names(row: Iterable[str]) -> list[str]:
+    """The names that `summarize` was given."""
+    return [key.removesuffix("_mean") for key in row if key.endswith("_mean")]
 
 
 class RunningMoments:

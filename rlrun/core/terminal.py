@@ -16,7 +16,7 @@ from rlrun.core.caller import caller
 _SECONDS_BETWEEN_LINES = 10.0
 
 
-class _Harmless(io.FileIO):
+class _IgnoreBrokenPipe(io.FileIO):
     """Once its reader or its terminal is gone, it drops what it is given."""
 
     def write(self, data: Any) -> int:
@@ -35,7 +35,7 @@ def make_output_harmless() -> None:
     for name in ("stdout", "stderr"):
         if stream := getattr(sys, name):
             errors = "surrogateescape" if stream.encoding.lower() == "utf-8" else "backslashreplace"
-            raw = _Harmless(stream.fileno(), "w", closefd=False)
+            raw = _IgnoreBrokenPipe(stream.fileno(), "w", closefd=False)
             setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, errors, line_buffering=True))
 
 

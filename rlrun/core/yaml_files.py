@@ -110,7 +110,7 @@ def _refuse_blowups(text: str, loader: type[_Loader], most_aliased: int) -> None
             found = anchored.get(event.anchor, (1, 0))
             count, depth = found or (0, 0)
             values, aliased, deepest[-1] = values + count, aliased + count, max(deepest[-1], len(opened) + depth)
-            problem = f"its aliases stand for more than {most_aliased:,} values" * (aliased > most_aliased)
+            problem = f"its aliases stand for more than {most_aliased:,} values" if aliased > most_aliased else ""
             problem = problem if found else f"*{event.anchor} is used inside itself"
         else:
             values += 1

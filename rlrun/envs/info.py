@@ -54,8 +54,8 @@ def never_appears(keys: Iterable[str], offered: set[str], episodes: int) -> str:
 class InfoWatch:
     """Waits for the keys that a short trial of the env did not meet."""
 
-    def __init__(self) -> None:
-        self.awaited: list[str] = []
+    def __init__(self, awaited: Sequence[str] = ()) -> None:
+        self.awaited = list(awaited)
         self._offered: set[str] = set()
         self._episodes = 0
 

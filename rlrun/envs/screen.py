@@ -32,6 +32,8 @@ def frame_of(env: Any) -> Array:
     except Exception as error:
         if "pygame" in str(error) and "pygame" not in sys.modules:
             raise missing_extra("Drawing this env", "video") from error
-        hint = " Without a screen, MuJoCo needs OSMesa or EGL: apt install libosmesa6." * ("mujoco" in sys.modules)
-        hint += " It draws with pyglet, which needs a display." * ("pyglet" in sys.modules)
+        hint = (
+            " Without a screen, MuJoCo needs OSMesa or EGL: apt install libosmesa6." if "mujoco" in sys.modules else ""
+        )
+        hint += " It draws with pyglet, which needs a display." if "pyglet" in sys.modules else ""
         raise InputError(f"The env cannot draw a frame. {explain_in_place(error)}{hint}") from error

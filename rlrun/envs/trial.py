@@ -131,8 +131,11 @@ class Trial:
             self._find(
                 f"The env's seed does not repeat it: the same seed and actions gave another episode. {_INEXACT} "
                 "Draw from self.np_random, and carry nothing between episodes, as wrappers that normalise do."
-                + f" It also hides whether copies disturb each other. If they might: {_ISOLATE}"
-                * self.shared
+                + (
+                    f" It also hides whether copies disturb each other. If they might: {_ISOLATE}"
+                    if self.shared
+                    else ""
+                )
             )
         alone = None
         try:
@@ -228,7 +231,9 @@ def _run(trial: Trial) -> Findings:
         if trial.shared:
             raise
         # If that is the env's habit, the run will meet it too.
-        return Findings([Flaw(f"In a trial: {error}", False)] * isinstance(error, RunError), list(trial.metrics))
+        return Findings(
+            [Flaw(f"In a trial: {error}", False)] if isinstance(error, RunError) else [], list(trial.metrics)
+        )
     close_all([host])
     assert isinstance(findings, Findings)
     return findings

@@ -7,13 +7,13 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from rlrun.config.envs import EpisodicEnv
-from rlrun.core.errors import InputError, suggest
+from rlrun.core.errors import InputError, first_of, suggest
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from pathlib import Path
 
-    from rlrun.analysis.parts import Look, Section
+    from rlrun.analysis.parts import ReportStyle, Section
     from rlrun.analysis.runs import Run
     from rlrun.config.run import RunConfig
     from rlrun.config.schema import Schema
@@ -74,7 +74,7 @@ class Family(ABC):
             raise InputError(f"eval.mode=interleaved needs episodes to play; {name} has episodes or off.")
         if config.eval.env and not self.plays_episodes:
             raise InputError(f"eval.env needs episodes to play; the error of {name} is computed exactly.")
-        for key in config.eval.env.keys() & {"kind", "copies", "curriculum"}:
+        if (key := first_of(config.eval.env.keys() & {"kind", "copies", "curriculum"})) is not None:
             raise InputError(f"eval.env.{key} means nothing to an evaluation.")
         self._refuse_unknown_score(config)
         if config.device not in ("auto", "cpu") and not self.uses_gpu:
@@ -153,7 +153,7 @@ class Family(ABC):
         """Equal for two input files that mean the same. `key` is one of the env's `file_keys`."""
         return path.read_bytes()
 
-    def report(self, title: str, runs: list[Run], look: Look) -> Section:
+    def report(self, title: str, runs: list[Run], look: ReportStyle) -> Section:
         """The section on one task."""
         from rlrun.analysis.control import control_section
 

@@ -49,12 +49,12 @@ def make_env(config: RunConfig, evaluation: bool) -> Any:
 
 def _warn_of_unread_keys(config: RunConfig) -> None:
     defaults, built = type(config.env).defaults(), _asked_for_envs.get()
-    names = ["metrics", "isolate", "copies", "action_mask", *([] if built else ["wrappers"])]
+    names = ["metrics", "isolate", "copies", "action_mask", *([] if built else ["wrappers", "observe"])]
     keys = [f"env.{name}" for name in names if getattr(config.env, name, None) != defaults.get(name)]
     if keys := keys + (["eval.env"] if config.eval.env and not built else []):
         warn(
             f"{', '.join(keys)} will take effect only if {_agent(config).target} sees to it: it builds its own envs. "
-            "rlrun.make_env(config) applies env.wrappers and eval.env."
+            "rlrun.make_env(config) applies env.observe, env.wrappers and eval.env."
         )
 
 

@@ -1,12 +1,13 @@
 """What the families that are scored by playing episodes have in common."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, warn
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.envs.building import takes
@@ -21,6 +22,14 @@ def ask(policy: Policy, observation: Any, reward: Any, deterministic: bool, mask
     if mask is not None and not takes(policy.act, "mask"):
         raise InputError("env.action_mask=true needs a policy whose act() has an argument called mask.")
     return policy.act(observation, **{key: value for key, value in optional.items() if takes(policy.act, key)})
+
+
+def warn_of_idle_keys(agent: Schema, names: Iterable[str], reason: str) -> None:
+    """Of those that are not at their defaults. A file that serves several envs may set them, so they are let pass."""
+    defaults = type(agent).defaults()
+    for name in names:
+        if getattr(agent, name) != defaults[name]:
+            warn(f"agent.{name} has no effect {reason}.")
 
 
 class EpisodePlayer(Protocol):

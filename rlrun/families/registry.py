@@ -14,8 +14,8 @@ from rlrun.core.trainer import Trainer
 from rlrun.families.base import Family, Settings
 from rlrun.families.custom import CustomFamily
 from rlrun.families.prediction.family import PredictionFamily
-from rlrun.families.pursuit.family import PursuitFamily
 from rlrun.families.sac.family import SacFamily
+from rlrun.families.teams.family import PursuitFamily
 
 BUILT_IN_FAMILIES: dict[str, Family] = {
     family.name: family for family in (SacFamily(), PursuitFamily(), PredictionFamily())

@@ -8,8 +8,9 @@ from typing import Any
 from rlrun.analysis.runs import Run
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
+from rlrun.core.results import SWEEP_PLAN
 from rlrun.report.tasks import Task, describe, titles
-from rlrun.run.folder import SWEEP_PLAN, RunFolder
+from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
 
 Found = tuple[Run, Task | None]

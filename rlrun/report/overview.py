@@ -1,24 +1,24 @@
 """A line for each run and sweep. It reads little of each, so that thousands list quickly."""
 
+import csv
 import math
+import statistics
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rlrun.analysis.runs import short
-from rlrun.config.tree import flatten
+from rlrun.config.tree import flatten, overlap
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
-from rlrun.core.results import COMPLETE
+from rlrun.core.results import COMPLETE, CONFIG, SWEEP_PLAN
 from rlrun.core.terminal import pasteable
 from rlrun.report.finding import jobs_of, runs_and_sweeps
-from rlrun.run.folder import CONFIG, SWEEP_PLAN, RunFolder, has_writer
-from rlrun.run.scores import read_scores
+from rlrun.run.claiming import has_writer
+from rlrun.run.folder import RunFolder
 
 COLUMNS = ("folder", "label", "status", "score", "age", "what")
 _MOST_WORDS, _LONGEST_VALUE = 8, 40
@@ -40,11 +40,15 @@ def _objective(config: dict[str, Any]) -> str:
     return str(chosen if chosen != "auto" else "auc" if config.get("runs") else "final")
 
 
+def _score_name(metric: object, objective: str) -> str:
+    return f"{metric} auc" if objective == "auc" else str(metric)
+
+
 def _score(summary: dict[str, Any], config: dict[str, Any]) -> str:
     """What a sweep would rank it by, or while it is unfinished its last evaluation."""
     metric, objective = summary.get("metric"), _objective(config)
     if summary.get(objective) is not None:
-        return f"{metric}{' auc' * (objective == 'auc')} {summary[objective]:.4g}"
+        return f"{_score_name(metric, objective)} {summary[objective]:.4g}"
     latest = summary.get("metrics", {}).get(f"{metric}_mean")
     return "-" if latest is None else f"{metric} {latest:.4g}"
 
@@ -73,14 +77,23 @@ def _describe_sweep(line: _Line) -> None:
     ]
     line.words = [*fixed, f"sweep over {', '.join(keys) or 'nothing'}: {done} of {len(jobs)} jobs done"]
     line.config = {} if "label" in keys else {"label": config.get("label")}
-    complete = [(folder, summary) for folder, summary in jobs if summary.get("status") in COMPLETE]
-    measures = {(summary["metric"], summary["maximize"]) for _, summary in complete}
+    measures = {(summary["metric"], summary["maximize"]) for _, summary in jobs if summary.get("status") in COMPLETE}
     # Scores on different tasks cannot be compared.
-    if len(measures) == 1 and not any(key.partition(".")[0] == "env" for key in keys):
+    has_one_task = not any(overlap(key, group) for key in keys for group in ("env", "eval.env", "experiment"))
+    if len(measures) == 1 and has_one_task and not is_running and (line.path / "results.csv").is_file():
         (metric, maximize), objective = measures.pop(), _objective(config)
-        scores = np.concatenate([read_scores(folder, 1)[objective] for folder, _ in complete])
-        if len(scores := scores[np.isfinite(scores)]):
-            line.score = f"best {metric}{' auc' * (objective == 'auc')} {(max if maximize else min)(scores):.4g}"
+        if means := _setting_means(line.path / "results.csv", keys, objective):
+            line.score = f"best {_score_name(metric, objective)} {(max if maximize else min)(means):.4g}"
+
+
+def _setting_means(results: Path, keys: list[str], objective: str) -> list[float]:
+    """Over seeds, of each setting that finished on all of them."""
+    scores = defaultdict(list)
+    with results.open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            score = float(row[objective] or math.nan) if row["status"] == "finished" else math.nan
+            scores[tuple(row[key] for key in keys if key != "seed")].append(score)
+    return [mean for mean in map(statistics.fmean, scores.values()) if math.isfinite(mean)]
 
 
 def _line(path: Path) -> _Line:
@@ -122,7 +135,7 @@ def overview(paths: Sequence[Path]) -> list[list[str]]:
         ]
         for peer in peers:
             words = [f"{key}={short(peer.config[key])[:_LONGEST_VALUE]}" for key in keys if key in peer.config]
-            peer.words = peer.words + words[:_MOST_WORDS] + ["…"] * (len(words) > _MOST_WORDS)
+            peer.words = peer.words + words[:_MOST_WORDS] + (["…"] if len(words) > _MOST_WORDS else [])
     now = time.time()
     cells = (
         (

@@ -12,12 +12,13 @@ import jinja2
 from pydantic import Field, model_validator
 
 from rlrun.analysis.across_tasks import across_tasks
-from rlrun.analysis.parts import Look, Picture, Section, Table
+from rlrun.analysis.parts import Picture, ReportStyle, Section, Table
 from rlrun.analysis.runs import Run
 from rlrun.config.schema import Count, Real, Schema
 from rlrun.core import plotting
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.files import write_csv, write_text
+from rlrun.core.stats import metric_names
 from rlrun.core.version import __version__
 from rlrun.families.registry import family_of_kind
 from rlrun.report.finding import find_runs
@@ -43,21 +44,19 @@ class Options(Schema):
 
 def _refuse_unknown_metric(metric: str | None, runs: list[Run]) -> None:
     played = [run for run in runs if family_of_kind(run.config.get("agent.kind")).plays_episodes]
-    known = {
-        key.removesuffix("_mean") for run in played for row in run.rows[-1:] for key in row if key.endswith("_mean")
-    }
+    known = {name for run in played for row in run.rows[-1:] for name in metric_names(row)}
     known |= {run.summary["metric"] for run in runs if "metric" in run.summary}
     if metric not in (None, *known):
         raise InputError(f"No run here can be compared by metric={metric}. {suggest(str(metric), known)}")
 
 
-def _sections(runs: list[Run], look: Look) -> list[Section]:
+def _sections(runs: list[Run], look: ReportStyle) -> list[Section]:
     by_task: dict[tuple[str, str, str], list[Run]] = {}
     for run in (run for run in runs if run.config):
         family = family_of_kind(run.config.get("agent.kind"))
         # Agents that play episodes are compared whoever trained them, if they report the same metric.
         metric = run.summary.get("metric", run.config.get("eval.metric") or "return") if family.plays_episodes else ""
-        metric += ", least first" * (run.config.get("eval.maximize") is False and family.plays_episodes)
+        metric += ", least first" if run.config.get("eval.maximize") is False and family.plays_episodes else ""
         by_task.setdefault((run.task, metric, "" if metric else family.name), []).append(run)
     by_kind: dict[str, list[Section]] = {}
     for (task, _, kind), members in sorted(by_task.items()):
@@ -99,7 +98,7 @@ def _write_part(part: Table | Picture, stem: Path, title: str) -> dict[str, Any]
     write_csv(stem.with_suffix(".csv"), table.rows, table.columns)
     if isinstance(part, Table):
         return shown | {"columns": part.columns, "rows": part.rows}
-    plotting.entitle(part.figure, title)
+    plotting.set_title(part.figure, title)
     plotting.save_figure(part.figure, stem.with_suffix(".png"))
     # The layout is settled, and is most of the cost of drawing.
     part.figure.set_layout_engine("none")
@@ -124,10 +123,10 @@ def write_report(paths: Sequence[Path], options: Options) -> Path:
     files.mkdir(exist_ok=True)
     sections, kinds = [], set()
     with plotting.styled(options.width, options.height):
-        for number, section in enumerate(_sections(runs, Look(options.metric, options.smooth)), 1):
+        for number, section in enumerate(_sections(runs, ReportStyle(options.metric, options.smooth)), 1):
             names: list[str] = []
             for name in (_slug(part.name) for part in section.parts):
-                names.append(name + f"-{len(names)}" * (name in names))
+                names.append(name + (f"-{len(names)}" if name in names else ""))
             stems = [files / f"{number:02d}-{_slug(section.title)}-{name}" for name in names]
             parts = [_write_part(part, stem, section.title) for part, stem in zip(section.parts, stems, strict=True)]
             kinds |= set(names)

@@ -1,7 +1,6 @@
 """The one loop: advance, evaluate, log and save, each on its schedule."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -11,6 +10,7 @@ import numpy as np
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import RunError, SettingError, suggest
+from rlrun.core.stats import metric_names
 from rlrun.core.terminal import plus_minus
 from rlrun.core.trainer import Trainer
 from rlrun.core.types import Metrics
@@ -185,7 +185,7 @@ class Loop:
             return ""
         row = self.rows[-1]
         # Such as the return of each side.
-        parts = [name.removesuffix("_mean") for name in row if re.fullmatch("return_.+_mean", name)]
+        parts = [name for name in metric_names(row) if name.startswith("return_")]
         shown = dict.fromkeys([self.metric, *parts[:_MOST_PARTS_SHOWN]])
         return ", ".join(f"{name} {plus_minus(row[f'{name}_mean'], row.get(f'{name}_stderr'))}" for name in shown)
 

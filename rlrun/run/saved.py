@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, suggest
+from rlrun.core.errors import InputError, suggest, warn
+from rlrun.core.results import SWEEP_PLAN
 from rlrun.core.trainer import Policy
 from rlrun.core.types import State
 from rlrun.families.registry import trusting
 from rlrun.run.checkpoints import Checkpoint, read_checkpoint
-from rlrun.run.folder import SWEEP_PLAN, RunFolder
+from rlrun.run.folder import RunFolder
 
 
 def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunFolder]:
@@ -18,6 +19,8 @@ def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunF
     if which not in ("latest", "best"):
         raise InputError(f"Unknown checkpoint={which}. {suggest(str(which), ['latest', 'best'])}")
     if path.is_file():
+        if which == "best" and path.stem != "best":
+            warn(f"checkpoint=best chooses within a run's folder. {path.name} is read as it is.")
         return read_checkpoint(path), RunFolder(
             path.parent.parent if path.parent.name == "checkpoints" else path.parent
         )
@@ -38,8 +41,14 @@ def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunF
 def starting_point(config: RunConfig) -> State:
     """The trainer's state that `init_from` names."""
     source, folder = open_checkpoint(Path(str(config.init_from)))
-    if (family := folder.config_from(source.config).agent.family) != config.agent.family:
-        raise InputError(f"init_from={config.init_from} is a {family} run, not a {config.agent.family} one.")
+    earlier = folder.config_from(source.config).agent
+    if earlier.family != config.agent.family:
+        raise InputError(f"init_from={config.init_from} is a {earlier.family} run, not a {config.agent.family} one.")
+    if (normalized := getattr(earlier, "normalizes", None)) != getattr(config.agent, "normalizes", normalized):
+        warn(
+            f"init_from={config.init_from} learned from observations on another scale, so its weights will misread "
+            f"these. Set agent.normalize_observations={str(normalized).lower()}."
+        )
     return source.trainer
 
 

@@ -16,8 +16,9 @@ from rlrun.families.episodic import EpisodicTrainer
 from rlrun.families.registry import open_trainer
 from rlrun.run.changes import ON_RESUME, refuse_changes
 from rlrun.run.checkpoints import Checkpoint
+from rlrun.run.claiming import new_folder, refuse_overwrite, sole_writer
 from rlrun.run.curve import draw_curve
-from rlrun.run.folder import RunFolder, new_folder, refuse_overwrite, sole_writer
+from rlrun.run.folder import RunFolder
 from rlrun.run.loop import Loop, Report
 from rlrun.run.origin import Origin
 from rlrun.run.record import Record

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import each_warning_once
 from rlrun.core.lossless import identity
 from rlrun.families.registry import running
 from rlrun.run.saved import starting_point
@@ -14,7 +15,7 @@ from rlrun.sweep.plan import Job, Plan
 
 
 @dataclass
-class Findings:
+class CheckedJobs:
     configs: list[RunConfig] = field(default_factory=list)
     """One for each setting, whatever its seeds."""
     inputs: dict[Path, None] = field(default_factory=dict)
@@ -22,11 +23,11 @@ class Findings:
     """What there is to say of tuned values."""
 
 
-def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Findings:
+def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> CheckedJobs:
     """Given the `sweep`'s folder, its copies of input files are read."""
-    findings, seen = Findings(), set()
+    findings, seen = CheckedJobs(), set()
     # An env that is told its run's folder may write there as soon as it is built.
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, each_warning_once():
         for job in jobs:
             point = plan.point(job, {"sweep.dir": scratch, "sweep.subdir": "."})
             config = point.config(scratch)

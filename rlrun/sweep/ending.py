@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rlrun.core.caller import tell_caller
 from rlrun.core.errors import warn
 from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import pasteable
@@ -43,6 +44,7 @@ def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> i
         warn(f"Your code changed during this sweep: {', '.join(changed)}. Each job's record/ has what it ran.")
     print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
     print(f"Folder: {pasteable(sweep)}")
+    tell_caller(folder=str(sweep.absolute()))
     if statuses <= set(COMPLETE) and not stop.signal:
         return 0
     summaries = (folder_of(sweep, job).summary() for job in [*plan.jobs(), *reruns])

@@ -12,11 +12,11 @@ from rlrun.compose.settings import refuse_unused_settings
 from rlrun.compose.template import resumed_values
 from rlrun.config.tree import differing_keys, overlap
 from rlrun.core.environment import variables_set
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, first_of
 from rlrun.run.changes import ON_RESUME, refuse_changes
-from rlrun.run.folder import new_folder, refuse_overwrite, sole_writer
+from rlrun.run.claiming import new_folder, refuse_overwrite, sole_writer
 from rlrun.run.signals import StopRequest
-from rlrun.sweep.checking import Findings, check_jobs
+from rlrun.sweep.checking import CheckedJobs, check_jobs
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
 from rlrun.sweep.plan import Plan, folder_of
@@ -49,7 +49,7 @@ def _run(sweep: Path, plan: Plan, composer: Composer, master: DictConfig, stop: 
 class Checked(NamedTuple):
     plan: Plan
     master: DictConfig
-    findings: Findings
+    findings: CheckedJobs
     folder: Path
     unique: bool
 
@@ -105,8 +105,8 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
             raise InputError(f"stop cannot change: {job.name} is fused, and its settings cannot stop one by one.")
         if after.steps < (reached := folder.summary().get("steps", 0)):
             raise InputError(f"steps={after.steps} is behind {job.name}, which is at step {reached}.")
-        for key in differing_keys(agreed, changes) if agreed else []:
-            raise InputError(f"{key} would be {agreed[key]} in one job and {changes[key]} in another. Give one value.")
+        if agreed and (odd := first_of(differing_keys(agreed, changes))):
+            raise InputError(f"{odd} would be {agreed[odd]} in one job and {changes[odd]} in another. Give one value.")
         agreed = changes
     plan.changes |= agreed
 

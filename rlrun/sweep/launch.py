@@ -11,7 +11,7 @@ from rlrun.config.tree import updated
 from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
 from rlrun.families.registry import parse_run
-from rlrun.run.folder import has_writer
+from rlrun.run.claiming import has_writer
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended
 from rlrun.run.tracking import catch_up
@@ -84,8 +84,9 @@ def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLaunch
 
 
 def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest) -> None:
-    threads = plan.changes.get("threads", plan.config(sweep, jobs[0])[0].threads)
-    at_once = min(len(jobs), max(1, cores() // (1 if threads == "auto" else threads)))
+    unlike = jobs if "threads" in plan.keys else jobs[:1]
+    asked = [plan.changes.get("threads", plan.config(sweep, job)[0].threads) for job in unlike]
+    at_once = min(len(jobs), max(1, cores() // max(1 if threads == "auto" else threads for threads in asked)))
 
     waiting = iter(sorted(jobs, key=lambda job: has_writer(sweep / job.name)))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.compose.interpolation import Outside
+from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Edit, value_text
 from rlrun.compose.template import Point, Template
@@ -148,7 +148,7 @@ class Plan:
     """Each job's name, if `hydra.sweep.subdir` gives them."""
     inputs: dict[str, str] = field(default_factory=dict)
     """The sweep's copy of each input file, by the original's path."""
-    outside: Outside = field(default_factory=Outside)
+    outside: ResolverCache = field(default_factory=ResolverCache)
     changes: dict[str, Any] = field(default_factory=dict)
     """What `rlrun resume` has overridden since."""
     variables: dict[str, str] = field(default_factory=dict)

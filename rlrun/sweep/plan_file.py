@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rlrun.compose.interpolation import Outside
+from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import GROUPS, Edit, read_assignments
 from rlrun.compose.template import Template, changed_config
@@ -15,8 +15,9 @@ from rlrun.config.tree import flatten
 from rlrun.core import lossless
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json, write_json
+from rlrun.core.results import SWEEP_PLAN
 from rlrun.families.registry import upgraded
-from rlrun.run.folder import SWEEP_PLAN, refuse_newer
+from rlrun.run.folder import refuse_newer
 from rlrun.sweep.plan import Case, Plan, Trial, folder_of
 
 FORMAT = 2
@@ -44,7 +45,7 @@ def _plan(document: dict[str, Any]) -> Plan:
         "cases": [_case(case) for case in document["cases"]],
         "sources": Sources(**document["sources"]),
         "trials": None if trials is None else [Trial(**trial) for trial in trials],
-        "outside": Outside(document["outside"]),
+        "outside": ResolverCache(document["outside"]),
     }
     return Plan(**document | parts)
 

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from rlrun.compose.composer import Composer
-from rlrun.compose.interpolation import Outside, interpolations
+from rlrun.compose.interpolation import ResolverCache, interpolations
 from rlrun.compose.overrides import Assignment, Edit
 from rlrun.compose.template import Point, Template
 from rlrun.config.groups import CustomAgent
@@ -49,7 +49,7 @@ def _with_declared_keys(template: Template, items: list[Assignment]) -> Template
     if not (isinstance(agent, dict) and schema and schema.naming_key):
         return template
     edits = [item.edit for item in items if item.key in (*_NAMING_KEYS, "agent", "import_path") and not item.is_sweep]
-    declared = Point(template, edits, Outside()).declared_keys()
+    declared = Point(template, edits, ResolverCache()).declared_keys()
     return replace(template, values=template.values | {"agent": agent | declared})
 
 
@@ -124,7 +124,7 @@ def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
     return {key for key in own if all(swept & set(keys) <= own for keys in case.zipped if key in keys)}
 
 
-def _fused(case: Case, keys: set[str], outside: Outside) -> Case:
+def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
     first = {key: values[0] for key, values in case.axes.items()}
     point = Point(case.template, case.edits_at(first), outside)
     config = point.config()
@@ -142,7 +142,7 @@ def _fused(case: Case, keys: set[str], outside: Outside) -> Case:
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 
 
-def grid_cases(composer: Composer, studies: list[Study], outside: Outside) -> list[Case]:
+def grid_cases(composer: Composer, studies: list[Study], outside: ResolverCache) -> list[Case]:
     drafts, points, jobs = [], 0, 0
     for case, items in draft_cases(composer, studies):
         axes = [item for item in items if item.is_sweep]

@@ -67,7 +67,7 @@ def standings(sweep: Path, group: list[Job]) -> list[Standing]:
         stderrs = stacked(f"{objective}_stderr")[:, 0]
     for row in np.flatnonzero(~counted.all(axis=-1)):
         means[row], stderrs[row] = mean_and_stderr(values[row, counted[row]]) if counted[row].any() else [math.nan] * 2
-    name = f"{objective} of {summary['metric']}" + ", least first" * (config.eval.maximize is False)
+    name = f"{objective} of {summary['metric']}" + (", least first" if config.eval.maximize is False else "")
     shared = describe(started)[1], name, 1 if summary["maximize"] else -1
     columns = zip(counted.argmax(-1).tolist(), means.tolist(), stderrs.tolist(), counted.sum(-1).tolist(), strict=True)
     return [

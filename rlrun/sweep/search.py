@@ -67,6 +67,8 @@ class Search:
         for line in master.hydra.overrides.hydra:
             if line.startswith("hydra.sweeper.direction=") and not line.endswith(direction):
                 raise InputError(f"{line} would seek the worst setting. Leave it out: it is {direction} here.")
+        if options.direction not in (None, direction):
+            warn(f"hydra.sweeper.direction={options.direction} would seek the worst setting. It is {direction} here.")
         options.direction = direction
         if "seed" in options.sampler and options.sampler.seed is None:
             options.sampler.seed = samples[0].seed

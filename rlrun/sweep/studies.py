@@ -4,14 +4,16 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 from omegaconf import DictConfig
 
 from rlrun.compose.composer import Composer, is_study_group
 from rlrun.compose.interpolation import unresolved
 from rlrun.compose.overrides import Assignment, full_key, read_assignment, with_params
-from rlrun.core.errors import InputError
+from rlrun.config.schema import Schema, parse
+from rlrun.config.tree import flatten
+from rlrun.core.errors import InputError, suggest
 from rlrun.families.registry import KINDS
 from rlrun.sweep.axes import axis_length, axis_values, read_zip
 
@@ -29,24 +31,37 @@ class Study:
     optional: set[str]
     """A study that is narrowed to a few agents may be left with axes that none of them has."""
     zipped: list[list[str]]
+    only: dict[str, list[str]]
+    """For some axes, the agents that they are limited to."""
+    rerun_best: list[str]
 
     def option(self, name: str) -> Any:
         return unresolved(self.master.hydra.sweeper).get(name)
 
-    @property
-    def only(self) -> dict[str, list[str]]:
-        return {full_key(key): agents for key, agents in (self.option("only") or {}).items()}
 
-    @property
-    def rerun_best(self) -> list[str]:
-        return [full_key(key) for key in self.option("rerun_best") or []]
+class _Limits(Schema):
+    only: dict[str, list[str]]
+    rerun_best: list[str]
+
+
+class _Choices(Schema):
+    type: Literal["categorical"]
+    choices: list[Any]
+
+
+class _Span(Schema):
+    type: Literal["int", "float"]
+    low: int | float
+    high: int | float
+    step: int | float | None = None
+    log: bool = False
 
 
 def is_search(master: DictConfig) -> bool:
     return "n_trials" in master.hydra.sweeper
 
 
-def _is_someones(key: str) -> bool:
+def _is_built_in_key(key: str) -> bool:
     """Whether any built-in agent, env or buffer has the key. One that none has is a slip."""
     group, name, *_ = [*key.split("."), ""]
     return any(name in schema.model_fields for schema in KINDS.get(group, {}).values())
@@ -54,14 +69,36 @@ def _is_someones(key: str) -> bool:
 
 def _axis_text(key: str, space: Any) -> Any:
     """An entry of `hydra.sweeper.search_space`, as one of `params`. Its `high` is within it."""
-    match space:
-        case {"type": "categorical", "choices": list(choices)}:
-            return choices
-        case {"type": "int" | "float" as kind, "low": low, "high": high}:
-            if step := space.get("step"):
-                return f"{kind}(range({low},{high + step / 2 if kind == 'float' else high + 1},{step}))"
-            return f"tag(log,{kind}(interval({low},{high})))" if space.get("log") else f"{kind}(interval({low},{high}))"
-    raise InputError(f"hydra.sweeper.search_space.{key} needs a type, with choices, or with low and high.")
+    prefix = f"hydra.sweeper.search_space.{key}."
+    if isinstance(space, dict) and space.get("type") == "categorical":
+        return parse(_Choices, space, prefix).choices
+    span = parse(_Span, space, prefix)
+    if span.step and not span.log:
+        end = span.high + (span.step / 2 if span.type == "float" else 1)
+        return f"{span.type}(range({span.low},{end},{span.step}))"
+    if span.step and (span.type, span.step) != ("int", 1):
+        raise InputError(f"{prefix}log and step do not go together. Leave one out.")
+    interval = f"{span.type}(interval({span.low},{span.high}))"
+    return f"tag(log,{interval})" if span.log else interval
+
+
+def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assignment]) -> _Limits:
+    """A study may be narrowed until it has no such axis, so any key of a built-in schema may be named."""
+    only = options.get("only") or {}
+    given = {"only": flatten(only) if isinstance(only, dict) else only, "rerun_best": options.get("rerun_best") or []}
+    limits, keys = parse(_Limits, given, "hydra.sweeper."), [item.key for item in assignments]
+    for option, names in limits.model_dump().items():
+        for name in names:
+            if full_key(name) not in keys and not _is_built_in_key(full_key(name)):
+                raise InputError(f"hydra.sweeper.{option} names {name}, which is no axis. {suggest(name, keys)}")
+    for key, agents in limits.only.items():
+        known = composer.library.options("agent")
+        if unknown := [agent for agent in agents if agent not in known]:
+            raise InputError(f"hydra.sweeper.only.{key} names no agent {unknown[0]}. {suggest(unknown[0], known)}")
+    return _Limits(
+        only={full_key(key): agents for key, agents in limits.only.items()},
+        rerun_best=list(map(full_key, limits.rerun_best)),
+    )
 
 
 def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]) -> dict[Any, Any]:
@@ -100,10 +137,10 @@ def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], 
             if key in keys and item.key in keys and item.is_sweep:
                 value = axis_values(item, composer.library)[places[key]]
                 assignments[number], labels[item.key] = item.choosing(value), value
-    optional = {item.key for item in assignments if _is_someones(item.key)} - {item.key for item in typed}
-    return Study(
-        labels, master, assignments, optional if master.hydra.runtime.choices.get("experiment") else set(), zipped
-    )
+    optional = {item.key for item in assignments if _is_built_in_key(item.key)} - {item.key for item in typed}
+    optional = optional if master.hydra.runtime.choices.get("experiment") else set()
+    limits = _limits(composer, options, assignments)
+    return Study(labels, master, assignments, optional, zipped, limits.only, limits.rerun_best)
 
 
 def _way_of_running(master: DictConfig) -> dict[str, Any]:

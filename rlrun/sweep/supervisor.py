@@ -22,46 +22,46 @@ _STOPPED = {status for number in STOPPING for status in (-number, 128 + number)}
 
 
 class Supervisor:
-    """It keeps a nursery for as long as jobs have the same family and variables."""
+    """It keeps a fork server for as long as jobs have the same family and variables."""
 
     def __init__(self, sweep: Path, cores: int | None) -> None:
         self._sweep, self._stop_file = sweep, sweep / STOP
         self._share = {CORES_VARIABLE: str(cores), "OMP_NUM_THREADS": str(cores)} if cores else {}
-        self._nursery: subprocess.Popen[bytes] | None = None
+        self._server: subprocess.Popen[bytes] | None = None
         self._serves: object = None
 
-    def _nursery_for(self, folder: Path) -> subprocess.Popen[bytes]:
+    def _server_for(self, folder: Path) -> subprocess.Popen[bytes]:
         stored = {}
         # The worker reports a config that cannot be read.
         with suppress(InputError):
             stored = RunFolder(folder).stored_config()
         # Some variables are read only as a process starts.
         family, variables = family_of_kind(stored.get("agent", {}).get("kind")).name, stored.get("env_set", {})
-        if not self._nursery or self._serves != (family, variables) or self._nursery.poll() is not None:
+        if not self._server or self._serves != (family, variables) or self._server.poll() is not None:
             self.close()
             # -P keeps the working folder from shadowing installed packages.
-            command = [sys.executable, "-P", "-X", "faulthandler", "-m", "rlrun.sweep.nursery", family]
+            command = [sys.executable, "-P", "-X", "faulthandler", "-m", "rlrun.sweep.fork_server", family]
             environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **self._share, **variables}
             with (folder / LOG).open("ab") as log:
-                self._nursery = subprocess.Popen(
+                self._server = subprocess.Popen(
                     command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
                 )
             self._serves = family, variables
-        return self._nursery
+        return self._server
 
     def _run_worker(self, folder: Path) -> int:
         (folder / LOG).touch()
-        nursery = self._nursery_for(folder)
-        assert nursery.stdin and nursery.stdout
+        server = self._server_for(folder)
+        assert server.stdin and server.stdout
         with suppress(BrokenPipeError):
-            nursery.stdin.write(json.dumps(str(folder.absolute())).encode() + b"\n")
+            server.stdin.write(json.dumps(str(folder.absolute())).encode() + b"\n")
         with selectors.DefaultSelector() as selector:
-            selector.register(nursery.stdout, selectors.EVENT_READ)
+            selector.register(server.stdout, selectors.EVENT_READ)
             while not selector.select(0.2):
                 if self._stop_file.exists():
-                    nursery.stdin.close()
-        status = int(nursery.stdout.readline() or nursery.wait())
-        if status in _STOPPED or nursery.stdin.closed:
+                    server.stdin.close()
+        status = int(server.stdout.readline() or server.wait())
+        if status in _STOPPED or server.stdin.closed:
             self.close()
         return status
 
@@ -80,11 +80,11 @@ class Supervisor:
         tell_progress(folder.path, DONE)
 
     def close(self) -> None:
-        if self._nursery:
-            with self._nursery as nursery:
-                assert nursery.stdin
-                nursery.stdin.close()
-        self._nursery = None
+        if self._server:
+            with self._server as server:
+                assert server.stdin
+                server.stdin.close()
+        self._server = None
 
 
 def _record_crash(folder: RunFolder, status: int) -> None:

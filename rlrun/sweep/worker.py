@@ -30,7 +30,8 @@ def _hold_lifeline(stop: StopRequest) -> None:
 
 
 def work(path: Path, stop: StopRequest) -> int:
-    from rlrun.run.folder import BusyError, RunFolder, sole_writer
+    from rlrun.run.claiming import BusyError, sole_writer
+    from rlrun.run.folder import RunFolder
     from rlrun.run.training import Training
 
     last_told = 0.0

@@ -17,9 +17,9 @@ import filelock
 from rlrun.config.tree import flatten
 from rlrun.core.errors import explain
 from rlrun.core.files import read_json, write_json
-from rlrun.core.results import COMPLETE, SCORES
+from rlrun.core.results import COMPLETE, SCORES, SWEEP_PLAN
 from rlrun.core.types import Metrics
-from rlrun.run.folder import SWEEP_PLAN, RunFolder
+from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
 from rlrun.run.tracking import LOG, PROGRESS
 from rlrun.trackers.services import SERVICES, Description, Service

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
 
 from rlrun.config.groups import AgentConfig
-from rlrun.config.schema import Count, Fraction, Natural, Positive, Real
+from rlrun.config.schema import Count, Fraction, Natural, Positive, Real, reason_of
 from rlrun.families.prediction.declaration import Rule
 from rlrun.families.prediction.rules import RULES
 
@@ -67,8 +67,7 @@ class UsersRule(PredictionAgent):
             try:
                 numbers[name] = adapter.validate_python(values[name])
             except ValidationError as error:
-                reason = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-                raise ValueError(f"agent.{name}={values[name]}: {reason}") from None
+                raise ValueError(f"agent.{name}={values[name]}: {reason_of(error.errors()[0])}") from None
         return values | numbers
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from rlrun.config.groups import EnvConfig
 from rlrun.config.schema import Count, FilePath, Fraction, Real, Schema
+from rlrun.core.errors import first_of
 
 MOST_LOG_FEATURES = 4096
 
@@ -146,7 +147,7 @@ class StreamConfig(PredictionEnv):
                 raise ValueError(f"env.{key} is for env.features=tiles")
         if self.decimal and self.path.lower().endswith(".npz"):
             raise ValueError("env.decimal is for a CSV")
-        for name in {name for group in self.together or [] for name in group} - set(self.inputs):
+        if (name := first_of({name for group in self.together or [] for name in group} - set(self.inputs))) is not None:
             raise ValueError(f"env.together has {name}, which is not in env.inputs")
         for name, (least, most) in self.ranges.items():
             if name not in self.inputs or least > most:

@@ -13,7 +13,7 @@ from rlrun.families.prediction.config import LEARNERS, PredictionAgent, UsersRul
 from rlrun.families.prediction.env_config import TASKS, PredictionEnv, StreamConfig
 
 if TYPE_CHECKING:
-    from rlrun.analysis.parts import Look, Section
+    from rlrun.analysis.parts import ReportStyle, Section
     from rlrun.analysis.runs import Run
 
 
@@ -72,9 +72,9 @@ class PredictionFamily(Family):
             raise InputError(f"runs={config.runs}: a log is one trajectory, so every run would be the same.")
 
     def check(self, config: RunConfig) -> None:
-        from rlrun.families.prediction.syllabus import Syllabus
+        from rlrun.families.prediction.problem import Problem
 
-        Syllabus(config)
+        Problem(config)
 
     def preload(self) -> None:
         import rlrun.families.prediction.trainer  # noqa: F401
@@ -103,9 +103,9 @@ class PredictionFamily(Family):
         return [name for name in agent if name not in UsersRule.model_fields]
 
     def settings_per_job(self, config: RunConfig) -> int:
-        from rlrun.families.prediction.syllabus import Syllabus
+        from rlrun.families.prediction.problem import Problem
 
-        return Syllabus(config).settings_per_job
+        return Problem(config).settings_per_job
 
     def policy(self, config: RunConfig, state: State) -> Policy:
         raise InputError("There is no policy for prediction agents. What they learned is in weights.npy.")
@@ -118,7 +118,7 @@ class PredictionFamily(Family):
 
         return table_bytes(path)
 
-    def report(self, title: str, runs: "list[Run]", look: "Look") -> "Section":
+    def report(self, title: str, runs: "list[Run]", look: "ReportStyle") -> "Section":
         from rlrun.families.prediction.report.section import prediction_section
 
         return prediction_section(title, runs, look)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rlrun.core.errors import InputError, explain_in_place, suggest
+from rlrun.core.errors import InputError, explain_in_place, first_of, suggest
 from rlrun.families.prediction.declaration import Rule
 from rlrun.families.prediction.language import RuleError, Value, as_value
 
@@ -127,7 +127,7 @@ def _check(rule: Rule, program: Program) -> None:
         )
     if program.vectors["w"].detail == "m.w" and not rule.least_squares:
         raise RuleError("It never changes m.w.")
-    for name in rule.parameters.keys() - set(program.parameters):
+    if (name := first_of(rule.parameters.keys() - set(program.parameters))) is not None:
         raise RuleError(f"Its parameter {name} has no effect on m. Use p.{name}, or leave it out of @rlrun.rule.")
     if len(program.values) > MOST_OPERATIONS:
         raise RuleError(f"It has {len(program.values):,} operations; the limit is {MOST_OPERATIONS:,}.")

@@ -18,7 +18,7 @@ from rlrun.core.types import Array, Metrics, State
 from rlrun.families.prediction.config import PredictionAgent
 from rlrun.families.prediction.curves import Curves
 from rlrun.families.prediction.env_config import PredictionEnv
-from rlrun.families.prediction.syllabus import Syllabus
+from rlrun.families.prediction.problem import Problem
 
 
 def _save(path: Path, arrays: dict[str, Array]) -> None:
@@ -37,14 +37,14 @@ class PredictionTrainer(Trainer):
         agent = config.agent
         assert isinstance(agent, PredictionAgent) and isinstance(config.env, PredictionEnv)
         self._config, self._agent, self._fused, self.metric = config, agent, settings is not None, config.env.metric
-        syllabus = Syllabus(config)
+        problem = Problem(config)
         given = {name: (settings or {}).get(f"agent.{name}", [value]) for name, value in agent.parameters.items()}
         self._parameters = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
-        parameters_pg = np.empty((len(syllabus.program.parameters), max(map(len, given.values()), default=1)))
-        for row_g, name in zip(parameters_pg, syllabus.program.parameters, strict=True):
+        parameters_pg = np.empty((len(problem.program.parameters), max(map(len, given.values()), default=1)))
+        for row_g, name in zip(parameters_pg, problem.program.parameters, strict=True):
             row_g[:] = given.get(name) or getattr(agent, name)
-        self.course = syllabus.course_for(parameters_pg)
-        self._questions, self._shape = self.course.questions, (config.runs, *syllabus.size[:2])
+        self.source = problem.source_for(parameters_pg)
+        self._questions, self._shape = self.source.questions, (config.runs, *problem.size[:2])
         self._curves = Curves(config.steps, agent.bins, self._errors(), agent.keep_runs)
         self._keep_weights(0)
         self._adopted_rkf: Array | None = None
@@ -59,7 +59,7 @@ class PredictionTrainer(Trainer):
     def advance(self, to_step: int) -> None:
         while self.step < to_step:
             edge = self._curves.next_edge(self.step)
-            for first, *rest in self.course.lessons(self.step, min(to_step, edge), self._threads):
+            for first, *rest in self.source.work_items(self.step, min(to_step, edge), self._threads):
                 others = [self._pool.submit(call) for call in rest]
                 first()
                 for other in others:
@@ -89,7 +89,7 @@ class PredictionTrainer(Trainer):
     def evaluate(self) -> Metrics:
         errors = {self.metric: self._errors()[:, 0]}
         if self._agent.rmspbe:
-            errors["rmspbe"] = self.course.projected_error(self.weights())
+            errors["rmspbe"] = self.source.projected_error(self.weights())
         return summarize({name: np.where(np.isnan(error_r), np.inf, error_r) for name, error_r in errors.items()})
 
     @np.errstate(all="ignore")
@@ -97,16 +97,16 @@ class PredictionTrainer(Trainer):
         results = (self._curves if self.step == self._curves.steps else self._shortened_curves()).results()
         best = int(np.where(results["diverged"], np.inf, results[self._config.ranked_by]).argmin())
         weights_rkf = self.weights(best)
-        arrays = results | self._parameters | {"best": np.array(best)} | self.course.predictions(weights_rkf)
+        arrays = results | self._parameters | {"best": np.array(best)} | self.source.predictions(weights_rkf)
         if self._agent.rmspbe:
             each_grkf = self._weights(slice(None)).swapaxes(0, 1)
-            arrays["last_rmspbe"] = np.array([self.course.projected_error(own).mean() for own in each_grkf])
+            arrays["last_rmspbe"] = np.array([self.source.projected_error(own).mean() for own in each_grkf])
         _save(folder / CURVES, arrays)
         if self._fused:
             return {}
         with replacing(folder / "weights.npy") as partial, partial.open("wb") as file:
             np.save(file, weights_rkf)
-        for name, further in self.course.files(weights_rkf).items():
+        for name, further in self.source.files(weights_rkf).items():
             _save(folder / name, further)
         if "predictions" in arrays or self._agent.keep_weights:
             from rlrun.families.prediction.report.lone_figures import draw_run
@@ -129,7 +129,7 @@ class PredictionTrainer(Trainer):
             "steps": self._curves.steps,
             "weights": None if self._fused else self.weights(),
             "adopted": self._adopted_rkf,
-            "walks": self.course.state(),
+            "walks": self.source.state(),
             "questions": [question.state(self.step) for question in self._questions],
             "curves": self._curves.state(),
         }
@@ -144,7 +144,7 @@ class PredictionTrainer(Trainer):
                 f"The checkpoint's weights are (runs, questions, features) = {weights_rkf.shape}, not {shape}."
             )
         if "walks" in state:
-            self.course.refuse_weights_of(state["walks"])
+            self.source.refuse_weights_of(state["walks"])
         self._adopted_rkf = weights_rkf
         for place, question in enumerate(self._questions):
             question.adopt(weights_rkf[:, place])
@@ -159,7 +159,7 @@ class PredictionTrainer(Trainer):
             reached, self.step = self.step, 0
             self.advance(reached)
             return
-        self.course.restore(state["walks"])
+        self.source.restore(state["walks"])
         self._curves.restore(state["curves"])
         for question, saved in pairs:
             question.restore(saved, self.step)

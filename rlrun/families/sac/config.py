@@ -100,6 +100,10 @@ class Sac(AgentConfig):
         return [] if self.features in ("auto", *FEATURES) else [f"agent.features={self.features}"]
 
     @property
+    def normalizes(self) -> bool:
+        return bool(self.normalize_observations)
+
+    @property
     def steps_before_learning(self) -> int:
         return 1000 if self.warmup_steps is None else self.warmup_steps
 

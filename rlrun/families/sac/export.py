@@ -30,7 +30,7 @@ class Ports(nn.Module):
 
     def __init__(self, policy: SacPolicy, with_noise: bool) -> None:
         super().__init__()
-        self.actor, self._parts, self._with_noise = policy.actor, policy.observations.parts, with_noise
+        self.actor, self._parts = policy.actor, policy.observations.parts
         self._space, codec = policy.observations.space, policy.actions
         self.inputs = [".".join(["observation", *map(str, part.path)]) for part in self._parts]
         optional = {"state": self.actor.is_recurrent, "reward": self.actor.reads_reward, "noise": with_noise}
@@ -45,7 +45,9 @@ class Ports(nn.Module):
         else:
             table = np.array([codec.decode(np.arange(codec.size) == choice) for choice in range(codec.size)], np.int64)
         self.table = nn.Buffer(torch.from_numpy(table))
-        widths = [policy.masks.entry_width] * bool(self._mask_places) + [policy.mask_width] * bool(policy.mask_width)
+        widths = ([policy.masks.entry_width] if self._mask_places else []) + (
+            [policy.mask_width] if policy.mask_width else []
+        )
         # Which of the masks' flags, side by side, each choice needs.
         columns = [start + policy.masks.columns(width) for start, width in zip([0, *widths], widths, strict=False)]
         self.mask_columns = nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None

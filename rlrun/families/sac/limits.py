@@ -10,6 +10,7 @@ from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
+from rlrun.families.episodic import warn_of_idle_keys
 from rlrun.families.sac.config import LstmReplay, RecurrentSac, Sac, TransitionReplay
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.replay import row_type
@@ -75,6 +76,15 @@ def check_evaluation_env(config: RunConfig, env: Episodes) -> None:
         raise InputError(f"With eval.env, the env's actions are {other.actions.space}, not {env.actions.space}.")
 
 
+def check_idle_keys(agent: Sac, discrete: bool) -> None:
+    """To switch off what these actions never have is no mistake."""
+    if discrete:
+        names = ["entropy_per_dimension", *(["lower_twin"] if agent.lower_twin else [])]
+    else:
+        names = ["entropy_fraction", *(["min_temperature"] if agent.min_temperature else [])]
+    warn_of_idle_keys(agent, names, f"with {'discrete' if discrete else 'continuous'} actions")
+
+
 def check(config: RunConfig) -> None:
     agent = config.agent
     assert isinstance(agent, Sac) and isinstance(config.env, GymEnv)
@@ -83,10 +93,12 @@ def check(config: RunConfig) -> None:
         # Only building the modules can tell whether they work.
         from rlrun.families.sac.trainer import SacTrainer
 
-        SacTrainer(config.model_copy(update={"device": "cpu"})).close()
+        with closing(SacTrainer(config.model_copy(update={"device": "cpu"}))) as trainer:
+            check_idle_keys(agent, trainer.learner.actor.discrete)
         return
     (env,) = Episodes.open(config.env, config.seed, "training")
     with closing(env.host):
+        check_idle_keys(agent, env.actions.discrete)
         check_evaluation_env(config, env)
         check_networks(config, env)
         check_replay(config, env, 2 * agent.hidden if isinstance(agent, RecurrentSac) else 0)

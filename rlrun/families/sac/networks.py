@@ -97,7 +97,9 @@ class Actor(nn.Module):
         encoded_bf, state_bm = self.encoder.forward(input_bi, state_bm)
         output = self.head.forward(encoded_bf)[0]
         if self.discrete:
-            choice_b1 = among(legal_ba, output if noise_ba is None else output + noise_ba).argmax(dim=-1, keepdim=True)
+            choice_b1 = mask_logits(legal_ba, output if noise_ba is None else output + noise_ba).argmax(
+                dim=-1, keepdim=True
+            )
             return torch.zeros_like(output).scatter_(1, choice_b1, 1.0), state_bm
         raw_ba = output[:, : self.action_size] if noise_ba is None else _gaussian(output, noise_ba)[0]
         return raw_ba.tanh(), state_bm
@@ -110,7 +112,7 @@ class Actor(nn.Module):
         """
         output = self.head.forward(encoded_bf).squeeze(0)
         if self.discrete:
-            log_probability_ba = among(legal_ba, output).log_softmax(dim=-1)
+            log_probability_ba = mask_logits(legal_ba, output).log_softmax(dim=-1)
             return log_probability_ba, -(log_probability_ba.exp() * log_probability_ba).sum(dim=-1)
         raw_ba, log_std_ba = _gaussian(output, noise_ba)
         # log(1 − tanh²u) = log 4 + 2u − 2 softplus(2u), which cannot overflow.
@@ -120,7 +122,7 @@ class Actor(nn.Module):
         return torch.tanh(raw_ba), entropy_ba.sum(dim=-1) + self.action_size * math.log(4 * math.sqrt(2 * math.pi))
 
 
-def among(legal_ba: Tensor | None, logit_ba: Tensor) -> Tensor:
+def mask_logits(legal_ba: Tensor | None, logit_ba: Tensor) -> Tensor:
     """Finite, so that an illegal action's p log p is zero and not NaN."""
     return logit_ba if legal_ba is None else logit_ba.masked_fill(~legal_ba, -1e30)
 

@@ -52,8 +52,7 @@ def _episode(
 def play(config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
     options, recording = config.eval_env, recording or Recording()
     assert isinstance(options, GymEnv)
-    reader, watch, episodes = InfoReader(options.metrics), InfoWatch(), []
-    watch.awaited = list(options.metrics)
+    reader, watch, episodes = InfoReader(options.metrics), InfoWatch(awaited=options.metrics), []
     with closing(make_env(options, render=bool(recording.filmed_episodes))) as env:
         for index in range(config.eval.episodes):
             episodes.append(_episode(config, env, policy, index, reader, recording))

@@ -3,14 +3,12 @@
 So a run repeats and resumes exactly, and the generators of whoever called us are left as they were.
 """
 
-import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-import numpy as np
 import torch
 
-from rlrun.core.seeding import derive_seed
+from rlrun.core.seeding import derive_seed, global_generators_kept
 
 CPU = torch.device("cpu")
 
@@ -23,15 +21,6 @@ def seeded_torch(device: torch.device, seed: int, *names: str | int) -> Iterator
         yield
 
 
-@contextmanager
-def seeded_for_building(seed: int) -> Iterator[None]:
+def seeded_for_building(seed: int) -> AbstractContextManager[None]:
     """A user's module may draw its first weights from NumPy or `random` too."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
-    try:
-        np.random.seed(derive_seed(seed, "weights"))  # noqa: NPY002
-        random.seed(derive_seed(seed, "weights"))
-        with seeded_torch(CPU, seed, "weights"):
-            yield
-    finally:
-        np.random.set_state(numpy_state)  # noqa: NPY002
-        random.setstate(python_state)
+    return global_generators_kept(derive_seed(seed, "weights"))

@@ -88,7 +88,7 @@ class _Lane:
         """Add a step. `observation` is where it led; `state` is the actor's after choosing `action`."""
         row, steps_before = self._rows.count - 1, self._position - 1
         if self.window is None and steps_before + 2 > self.capacity:
-            share = "its copy's share of " * (self.capacity < self._config.capacity)
+            share = "its copy's share of " if self.capacity < self._config.capacity else ""
             raise SettingError(
                 f"An episode is longer than {share}buffer.capacity={self._config.capacity}. Raise that, "
                 "set buffer.window, or end episodes with env.kwargs.max_episode_steps."

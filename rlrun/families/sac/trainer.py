@@ -15,7 +15,13 @@ from rlrun.families.sac.collection import Collector
 from rlrun.families.sac.config import Sac, TransitionReplay
 from rlrun.families.sac.episodes import Episodes, close_envs
 from rlrun.families.sac.evaluation import Evaluator
-from rlrun.families.sac.limits import check_evaluation_env, check_networks, check_replay, work_per_update
+from rlrun.families.sac.limits import (
+    check_evaluation_env,
+    check_idle_keys,
+    check_networks,
+    check_replay,
+    work_per_update,
+)
 from rlrun.families.sac.player import Player
 from rlrun.families.sac.replay import EpisodeReplay, row_type
 from rlrun.families.sac.returns import SeenReturns
@@ -64,6 +70,10 @@ class SacTrainer(EpisodicTrainer):
         self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch, self._returns)
         self._evaluator = Evaluator(config, self._player, self.watch)
         self._learn_from = agent.steps_before_learning
+
+    def introduction(self) -> list[str]:
+        check_idle_keys(self._agent, self._env.actions.discrete)
+        return []
 
     def advance(self, to_step: int) -> None:
         agent = self._agent

@@ -17,7 +17,7 @@ from rlrun.families.sac import losses
 from rlrun.families.sac.config import RecurrentSac, RnnSac, Sac
 from rlrun.families.sac.critics import Critics
 from rlrun.families.sac.heads import Heads
-from rlrun.families.sac.networks import Actor, RecurrentEncoder, among
+from rlrun.families.sac.networks import Actor, RecurrentEncoder, mask_logits
 from rlrun.families.sac.optimizer import Adam, clip_gradients
 from rlrun.families.sac.randomness import seeded_for_building, seeded_torch
 from rlrun.families.sac.replay import Batch
@@ -203,7 +203,7 @@ class SoftActorCritic:
         if actor.discrete and config.imitate:
             # The critics' own values jitter from one update to the next by more than the gaps between actions.
             q_ja = critics.value(self.targets.predict_each(_pick(target_btf, steps.start_j)), limit).mean(dim=0)
-            terms["actor_loss"] = losses.imitation_loss(proposal_ja, among(legal_ja, q_ja), alpha)
+            terms["actor_loss"] = losses.imitation_loss(proposal_ja, mask_logits(legal_ja, q_ja), alpha)
         elif actor.discrete:
             q_ja = critics.value(each_cjak.detach(), limit).mean(dim=0)
             terms["actor_loss"] = losses.actor_loss((q_ja * proposal_ja.exp()).sum(dim=-1), entropy_j, alpha)

@@ -21,5 +21,5 @@ def draw_run(folder: Path, config: RunConfig, arrays: dict[str, Array]) -> None:
         for name, draw in (("weight_curves", over_time.weights), ("predictions", values.predictions)):
             if name in arrays:
                 figure = draw([learner])
-                plotting.entitle(figure, task)
+                plotting.set_title(figure, task)
                 plotting.save_figure(figure, folder / f"{name.replace('_curve', '')}.png")

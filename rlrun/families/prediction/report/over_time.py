@@ -34,7 +34,7 @@ def best_curves(learners: list[LearnerResults], smooth: int) -> tuple[Figure, Ro
         axes, shown = panels[kind], mean < _LARGEST_DRAWN
         steps, mean = np.r_[0, steps[shown]], np.r_[learner.first_error, mean[shown]]
         stderr = np.r_[0, np.nan_to_num(stderr[shown], posinf=0)]
-        label = f"{learner.label}: {learner.best.in_words()}" + " (diverged)" * learner.best.diverged
+        label = f"{learner.label}: {learner.best.in_words()}" + (" (diverged)" if learner.best.diverged else "")
         axes.plot(steps, mean, label=wrapped(label, 42), **style)
         axes.fill_between(steps, mean - stderr, mean + stderr, color=style["color"], alpha=0.12, linewidth=0)
         points = zip(steps.tolist(), mean.tolist(), stderr.tolist(), strict=True)
@@ -65,7 +65,9 @@ def weights(learners: list[LearnerResults]) -> Figure:
             axes.plot(
                 arrays["edges"], line, **(style | {"label": f"w{number + 1}"} if is_named else {"linewidth": 0.6})
             )
-        of = [f"the first {len(lines)}"] * (len(lines) < kept_kfe.shape[1]) + ["question 0"] * (len(kept_kfe) > 1)
+        of = ([f"the first {len(lines)}"] if len(lines) < kept_kfe.shape[1] else []) + (
+            ["question 0"] if len(kept_kfe) > 1 else []
+        )
         axes.set(xlabel=learner.unit.capitalize(), ylabel=", ".join(["Weights, mean over runs", *of]))
     if is_named:
         plotting.legend(figure, panels[0])

@@ -36,7 +36,7 @@ def stack(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     figure = plotting.new_figure(6 + 3 * columns, max(4, 0.8 + 1.9 * rows))
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axes, title in zip(panels, shown, strict=False):
-        axes.set_title(title + f" (of {len(titles)} questions)" * (len(titles) > len(shown)), fontsize=9)
+        axes.set_title(title + (f" (of {len(titles)} questions)" if len(titles) > len(shown) else ""), fontsize=9)
     for spare in panels[len(shown) :]:
         spare.remove()
     return figure, panels[: len(shown)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.analysis.parts import Look
+from rlrun.analysis.parts import ReportStyle
 from rlrun.analysis.runs import Run, group_seeds
 from rlrun.core import plotting
 from rlrun.core.errors import InputError
@@ -123,7 +123,7 @@ class LearnerResults:
         best = [
             f"best of {len(values)} {SYMBOLS.get(name, name)}" for name, values in others.items() if len(values) > 1
         ]
-        return ", ".join([fixed] * bool(fixed) + best)
+        return ", ".join(([fixed] if fixed else []) + best)
 
     @cached_property
     def kept(self) -> tuple[str, dict[str, Array]]:
@@ -195,9 +195,9 @@ def _learner(label: str, runs: list[Run]) -> LearnerResults:
     return LearnerResults(label, list(tables[False].values()), tables[True], files, metric, unit, config=runs[0].config)
 
 
-def gather_learners(runs: list[Run], look: Look) -> list[LearnerResults]:
+def gather_learners(runs: list[Run], look: ReportStyle) -> list[LearnerResults]:
     ignored = [
-        *["steps"] * any(run.config.get("episodes") for run in runs),
+        *(["steps"] if any(run.config.get("episodes") for run in runs) else []),
         *{f"agent.{name}" for run in runs for name in _names_of(run)},
         *("agent.rmspbe", "agent.keep_*", "env.decimal"),
         "eval.*",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.analysis.control import score_picture
-from rlrun.analysis.parts import Look, Picture, Scored, Section, Table
+from rlrun.analysis.parts import Picture, ReportStyle, Scored, Section, Table
 from rlrun.analysis.runs import Run
 from rlrun.families.prediction.report import over_time, sensitivity, values
 from rlrun.families.prediction.report.results import LearnerResults, Setting, gather_learners
@@ -37,7 +37,7 @@ def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: in
     caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
     yield Picture(
         "best-curves",
-        caption + f" Each point is a moving mean over {smooth}." * (smooth > 1),
+        caption + (f" Each point is a moving mean over {smooth}." if smooth > 1 else ""),
         *over_time.best_curves(learners, smooth),
     )
     every = [
@@ -46,7 +46,7 @@ def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: in
     swept = sensitivity.swept_parameters(learners)
     caption = "Each title says what was held fixed, and what each point is the best over. Lines may leave the top."
     for name in swept:
-        suffix = f"-{name}" * (name != swept[0])
+        suffix = f"-{name}" if name != swept[0] else ""
         yield Picture(f"sensitivity{suffix}", caption, sensitivity.sensitivity(learners, name), every)
     stepped = [learner for learner in learners if "alpha" in learner.values]
     if any(min(learner.surface("alpha")[2].shape) > 1 for learner in stepped):
@@ -68,7 +68,7 @@ def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: in
         yield Picture("values", caption, *drawn)
 
 
-def prediction_section(title: str, runs: list[Run], look: Look) -> Section:
+def prediction_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
     section, learners = Section(title), gather_learners(runs, look)
     if not learners:
         return section
@@ -86,7 +86,7 @@ def prediction_section(title: str, runs: list[Run], look: Look) -> Section:
     for learner in learners:
         best = learner.rerun_of(learner.best) or learner.best
         aucs = np.array([arrays["auc"][row] for arrays, row in best.by_seed.values() if not arrays["diverged"][row]])
-        section.scored += [Scored(learner.label, learner.config, aucs, best.seeds - len(aucs))] * bool(len(aucs))
+        section.scored += [Scored(learner.label, learner.config, aucs, best.seeds - len(aucs))] if len(aucs) else []
     if any(len(one.scores) > 1 for one in section.scored):
         add(score_picture(section.scored, section.score_name, look))
     rows = [_row(learner, setting) for learner in learners for setting in _best_by_trace(learner)]

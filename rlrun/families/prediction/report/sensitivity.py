@@ -53,7 +53,7 @@ def _trace_name(learners: list[LearnerResults]) -> str:
 
 
 def _draw_line(axes: Axes, x: Array, aucs: Array, top: float, colour: str, is_sparse: bool) -> None:
-    axes.plot(x, aucs.clip(max=1e3 * top), color=colour, linewidth=1.2, marker="o" * is_sparse, markersize=3)
+    axes.plot(x, aucs.clip(max=1e3 * top), color=colour, linewidth=1.2, marker="o" if is_sparse else "", markersize=3)
     if is_sparse or (aucs > top).all():
         for marker, off in (("x", np.isinf(aucs)), ("^", np.isfinite(aucs) & (aucs > top))):
             axes.plot(
@@ -91,7 +91,7 @@ def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
         )
     name = "Step size α" if parameter == "alpha" else SYMBOLS.get(parameter, parameter)
     is_marked = any(len(line.get_xdata()) and line.get_marker() in ("x", "^") for axes in panels for line in axes.lines)  # type: ignore[arg-type]
-    figure.supxlabel(name + "   (▲ off the scale, × diverged)" * is_marked, fontsize=10)
+    figure.supxlabel(name + ("   (▲ off the scale, × diverged)" if is_marked else ""), fontsize=10)
     figure.supylabel(_score_name(learners), fontsize=10)
     return figure
 

@@ -17,7 +17,7 @@ _MOST_MARKED, _TRUTH = 40, "#bbbbbb"
 def _draw_beside(axes: Axes, x: Array, truth: Array | None, lines: dict[tuple[str, int], Array], name: str) -> None:
     """A line far from the truth leaves the scale, so that it flattens no other."""
     if truth is not None:
-        axes.plot(x, truth, color=_TRUTH, linewidth=4, marker="o" * (len(x) <= _MOST_MARKED), label=name)
+        axes.plot(x, truth, color=_TRUTH, linewidth=4, marker="o" if len(x) <= _MOST_MARKED else "", label=name)
     near = [line for line in lines.values() if np.isfinite(line).all()]
     if truth is not None and near:
         misses = [np.abs(line - truth).max() for line in near]
@@ -28,7 +28,10 @@ def _draw_beside(axes: Axes, x: Array, truth: Array | None, lines: dict[tuple[st
         is_near = any(line is one for one in near)
         style |= {"markevery": None} if len(x) <= _MOST_MARKED else {}
         axes.plot(
-            x, np.where(is_near, line, np.nan), label=wrapped(label + " (off the scale)" * (not is_near), 42), **style
+            x,
+            np.where(is_near, line, np.nan),
+            label=wrapped(label + (" (off the scale)" if not is_near else ""), 42),
+            **style,
         )
 
 
@@ -41,7 +44,7 @@ def _drawable(learners: list[LearnerResults], name: str) -> dict[tuple[str, int]
 def by_state(learners: list[LearnerResults]) -> Figure:
     first, learned = learners[0].kept[1], _drawable(learners, "learned_values")
     count = len(first["active"])
-    figure, panels = stack([f"Question {number}" * (count > 1) for number in range(count)])
+    figure, panels = stack([f"Question {number}" if count > 1 else "" for number in range(count)])
     for number, axes in enumerate(panels):
         states = np.flatnonzero(first["active"][number])
         truth = first["true_values"][number]
@@ -86,7 +89,7 @@ def on_map(learner: LearnerResults) -> Figure:
             image = axes.imshow(cells, colours, origin="upper" if origin else "lower", **scale)
             axes.grid(False)
             axes.locator_params(integer=True)
-            panels[0, number].set_title(f"Question {number}" * (len(active) > 1))
+            panels[0, number].set_title(f"Question {number}" if len(active) > 1 else "")
             panels[1, number].set_xlabel("x")
     figure.colorbar(image, ax=panels, label="Value; grey is not predicted", extend="both")
     return figure

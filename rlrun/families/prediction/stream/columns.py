@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.core.errors import InputError, suggest
+from rlrun.core.errors import InputError, first_of, suggest
 from rlrun.core.machine import require_memory
 from rlrun.core.types import Array
 from rlrun.families.prediction.tasks.checks import numbers
@@ -126,7 +126,7 @@ def _filled_rows(file: Any, first: int, separator: str, width: int) -> Iterator[
         is_filled_t = (cells_tc[:, 0] != "") & (row_t > first + 1)
         doubtful = np.flatnonzero(cells_tc[:, 0] == "")
         is_filled_t[doubtful] = (cells_tc[doubtful] != "").any(axis=1) & (row_t[doubtful] > first + 1)
-        for row in row_t[cells_tc[:, width] != ""]:
+        if (row := first_of(row_t[cells_tc[:, width] != ""])) is not None:
             raise InputError(f"Row {row} has more cells than the header's {width}. Is {separator!r} also in a value?")
         if is_filled_t.any():
             yield cells_tc[is_filled_t], row_t[is_filled_t]
@@ -155,7 +155,7 @@ def _read_text(path: Path, names: Sequence[str], label: str | None, decimal: str
     reader.refuse_doubt()
     row_t, *columns = map(np.concatenate, zip(*parts, strict=True))
     labels_t = np.array([cell.strip() for cell in columns.pop()], object) if label else np.zeros(len(row_t))
-    for row in row_t[labels_t == ""]:
+    if (row := first_of(row_t[labels_t == ""])) is not None:
         raise InputError(f"Row {row}, column {label}, is empty. Every row needs its episode.")
     return Columns(dict(zip(names, columns, strict=True)), _changes(labels_t), row_t)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, first_of
 from rlrun.core.jit import compiled
 from rlrun.core.types import Array
 from rlrun.families.prediction.env_config import StreamConfig
@@ -79,7 +79,7 @@ def read_log(config: StreamConfig) -> Log:
         raise InputError(f"{path}: a transition needs two rows in a row{' with one episode' * bool(config.episode)}.")
     for name, least in zip(chances, (np.finfo(float).tiny, 0), strict=False):
         chance_t = columns.numbers[name]
-        for row in row_x[(chance_t[row_x] < least) | (chance_t[row_x] > 1)]:
+        if (row := first_of(row_x[(chance_t[row_x] < least) | (chance_t[row_x] > 1)])) is not None:
             raise InputError(
                 f"{path}: Row {columns.row_t[row]}, column {name}, holds {chance_t[row]:g}, which cannot be the chance "
                 "of the action that was taken."

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, first_of
 from rlrun.core.types import Array
 from rlrun.families.prediction.env_config import GymTableConfig, MdpConfig, RandomWalkConfig, TaskConfig
 from rlrun.families.prediction.tasks import classic
@@ -37,7 +37,7 @@ def _unsolved(config: TaskConfig) -> Task:
 def _outcomes_taken(trajectory: Trajectory, task: Task) -> Array:
     states, actions, outcomes = trajectory.states, trajectory.actions, task.outcomes
     for name, values, count in zip(("states", "actions"), (states, actions), task.behavior_sa.shape, strict=True):
-        for place in np.flatnonzero(values >= count):
+        if (place := first_of(np.flatnonzero(values >= count))) is not None:
             raise InputError(f"{name}[{place}] is {values[place]}, but the task's {name} are 0 to {count - 1}.")
     shape = (*task.behavior_sa.shape, len(task.start_s))
     key_x, key_t = (
@@ -46,7 +46,7 @@ def _outcomes_taken(trajectory: Trajectory, task: Task) -> Array:
     results_xy = np.column_stack([outcomes.rewards_xk, outcomes.discount_xk, outcomes.ends_x])
     unclear = key_x[1:][(key_x[1:] == key_x[:-1]) & (results_xy[1:] != results_xy[:-1]).any(axis=1)]
     for wrong_t, words in ((~np.isin(key_t, key_x), "never leads"), (np.isin(key_t, unclear), "leads in several ways")):
-        for step in np.flatnonzero(wrong_t):
+        if (step := first_of(np.flatnonzero(wrong_t))) is not None:
             raise InputError(
                 f"actions[{step}]: under the behaviour, action {actions[step]} {words} from state "
                 f"{states[step]} to state {states[step + 1]}."

@@ -62,7 +62,7 @@ def probabilities(name: str, table: Array, allow_zeros: bool = False) -> Array:
 
 def indices(name: str, values: Array, count: float = 2**31) -> Array:
     wrong = (values != values.round()) | (values < 0) | (values >= count)
-    _refuse_where(name, values, wrong, "not a whole number from 0" + f" to {count - 1}" * (count < 2**31))
+    _refuse_where(name, values, wrong, "not a whole number from 0" + (f" to {count - 1}" if count < 2**31 else ""))
     return values.astype(np.int64)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, first_of
 from rlrun.core.types import Array, Rng
 from rlrun.families.prediction.tasks.chains import Sparse, discounted_sums, long_run_shares
 
@@ -81,7 +81,7 @@ class Task:
     def weighting_ks(self) -> Array:
         """The weighting over each question's active states, summing to 1."""
         weighting_ks = (1.0 if self.weighs_uniformly else self.weighting_s) * self.active_ks
-        for question in np.flatnonzero(weighting_ks.sum(axis=1) < 1e-200):
+        if (question := first_of(np.flatnonzero(weighting_ks.sum(axis=1) < 1e-200))) is not None:
             raise InputError(f"target[{question}] is active only in states that the behaviour leaves for good.")
         return np.asarray(weighting_ks / weighting_ks.sum(axis=1, keepdims=True))
 
@@ -98,7 +98,7 @@ class Task:
     @cached_property
     def values_ks(self) -> Array:
         values = [discounted_sums(moves_sz, rewards_s) for rewards_s, moves_sz in self.bellman]
-        for question in (place for place, values_s in enumerate(values) if values_s is None):
+        if (question := first_of(place for place, values_s in enumerate(values) if values_s is None)) is not None:
             raise InputError(
                 f"target[{question}] has no finite values: it can go on for ever with a discount of 1. "
                 "Lower the discount, or give the transitions that end an episode a discount of 0."

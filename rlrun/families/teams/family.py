@@ -1,0 +1,89 @@
+"""Teams, as the rest of rlrun sees them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rlrun.config.run import RunConfig
+from rlrun.core.imports import without_collections
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.families.episodic import evaluate_alone
+from rlrun.families.teams.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv, Rollout, TeamAgent
+
+if TYPE_CHECKING:
+    from rlrun.envs.trial import Findings
+
+
+def _if_compiled(kind: str, compiled: int, otherwise: int) -> int:
+    return compiled if kind == "pursuit" else otherwise
+
+
+class PursuitFamily(Family):
+    name, title = "pursuit", "Multi-agent"
+    schemas: ClassVar = {
+        "agent": {"pursuit": TeamAgent},
+        "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv, "gym_team": GymTeamEnv},
+        "buffer": {"rollout": Rollout},
+    }
+    default_agent, default_env = "pursuit", "pursuit"
+    resolvers: ClassVar = {"if_compiled": _if_compiled}
+    export_name = "saved_model"
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        if "groups" in stored["agent"]:
+            return stored
+        # Format 1 had one group, flattened pictures, and took an observation's mask for just another input.
+        env = stored["env"] | ({"observed_mask": False} if stored["env"].get("kind") == "pettingzoo" else {})
+        return stored | {"agent": stored["agent"] | {"groups": None, "features": "flat"}, "env": env}
+
+    def may_report(self, metric: str) -> bool:
+        return metric.startswith("return_") and not metric.endswith("_mean")
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.families.teams.limits import check
+
+        check(config)
+
+    def preload(self) -> None:
+        import rlrun.families.teams.trainer  # noqa: F401
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        with without_collections():
+            from rlrun.families.teams.trainer import TeamTrainer
+
+        return TeamTrainer(config)
+
+    def try_env(self, config: RunConfig) -> "list[Findings]":
+        from rlrun.envs.trial import try_envs
+        from rlrun.families.teams.envs.zoo_copy import ZooCopy
+
+        assert isinstance(config.buffer, Rollout)
+        return try_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, OutsideTeamEnv) else []
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        return evaluate_alone(self, config, state, recording)
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        assert isinstance(config.agent, TeamAgent)
+        return config.agent.user_code
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        from rlrun.families.teams.policy import TeamPolicy
+
+        return TeamPolicy(config, state)
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        from rlrun.families.teams.export import export
+
+        export(config, state, path)
+
+    def play(self, config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
+        from rlrun.families.teams.playback import play
+
+        return play(config, policy, recording)
+
+    def file_content(self, key: str, path: Path) -> bytes:
+        from rlrun.families.teams.envs.maps import read_map
+
+        return repr(read_map(path).tolist()).encode()
