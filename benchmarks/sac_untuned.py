@@ -35,7 +35,7 @@ HELD_OUT = {
 }
 TASKS = TUNED_ON | HELD_OUT
 PEERS = ("sb3", "rltools")
-PEERS_TASKS = ("Hopper-v5", "HalfCheetah-v5", "BipedalWalker-v3", "MountainCarContinuous-v0")
+PEERS_TASKS = ("Hopper-v5", "HalfCheetah-v5", "BipedalWalker-v3")
 ABLATIONS = {
     "Hopper-v5": [
         "agent.atoms=1",
@@ -47,7 +47,7 @@ ABLATIONS = {
         "agent.noise_hold=1",
     ],
     "HalfCheetah-v5": ["agent.lower_twin=true", "agent.noise_hold=16"],
-    "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.n_step=1"],
+    "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.tau=0.01", "agent.noise_hold=16"],
     "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
     "CountRecallEasy": ["agent.dueling=false", "agent.prediction_weight=0", "buffer.burn_in=8"],
 }
@@ -62,15 +62,16 @@ class Job(NamedTuple):
     seconds: int = 300
 
 
-def jobs_of(part: str) -> list[Job]:
-    seeds = (11, 12, 13)
+def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
     if part == "targets":
-        return [Job(task, "", s) for s in seeds for task in TUNED_ON] + [Job("cartpole_novel", "", s) for s in (14, 15)]
+        more = [] if seeds else [Job("cartpole_novel", "", seed) for seed in (14, 15)]
+        return [Job(task, "", seed) for seed in seeds or (11, 12, 13) for task in TUNED_ON] + more
     if part == "held_out":
-        return [Job(task, "", seed) for seed in seeds for task in HELD_OUT]
+        return [Job(task, "", seed) for seed in seeds or (11, 12, 13) for task in HELD_OUT]
     if part == "peers":
-        return [Job(task, arm, seeds[0]) for task in PEERS_TASKS for arm in ("", *PEERS)]
-    return [Job(task, arm, seed, 100) for seed in seeds for task, arms in ABLATIONS.items() for arm in ("", *arms)]
+        return [Job(task, arm, seed, 200) for seed in seeds or (11,) for task in PEERS_TASKS for arm in ("", *PEERS)]
+    arms = [(task, arm) for task, removals in ABLATIONS.items() for arm in ("", *removals)]
+    return [Job(task, arm, seed, 100) for seed in seeds or (21, 22, 23) for task, arm in arms]
 
 
 def train_peer(job: Job) -> dict:
@@ -113,10 +114,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["targets", "held_out", "peers", "ablation"])
     parser.add_argument("tasks", nargs="*", help="only these")
+    parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--folder", type=Path, default=OUTPUTS)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    jobs = [job for job in jobs_of(options.part) if job.task in (options.tasks or TASKS)]
+    jobs = [job for job in jobs_of(options.part, options.seeds) if job.task in (options.tasks or TASKS)]
     scores = defaultdict(list)
     for job, result in zip(jobs, in_parallel(run, [(job, options.folder) for job in jobs], cores()), strict=True):
         scores[job.task, job.arm or "defaults"].append(result["score"])

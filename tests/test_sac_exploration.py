@@ -33,6 +33,14 @@ def test_held_actions_swing_acrobot_up_where_fresh_ones_hardly_do():
     assert successes(1) <= 1 and successes(16) >= 4
 
 
+@pytest.mark.parametrize(("wrappers", "is_held"), [("[]", True), ("[toy_envs.NoisyRewards]", False)])
+def test_discrete_actions_are_held_only_where_the_reward_seldom_changes(wrappers, is_held):
+    trainer = trainer_for(f"{IDLE} env.id=Acrobot-v1 env.wrappers={wrappers}")
+    trainer.advance(1500)
+    actions = trainer.replay.state()["rows"].slots["previous_action"][500:1500].argmax(axis=1)
+    assert (np.mean(actions[1:] == actions[:-1]) == pytest.approx(1 / 3, abs=0.05)) != is_held
+
+
 @pytest.mark.parametrize(
     ("kwargs", "random"),
     [

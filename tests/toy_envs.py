@@ -166,6 +166,11 @@ class Slow(Constant):
         return ZERO + self.np_random.random(dtype=np.float32), float(action[0]), False, False, {}
 
 
+class NoisyRewards(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return reward + self.np_random.normal()
+
+
 for _env in (Constant, Target, DelayedCue, Mixed, Beacon, Forgetful, Faulty, Slow):
     gymnasium.register(f"{_env.__name__}-v0", _env, max_episode_steps=7 if _env is not Constant else 5)
 

@@ -46,8 +46,9 @@ class Sac(AgentConfig):
     """Targets pay entropy less its mean over the batch, so that staying alive is no gain or loss in itself."""
     gamma: Fraction = 0.99
     """The discount."""
-    tau: Annotated[Fraction, Field(gt=0)] = 0.01
-    """How far the target networks move towards the critics at each update."""
+    tau: Annotated[Fraction, Field(gt=0)] | None = None
+    """How far the target networks move towards the critics at each update.
+    null is 0.01, but 0.04 for discrete actions without memory."""
     lr: Positive = 1e-3
     """Adam's step size for the heads."""
     lr_decay_updates: Natural = 30_000
@@ -70,7 +71,8 @@ class Sac(AgentConfig):
     null is 1,000, with random actions also until 5 rewards are found or 20,000 steps have passed."""
     noise_hold: Count | None = None
     """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step.
-    null is 16, but 1 for continuous actions while no episode has terminated, and 100 while rewards are sought."""
+    null is 16, and 100 while rewards are sought. It is 1 for continuous actions while no episode has terminated,
+    and for discrete ones where most steps change the reward."""
     update_every: Count = 2
     """Env steps between rounds of updates."""
     updates: Count = 1
@@ -114,6 +116,9 @@ class Sac(AgentConfig):
     def atoms_for(self, discrete: bool) -> int:
         return self.atoms or (1 if discrete else 51)
 
+    def tau_for(self, discrete: bool) -> float:
+        return self.tau or 0.01
+
     @property
     def span(self) -> int:
         """The most env steps that a sampled transition covers."""
@@ -133,6 +138,9 @@ class PlainSac(Sac):
 
     n_step: Annotated[Count, Field(le=1000)] = 3
     """A target sums this many rewards before it asks the critics. Exploration within them biases it."""
+
+    def tau_for(self, discrete: bool) -> float:
+        return self.tau or (0.04 if discrete else 0.01)
 
     @property
     def span(self) -> int:

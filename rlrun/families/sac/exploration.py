@@ -32,6 +32,7 @@ class Explorer:
         self.finds = 0
         """Rewards that the state brought: an ending, or a change under a held action, which rules out its cost."""
         self._reward_of_this_draw: float | None = None
+        self._last_reward, self._changes_less_repeats = 0.0, 0
 
     def begin_episode(self) -> None:
         self.memory, self._steps_left = self._player.blank_state(), 0
@@ -55,15 +56,21 @@ class Explorer:
         is_paid_ending = terminated and reward != 0
         self.has_signal |= reward != self._first_reward or is_paid_ending
         self.finds += is_paid_ending or self._reward_of_this_draw not in (None, reward)
-        self._reward_of_this_draw = reward
+        self._changes_less_repeats += 1 if reward != self._last_reward else -1
+        self._reward_of_this_draw = self._last_reward = reward
+
+    def _usual_hold(self) -> int:
+        if self._env.actions.discrete:
+            # Where most steps change the reward, it shows the way, and held actions only bias the n-step targets.
+            return 1 if self._changes_less_repeats > 0 else _LONGEST
+        # Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
+        return _LONGEST if self._returns.any_terminated else 1
 
     def _draw(self, at_random: bool, searching: bool) -> None:
         self._noise = self._player.noise(self._rng)
         if at_random:
             self._random_action = self._env.actions.random(self._rng, self._env.seen.legal)
-        # Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
-        usual = _LONGEST if self._env.actions.discrete or self._returns.any_terminated else 1
-        exponent, longest = _ZETA_EXPONENT, self._config.noise_hold or usual
+        exponent, longest = _ZETA_EXPONENT, self._config.noise_hold or self._usual_hold()
         if at_random and searching and self._config.noise_hold is None:
             exponent, longest = _SEARCH_EXPONENT, _SEARCH_LONGEST
         self._steps_left = min(self._rng.zipf(exponent), longest) if longest > 1 else 1
@@ -80,6 +87,8 @@ class Explorer:
             "has_signal": self.has_signal,
             "finds": self.finds,
             "reward_of_this_draw": self._reward_of_this_draw,
+            "last_reward": self._last_reward,
+            "changes_less_repeats": self._changes_less_repeats,
             "rng": self._rng.bit_generator.state,
         }
 
@@ -88,4 +97,6 @@ class Explorer:
         self._steps_left, self._first_reward = state["steps_left"], state["first_reward"]
         self.has_signal = state["has_signal"]
         self.finds, self._reward_of_this_draw = state.get("finds", 0), state.get("reward_of_this_draw")
+        self._last_reward = state.get("last_reward", 0.0)
+        self._changes_less_repeats = state.get("changes_less_repeats", 0)
         self._rng.bit_generator.state = state["rng"]

@@ -128,7 +128,7 @@ class SoftActorCritic:
             if self._config.unit_weights and with_actor:
                 self.actor.head.project()
                 self.critics.head.project()
-            torch._foreach_lerp_(*self._tracked, self._config.tau)
+            torch._foreach_lerp_(*self._tracked, self._config.tau_for(self.actor.discrete))
 
     def _floor_temperature(self) -> None:
         floor = self._config.min_temperature
