@@ -44,6 +44,11 @@ RUNS = {
 SINCE_FORMAT_2 = {
     "team_mappo": f"agent=mappo agent.cell=gru agent.hidden=4 env=pettingzoo env.id=toy_envs:Leavers {_TEAM} "
     "agent.minibatches=1 agent.shards=1",
+    "prediction_rule": "agent=rule agent.rule=stored_rule:capped env=collision runs=3 steps=200 eval.every=50 "
+    "agent.bins=7 agent.keep_runs=true",
+    "prediction_log": "agent=td env=stream env.path=log.csv env.inputs=[a,b] env.features=tiles "
+    "env.questions=[{cumulant:a,discount:0.5}] alpha=0.01 steps=200 eval.every=50 agent.bins=7",
+    "prediction_episodes": "agent=true_online_td env=random_walk runs=3 episodes=200 eval.every=50 agent.bins=7",
 }
 SWEEPS = {
     # Each with the file whose appearance is the cue to stop it.
@@ -112,8 +117,15 @@ def _run(line):
 
 
 def _keep(name, target):
-    unwanted = shutil.ignore_patterns("tensorboard", "*.png", ".lock", ".stop", ".progress", "log.txt")
-    shutil.copytree(name, target / name, ignore=unwanted)
+    unwanted = ["tensorboard", "*.png", ".lock", ".stop", ".progress", "log.txt"]
+    if "prediction" not in name:
+        # It would copy the tests' envs, and warn whenever those grow.
+        unwanted.append("record")
+    shutil.copytree(name, target / name, ignore=shutil.ignore_patterns(*unwanted))
+
+
+def budget_key(name):
+    return "episodes" if name.endswith("episodes") else "steps"
 
 
 def _write_run(name, line, target):
@@ -126,7 +138,7 @@ def _write_run(name, line, target):
     if "sac" in name:
         _run(f"export {name}")
         expected["ports"] = ports_of(run / "policy.onnx")
-    _run(f"resume {name} steps=300")
+    _run(f"resume {name} {budget_key(name)}=300")
     return expected | {"resumed": table(run / "metrics.csv")}
 
 
@@ -147,6 +159,8 @@ def write_all(target):
     """Works in the current folder, which the stored configs will name."""
     target.mkdir(exist_ok=True)
     shutil.copy(HERE.parent / "docs/examples/chain.yaml", ".")
+    times = np.arange(400)
+    np.savetxt("log.csv", np.c_[np.sin(times / 5), times % 7], "%.3f", ",", header="a,b", comments="")
     for name, line in (RUNS | SINCE_FORMAT_2 | SWEEPS).items():
         if not (target / name).exists():
             expected = _write_sweep(name, *line, target) if name in SWEEPS else _write_run(name, line, target)

@@ -37,7 +37,7 @@ def assert_same_table(rows, expected):
 def test_each_format_keeps_every_kind_of_run_and_sweep():
     for folder in DATA.glob("format_*"):
         assert {path.name for path in folder.iterdir()} >= {*stored.RUNS, *stored.SWEEPS}
-    assert {"sac", "pursuit", "prediction", "sweep"} <= {path.name for path in FOLDERS}
+    assert {"sac", "pursuit", "prediction", "sweep", *stored.SINCE_FORMAT_2} <= {path.name for path in FOLDERS}
 
 
 @each([folder for folder in RUNS if "actions" in expected_of(folder)])
@@ -55,11 +55,12 @@ def test_a_stored_policy_exports_with_the_ports_that_it_had(rlrun_cli, folder):
 @each(RUNS)
 def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cli, folder):
     shutil.copytree(folder, "old")
+    budget = stored.budget_key(folder.name)
     before, config = summary_of("old"), flatten(yaml.safe_load(Path("old/.hydra/config.yaml").read_text()))
     score = float(rlrun_cli("eval old").out.splitlines()[1].split()[1])
     if config["eval.mode"] == "episodes":
         assert score == pytest.approx(before["metrics"][f"{before['metric']}_mean"], rel=1e-3)
-    warnings = [line for line in rlrun_cli("resume old steps=300").err.splitlines() if "warning" in line]
+    warnings = [line for line in rlrun_cli(f"resume old {budget}=300").err.splitlines() if "warning" in line]
     rows, earlier = rows_of("old/metrics.csv"), rows_of(folder / "metrics.csv")
     assert rows[: len(earlier)] == earlier
     # Another CPU may round Pendulum's sines otherwise, and conjugate gradients magnify rounding.
@@ -68,7 +69,7 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
         assert_same_table(rows, expected_of(folder)["resumed"])
     assert (summary_of("old")["status"], summary_of("old")["steps"]) == ("finished", 300)
     now = flatten(yaml.safe_load(Path("old/.hydra/config.yaml").read_text()))
-    assert {key for key in config if now[key] != config[key]} <= {"steps", "env.path"}
+    assert {key for key in config if now[key] != config[key]} <= {"steps", budget, "env.path"}
 
 
 @each(SWEEPS)
