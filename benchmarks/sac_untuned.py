@@ -60,6 +60,7 @@ class Job(NamedTuple):
     """A peer's name, or our overrides."""
     seed: int
     seconds: int = 300
+    steps: int = 100_000_000
 
 
 def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
@@ -70,8 +71,10 @@ def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
         return [Job(task, "", seed) for seed in seeds or (11, 12, 13) for task in HELD_OUT]
     if part == "peers":
         return [Job(task, arm, seed, 200) for seed in seeds or (11,) for task in PEERS_TASKS for arm in ("", *PEERS)]
+    if part == "long":
+        return [Job("CountRecallEasy", "", seed, 1800) for seed in seeds or (11,)]
     arms = [(task, arm) for task, removals in ABLATIONS.items() for arm in ("", *removals)]
-    return [Job(task, arm, seed, 100) for seed in seeds or (21, 22, 23) for task, arm in arms]
+    return [Job(task, arm, seed, 1800, 40_000) for seed in seeds or (21, 22, 23) for task, arm in arms]
 
 
 def train_peer(job: Job) -> dict:
@@ -82,7 +85,7 @@ def train_peer(job: Job) -> dict:
 
 
 def train_ours(job: Job, folder: Path) -> dict:
-    overrides = f"{TASKS[job.task]} {job.arm} seed={job.seed} steps=1e8 stop.seconds={job.seconds} threads=1"
+    overrides = f"{TASKS[job.task]} {job.arm} seed={job.seed} steps={job.steps} stop.seconds={job.seconds} threads=1"
     if folder.exists():
         measure([*RLRUN, "resume", str(folder)])
     else:
@@ -105,14 +108,14 @@ def run(job: Job, root: Path) -> dict:
         path.write_text(json.dumps(train_peer(job) if job.arm in PEERS else train_ours(job, root / name)))
     result = json.loads(path.read_text())
     scores = " ".join(f"{point['score']:.4g}" for point in result["curve"] if point["step"])
-    steps = result["curve"][-1]["step"]
-    print(f"{name}: {result['score']:.4g} at {steps:,} steps. Every {EVERY_STEPS:,}: {scores}", flush=True)
+    end = "{step:,} steps and {seconds:.0f} s".format(**result["curve"][-1])
+    print(f"{name}: {result['score']:.4g} at {end}. Every {EVERY_STEPS:,}: {scores}", flush=True)
     return result
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["targets", "held_out", "peers", "ablation"])
+    parser.add_argument("part", choices=["targets", "held_out", "peers", "long", "ablation"])
     parser.add_argument("tasks", nargs="*", help="only these")
     parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--folder", type=Path, default=OUTPUTS)
