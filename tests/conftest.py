@@ -23,6 +23,8 @@ tensorflow_logging.get_absl_handler().python_handler.setStream(sys.__stderr__)
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # A run adds its working folder, whose modules would shadow a later test's.
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     # The tests already fill every core, and each further job at once costs its own imports.
     monkeypatch.setenv("RLRUN_CORES", "1")
