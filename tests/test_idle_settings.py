@@ -78,8 +78,8 @@ def test_the_list_gives_a_sweeps_best_mean_and_not_its_luckiest_seed(rlrun_cli):
 
 
 def test_a_run_that_is_only_opened_is_not_trusted(rlrun_cli):
-    write_files({"mine.py": "from rlrun.families.sac.cells import Gru as Cell"})
-    rlrun_cli(f"{TINY['lstm_sac']} steps=5 agent.cell=mine:Cell hydra.run.dir=run")
+    write_files({"my_cell.py": "from rlrun.families.sac.cells import Gru as Cell"})
+    rlrun_cli(f"{TINY['lstm_sac']} steps=5 agent.cell=my_cell:Cell hydra.run.dir=run")
     with pytest.raises(rlrun.InputError, match="trust_code"):
         rlrun.Run(Path("run")).policy()
     assert rlrun.Run(Path("run")).policy(trust_code=True).state.shape == (9,)

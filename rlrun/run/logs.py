@@ -1,13 +1,10 @@
-"""metrics.csv, episodes.csv and the TensorBoard log."""
+"""metrics.csv and episodes.csv."""
 
 import csv
 import math
-import os
-import time
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from rlrun.core.errors import InputError, warn
 from rlrun.core.files import csv_lines, read_text, sync, write_csv
@@ -72,34 +69,3 @@ def read_metrics(path: Path) -> list[Metrics]:
         return [{name: float(cell or math.nan) for name, cell in row.items()} for row in reader]
     except (TypeError, ValueError) as error:
         raise InputError(f"{path}, line {reader.line_num}: expected one number for each column.") from error
-
-
-class TensorBoardLog:
-    """Writes events as they come. TensorBoard's own writer adds a thread that would hide a full disk."""
-
-    def __init__(self, folder: Path, first_step: int) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
-        folder.mkdir(exist_ok=True)
-        self._event = Event
-        self._writer = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}").open("wb"))
-        self._write(Event(file_version="brain.Event:2"))
-        # Tells TensorBoard to drop what a killed run logged after its last checkpoint.
-        self._write(Event(step=first_step, session_log=SessionLog(status=SessionLog.START)))
-
-    def _write(self, event: Any) -> None:
-        event.wall_time = time.time()
-        self._writer.write(event.SerializeToString())
-        self._writer.flush()
-
-    def add(self, section: str, step: int, values: Metrics) -> None:
-        event = self._event(step=step)
-        for name, value in values.items():
-            if math.isfinite(value):
-                event.summary.value.add(tag=f"{section}/{name}", simple_value=value)
-        if event.summary.value:
-            self._write(event)
-
-    def close(self) -> None:
-        self._writer.close()

@@ -17,9 +17,10 @@ from rlrun.core.types import Metrics
 from rlrun.run.best import SECONDS_BETWEEN_WRITES, BestCheckpoint
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.folder import RunFolder
-from rlrun.run.logs import EpisodesFile, MetricsFile, TensorBoardLog
+from rlrun.run.logs import EpisodesFile, MetricsFile
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import limits_of, reached_target
+from rlrun.run.tensorboard_log import TensorBoardLog
 
 Report = Callable[[float, str, bool], None]
 """Told the step, the latest evaluation in words, and whether that is new."""

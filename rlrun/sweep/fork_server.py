@@ -21,6 +21,9 @@ def _preload(family: str) -> None:
     gc.disable()
     # A job meets any failure again, and records it.
     with suppress(Exception):
+        import filelock  # noqa: F401
+        import psutil  # noqa: F401
+
         import rlrun.run.training  # noqa: F401
         from rlrun.core import plotting
         from rlrun.families.registry import FAMILIES
