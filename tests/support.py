@@ -149,3 +149,8 @@ def without_network():
     if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*isolate, "true"]).returncode:
         pytest.skip("This runs only in a network namespace of its own, and none can be made here")
     return [*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def slow(*values):
+    """A case that takes long, and differs little from one that always runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)

@@ -131,6 +131,7 @@ def test_a_users_trainer_for_a_team_is_played_through_its_policy(rlrun_cli):
     assert "no export" in rlrun_cli("export run trust_code=true", status=2).err
 
 
+@pytest.mark.slow
 def test_a_team_and_then_sac_load_in_one_process():
     runs = [str(DATA / "format_1" / name) for name in ("team_shared", "plain_sac")]
     script = f"import rlrun; print([rlrun.load(run) for run in {runs}][1].act([0, 0, 0, 0]))"

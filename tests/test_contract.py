@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import TINY, assert_same_run, comparable, rows_of, stored_state, summary_of, trainer_for
+from support import TINY, assert_same_run, comparable, rows_of, slow, stored_state, summary_of, trainer_for
 
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 
-every_agent = pytest.mark.parametrize("line", TINY.values(), ids=TINY)
+every_agent = pytest.mark.parametrize(
+    "line", [slow(line) if name == "pursuit_central" else line for name, line in TINY.items()], ids=TINY
+)
 
 
 def state_after(line, stops, between=lambda trainer: None):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import TINY, assert_same_run, finish, rows_of, start, stored_state, summary_of, trainer_for, wait_for
+from support import TINY, assert_same_run, finish, rows_of, slow, start, stored_state, summary_of, trainer_for, wait_for
 
 SMALL = "agent=sac env=gym agent.layers=[8] agent.warmup_steps=20 buffer.batch_size=8 eval.every=100 eval.episodes=1"
 FRAGILE = f"{SMALL} env.id=habits:Fragile env.isolate=true steps=200 checkpoint.every=40 hydra.run.dir=run"
@@ -33,7 +33,7 @@ def test_copies_share_the_steps_and_keep_the_updates(copies):
         assert len(set(draws[0])) == 100
 
 
-@pytest.mark.parametrize("name", ["copies", "pettingzoo"])
+@pytest.mark.parametrize("name", ["copies", slow("pettingzoo")])
 def test_isolating_changes_no_result(rlrun_cli, name):
     line = TINY[name] + " agent.anneal_steps=0" * (name == "pettingzoo")
     rlrun_cli(f"{line} hydra.run.dir=here")

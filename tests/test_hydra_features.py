@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import QUICK_ECHO, ROOT, TINY, assert_same_run, configure, rows_of, stored_config, write_files
+from support import QUICK_ECHO, ROOT, TINY, assert_same_run, configure, rows_of, slow, stored_config, write_files
 
 SHORT = "env=collision runs=2 steps=200"
 STUDY = (
@@ -41,9 +41,9 @@ def test_an_env_writes_in_its_own_runs_folder(rlrun_cli, echoes):
     ("subdir", "folders"),
     [
         ("${hydra.job.num}", ["0", "1"]),
-        ("a${agent.alpha}/${seed}", ["a0.1/7", "a0.2/7"]),
+        slow("a${agent.alpha}/${seed}", ["a0.1/7", "a0.2/7"]),
         ("${hydra.job.override_dirname}", [f"agent.alpha={alpha},agent=gtd,seed=7" for alpha in (0.1, 0.2)]),
-        ("seed_${seed}", ["seed_7", "seed_7"]),
+        slow("seed_${seed}", ["seed_7", "seed_7"]),
     ],
 )
 def test_a_sweeps_folders_are_named_by_its_values(rlrun_cli, subdir, folders):

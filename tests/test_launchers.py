@@ -13,7 +13,19 @@ import psutil
 import pytest
 import yaml
 from hydra.errors import MissingConfigException
-from support import QUICK_ECHO, ROOT, TINY, finish, rows_of, start, stored_config, summary_of, wait_for, without_network
+from support import (
+    QUICK_ECHO,
+    ROOT,
+    TINY,
+    finish,
+    rows_of,
+    slow,
+    start,
+    stored_config,
+    summary_of,
+    wait_for,
+    without_network,
+)
 
 from rlrun import InputError
 from rlrun.cli.main import command
@@ -43,13 +55,14 @@ def grid(tmp_path_factory):
     return line, rows_of(folder / "local/results.csv")
 
 
-@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.parametrize("launcher", [slow("joblib"), "submitit_local"])
 def test_a_launcher_gives_the_local_results(grid, launcher):
     line, expected = grid
     finish(start(f"{line} hydra/launcher={launcher} 'hydra.sweep.dir=a b,c=é'"))
     assert rows_of("a b,c=é/results.csv") == expected and len(expected) == 3
 
 
+@pytest.mark.slow
 def test_a_ray_cluster_of_two_nodes_gives_the_local_results(grid):
     isolate = without_network()
     line, expected = grid
@@ -67,6 +80,7 @@ def test_a_ray_cluster_of_two_nodes_gives_the_local_results(grid):
     assert rows_of("s/results.csv") == expected
 
 
+@pytest.mark.slow
 def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
     line = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=1500 eval.every=500"
     Path("brake").touch()
@@ -85,7 +99,7 @@ def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
     assert len(list(Path("s/jobs/0/tensorboard").iterdir())) == 2
 
 
-@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
+@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", slow("submitit_local")])
 def test_a_job_that_its_launcher_loses_spares_the_rest(rlrun_cli, echoes, launcher):
     line = f"-m {QUICK_ECHO} agent._target_=echo_env.Assassin agent.score=0,1,2 hydra/launcher={launcher}"
     assert "The launcher lost this job" in finish(start(f"{line} hydra.sweep.dir=s"), status=1).err
@@ -139,6 +153,7 @@ def test_the_plugins_other_ways_to_name_axes_take_effect(rlrun_cli, echoes):
     assert (config["agent"]["score"], config["env"]["kwargs"]) == (3, {"size": 7})
 
 
+@pytest.mark.slow
 def test_optuna_maximises_return():
     search = "hydra/sweeper=optuna hydra.sweeper.n_trials=2 'agent.lr=interval(0.001,0.1)'"
     finish(start(f"-m {TINY['lstm_sac']} {search} hydra.sweep.dir=s"))

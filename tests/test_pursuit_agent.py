@@ -10,6 +10,7 @@ CONTROLS = ("central", "shared", "concurrent")
 
 
 @pytest.mark.parametrize(("control", "algorithm"), list(product(CONTROLS, ("ppo", "trpo"))))
+@pytest.mark.slow
 def test_every_pairing_learns_an_env_whose_agents_leave_early(control, algorithm):
     options = "agent.layers=[32] buffer.envs=8 buffer.length=18 agent.lr=0.03 agent.gamma=0.3 agent.max_kl=0.05"
     pairing = f"agent.control={control} agent.algorithm={algorithm} agent.agent_id=null agent.groups=null"
@@ -46,6 +47,7 @@ def test_the_real_pettingzoo_env_can_be_trained_on(rlrun_cli):
     assert "length 5" in rlrun_cli(f"{env} buffer.envs=2 buffer.length=8 steps=32 eval.episodes=2").out
 
 
+@pytest.mark.slow
 def test_threads_change_nothing_and_tensorflow_is_quiet():
     line = "agent=pursuit steps=8192 eval.episodes=2 env.max_cycles=20"
     runs = [start(f"{line} threads={threads} hydra.run.dir={threads}") for threads in (1, 2)]

@@ -52,6 +52,7 @@ def test_only_memory_solves_a_delayed_cue():
     assert scores["sac"] == pytest.approx(0.5, abs=0.12)
 
 
+@pytest.mark.slow
 def test_the_default_run_learns_the_real_pendulum(rlrun_cli):
     rlrun_cli("steps=2500 eval.every=2500 hydra.run.dir=run")
     policy, env, total = rlrun.load("run"), gymnasium.make("Pendulum-v1"), 0.0

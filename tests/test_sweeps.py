@@ -8,7 +8,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, TINY, finish, rows_of, start, summary_of, wait_for
+from support import ROOT, TINY, finish, rows_of, slow, start, summary_of, wait_for
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache
@@ -122,7 +122,7 @@ def test_failures_are_isolated_reported_and_retried(rlrun_cli):
     assert Path("s/jobs/3/summary.json").stat().st_mtime_ns == finished
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), slow(signal.SIGKILL, -9)])
 def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, monkeypatch, number, status):
     monkeypatch.setenv("RLRUN_CORES", "2")
     line = f"{TOY} env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=600"
