@@ -46,9 +46,9 @@ ABLATIONS = {
         "agent.actor_every=1",
         "agent.noise_hold=1",
     ],
-    "HalfCheetah-v5": ["agent.lower_twin=true", "agent.noise_hold=16"],
+    "HalfCheetah-v5": ["agent.lower_twin=true", "agent.noise_hold=16", "agent.actor_layer_norm=false"],
     "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.tau=0.01", "agent.noise_hold=16"],
-    "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
+    "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0", "agent.actor_layer_norm=false"],
     "CountRecallEasy": ["agent.dueling=false", "agent.prediction_weight=0", "buffer.burn_in=8"],
 }
 EVERY_STEPS = 25_000
