@@ -18,7 +18,7 @@ _MASK = 0xA282EAD8
 
 def _with_checksum(data: bytes) -> bytes:
     """The TFRecord format rotates each CRC-32C by 15 bits, and adds a constant."""
-    crc = google_crc32c.value(data)
+    crc: int = google_crc32c.value(data)
     return data + (((crc >> 15 | crc << 17) + _MASK) % 2**32).to_bytes(4, "little")
 
 
