@@ -28,6 +28,8 @@ from support import (
 )
 
 from rlrun.core.errors import RunError
+from rlrun.core.stats import mean_and_stderr
+from rlrun.core.terminal import plus_minus
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.claiming import new_folder
 from rlrun.run.folder import RunFolder
@@ -89,6 +91,12 @@ def test_a_closed_pipe_and_an_ascii_locale_fail_nothing():
     subprocess.run(command, stdout=writer, stderr=writer, env=narrow, check=True)
     os.close(writer)
     assert Path("s/sensitivity.png").exists() and "auc" in finish(start(TINY["gtd"], env=narrow)).out
+
+
+def test_equal_scores_print_no_spread():
+    mean, stderr = mean_and_stderr([0.1] * 7)
+    assert stderr > 0 and plus_minus(mean, stderr) == "0.1 ± 0"
+    assert plus_minus(1e-20, 1e-21) == "1e-20 ± 1e-21"
 
 
 def test_a_second_sigterm_ends_a_run_whose_env_hangs_in_compiled_code(rlrun_cli):

@@ -49,7 +49,10 @@ def pasteable(path: Path) -> str:
 def plus_minus(mean: float | None, stderr: float | None, digits: int = 4) -> str:
     if mean is None or math.isnan(mean):
         return "-"
-    return f"{mean:.{digits}g}" + (f" ± {stderr:.3g}" if stderr is not None and math.isfinite(stderr) else "")
+    if stderr is None or not math.isfinite(stderr):
+        return f"{mean:.{digits}g}"
+    # Rounding alone gives equal samples a standard error of about 1e-16 of their mean.
+    return f"{mean:.{digits}g} ± {stderr if stderr > 1e-14 * abs(mean) else 0:.3g}"
 
 
 def clock(seconds: float) -> str:
