@@ -209,3 +209,22 @@ def test_the_actor_and_the_critic_have_step_sizes_of_their_own(key, still):
     trainer.advance(32)
     moved = np.abs(trainer.models[0].weights - before) > 1e-9
     assert moved.any() and not moved[still].any()
+
+
+@pytest.mark.parametrize(
+    ("env", "values"),
+    [
+        ("Game", "gamma=0.97 lmbda=0.8 lr=0.002 entropy=0.01 epochs=4"),
+        ("Steer", "gamma=0.99 lmbda=0.9 lr=0.001 entropy=0 epochs=8"),
+    ],
+)
+def test_mappos_open_values_follow_the_kind_of_actions_unless_given(env, values):
+    def weights_after(settings):
+        overrides = " ".join(f"agent.{setting}" for setting in settings.split())
+        trainer = trainer_for(f"agent=mappo {SMALL} env.id=team_envs:{env} {overrides}")
+        trainer.advance(32)
+        return trainer.models[0].weights
+
+    by_default = weights_after("")
+    np.testing.assert_equal(by_default, weights_after(values))
+    assert (by_default != weights_after("entropy=0.5")).any()

@@ -5,10 +5,11 @@ critic: central
 agent_id: null
 normalize_observations: null
 layers: [128, 128]
-gamma: 0.97
-lmbda: 0.8
-lr: 2e-3
-entropy: 0.01
+# These follow each group's kind of actions.
+gamma: null
+lmbda: null
+lr: null
+entropy: null
+epochs: null
 anneal_steps: ${steps}
-epochs: 4
 minibatches: 4

@@ -71,19 +71,20 @@ class TeamAgent(AgentConfig):
     """Shared control: tell the network which agent it is. null does so whenever control is shared."""
     normalize_observations: bool | None = False
     """By their running mean and variance. null is true, but false for a user's features."""
-    gamma: Fraction = 0.97
-    lmbda: Fraction = 0.9
+    gamma: Fraction | None = 0.97
+    """null follows each group's kind of actions, as it does for `lmbda`, `lr`, `entropy` and `epochs`."""
+    lmbda: Fraction | None = 0.9
     """The λ of generalised advantage estimation."""
     team_reward: Fraction = 0.5
     """The share of the team's mean reward in what each agent learns from; the rest is its own."""
-    lr: Positive = 2e-3
+    lr: Positive | None = 2e-3
     """Adam's step size: for everything under PPO, for the baseline under TRPO."""
-    entropy: NonNegative = 0.005
+    entropy: NonNegative | None = 0.005
     """The weight of the entropy bonus."""
     anneal_steps: Natural = 0
     """`lr` falls linearly over this many steps to `final_lr_share` of itself; 0 keeps it constant."""
     final_lr_share: Fraction = 0.02
-    epochs: Count = 1
+    epochs: Count | None = 1
     minibatches: Count = 8
     clip: Positive = 0.2
     """PPO: how far a probability ratio may move from 1."""

@@ -7,14 +7,13 @@ import numpy as np
 from rlrun.core.errors import RunError
 from rlrun.core.types import Array, Rng, State
 from rlrun.families.teams.advantages import Experience
-from rlrun.families.teams.config import TeamAgent
 
 
-def minibatches(experience: Experience, config: TeamAgent, rng: Rng) -> Iterator[Experience]:
+def minibatches(experience: Experience, epochs: int, parts: int, rng: Rng) -> Iterator[Experience]:
     """Of whole sequences. One in which nobody took part is left out."""
     count = len(experience.alive_btn)
-    for _ in range(config.epochs):
-        for rows in np.array_split(rng.permutation(count), min(config.minibatches, count)):
+    for _ in range(epochs):
+        for rows in np.array_split(rng.permutation(count), min(parts, count)):
             if (batch := experience.take(rows)).alive_btn.any():
                 yield batch
 

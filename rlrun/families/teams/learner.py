@@ -17,6 +17,7 @@ from rlrun.families.teams.config import Rollout, TeamAgent
 from rlrun.families.teams.envs.base import TeamEnv
 from rlrun.families.teams.model import Model
 from rlrun.families.teams.ppo import Ppo
+from rlrun.families.teams.recipe import recipe_for
 from rlrun.families.teams.rollout import RolloutBuffer
 from rlrun.families.teams.trpo import Trpo
 
@@ -33,7 +34,8 @@ class GroupLearner:
     def __init__(self, name: str, config: TeamAgent, buffer: Rollout, model: Model, env: TeamEnv) -> None:
         self.name, self._config, self.model, self._places = name, config, model, model.inputs.places
         self._window = (buffer.window or min(buffer.length, _LONGEST_WINDOW)) if config.has_memory else 1
-        self.optimizer = Ppo(config, model) if config.algorithm == "ppo" else Trpo(config, model)
+        self._recipe = recipe = recipe_for(config, model.networks.actions.is_continuous)
+        self.optimizer = Ppo(config, recipe, model) if config.algorithm == "ppo" else Trpo(config, recipe, model)
         self._memory_enm = np.zeros((buffer.envs, *model.networks.memory_shape), np.float32)
         self.rollout = RolloutBuffer(buffer.length, model.one_step(env, self._memory_enm), model.networks.actions)
         self._warned, self._reward_sums = set[str](), np.zeros(3)
@@ -71,7 +73,8 @@ class GroupLearner:
         config, model, rollout, alive_ten = self._config, self.model, self.rollout, self.rollout.alive_ten
         central = config.control == "central"
         reward_ten = mixed_rewards(rollout.reward_ten, alive_ten, 1.0 if central else config.team_reward)
-        advantage_ten = estimate_advantages(rollout, reward_ten, self._values(env), config.gamma, config.lmbda)
+        gamma, lmbda = self._recipe.gamma, self._recipe.lmbda
+        advantage_ten = estimate_advantages(rollout, reward_ten, self._values(env), gamma, lmbda)
         return_ten = advantage_ten + rollout.value_ten
         returns = return_ten[alive_ten > 0].astype(np.float64)
         explained = 1 - advantage_ten[alive_ten > 0].var() / max(returns.var(), 1e-12)
@@ -96,7 +99,7 @@ class GroupLearner:
             _add_rows(model.moments["observations"], rollout.observation_teno[living_ten])
             _add_rows(model.moments["joint"], rollout.joint_tej[living_ten.any(axis=-1)])
             model.refresh()
-        return figures | {"explained_variance": explained}
+        return {"lr": self._recipe.lr * lr_share} | figures | {"explained_variance": explained}
 
     def _warn_of_surprises(self) -> None:
         if self.model.has_fresh_baseline:

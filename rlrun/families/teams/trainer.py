@@ -133,7 +133,7 @@ class TeamTrainer(EpisodicTrainer):
         agent = self._agent
         remaining = 1 - min(1, self.step / agent.anneal_steps) if agent.anneal_steps else 1
         lr_share = agent.final_lr_share + (1 - agent.final_lr_share) * remaining
-        self._figures = {"lr": agent.lr * lr_share}
+        self._figures = {}
         for learner in self.learners:
             suffix = f"_{learner.name}" if len(self.learners) > 1 else ""
             figures = learner.learn(self.env, lr_share, self._rngs["updates"])

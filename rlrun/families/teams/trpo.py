@@ -12,6 +12,7 @@ from rlrun.families.teams.descent import Adam, minibatches, require_finite
 from rlrun.families.teams.framework import Sharded, Tensor, tf
 from rlrun.families.teams.model import Model
 from rlrun.families.teams.objectives import policy_terms, squared_error
+from rlrun.families.teams.recipe import Recipe
 
 _TINY = 1e-20
 
@@ -37,9 +38,9 @@ def conjugate_gradient(product: Callable[[Array], Array], target: Array, iterati
 
 
 class Trpo:
-    def __init__(self, config: TeamAgent, model: Model) -> None:
+    def __init__(self, config: TeamAgent, recipe: Recipe, model: Model) -> None:
         assert model.networks.baseline
-        self._config, self._model = config, model
+        self._config, self._recipe, self._model = config, recipe, model
         self.adam = Adam(model.networks.baseline.size, config.max_grad_norm)
         self._measure, self._gradient, self._curvature, self._baseline_gradient = (
             Sharded(function, config.shards, summed=True)
@@ -52,7 +53,7 @@ class Trpo:
         parameter_btndk, *_ = networks.decide(weights, networks.scaled(scaling, batch.seen))
         is_joint = self._config.control == "central"
         ratio_btn, entropy, kl = policy_terms(networks.actions, parameter_btndk, batch, is_joint)
-        gain = tf.reduce_sum(ratio_btn * batch.advantage_btn) + self._config.entropy * entropy
+        gain = tf.reduce_sum(ratio_btn * batch.advantage_btn) + self._recipe.entropy * entropy
         return gain, kl, entropy
 
     def _gradient_of_gain(self, weights: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -70,10 +71,10 @@ class Trpo:
         return list(tf.gradients(squared_error(value_btn, batch.target_btn, batch.alive_btn), weights))
 
     def update(self, experience: Experience, lr_share: float, rng: Rng) -> Metrics:
-        model, lr = self._model, lr_share * (self._config.baseline_lr or self._config.lr)
+        model, lr = self._model, lr_share * (self._config.baseline_lr or self._recipe.lr)
         policy, baseline = np.split(model.weights, [model.networks.policy_size])
         policy, figures = self._improve(policy, experience, rng)
-        for batch in minibatches(experience, self._config, rng):
+        for batch in minibatches(experience, self._recipe.epochs, self._config.minibatches, rng):
             (gradient,) = self._baseline_gradient((baseline, model.scaling_2i), batch)
             baseline = self.adam.step(baseline, gradient / float(batch.alive_btn.sum()), lr)
         model.weights = np.concatenate([policy, baseline])
