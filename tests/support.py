@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import yaml
+from gymnasium.envs.registration import find_highest_version
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
@@ -149,6 +150,11 @@ def without_network():
     if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*isolate, "true"]).returncode:
         pytest.skip("This runs only in a network namespace of its own, and none can be made here")
     return [*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def newest(name):
+    """The id of one of Gymnasium's envs, whose version differs among the releases that are allowed."""
+    return f"{name}-v{find_highest_version(None, name)}"
 
 
 def slow(*values):

@@ -14,6 +14,7 @@ from support import (
     assert_same_run,
     column,
     configure,
+    newest,
     rows_of,
     stored_state,
     summary_of,
@@ -100,7 +101,7 @@ def test_a_fault_is_named_before_anything_starts(rlrun_cli, monkeypatch, line, m
         ("env.id=habits:passes_on env.kwargs={length:0,max_episode_steps:3}", ""),
         ("env.id=habits:OneLicence eval.mode=off", ""),
         (f"env.id=habits:Walk env.kwargs.pay=2 eval.env.id=habits:SharedClock eval.env.kwargs=null {APART}", ""),
-        ("env.id=Taxi-v4", "add env.action_mask=true"),
+        (f"env.id={newest('Taxi')}", "add env.action_mask=true"),
     ],
 )
 def test_a_lesser_fault_gets_a_warning(rlrun_cli, line, warning):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from scipy import sparse
-from support import assert_same_run, column, configure, rows_of, summary_of, trainer_for, transitions
+from support import assert_same_run, column, configure, newest, rows_of, summary_of, trainer_for, transitions
 
 from rlrun.families.prediction.tasks import classic
 from rlrun.families.prediction.tasks.chains import long_run_shares
@@ -227,12 +227,12 @@ def test_listed_outcomes_are_the_task_that_tables_give(rlrun_cli):
 
 
 def test_gymnasiums_tables_have_their_known_values():
-    cliff = task_of("env=gym_table env.id=CliffWalking-v1 env.target=optimal env.discount=1")
+    cliff = task_of(f"env=gym_table env.id={newest('CliffWalking')} env.target=optimal env.discount=1")
     assert cliff.values_ks[0, 36] == pytest.approx(-13) and cliff.active_ks.sum() == 37
     # The chance of crossing the slippery lake, given all the time in the world.
     lake = task_of("env=gym_table env.id=FrozenLake-v1 env.target=optimal env.discount=1")
     assert lake.values_ks[0, 0] == pytest.approx(14 / 17)
-    taxi = task_of("env=gym_table env.id=Taxi-v4 env.target=optimal env.discount=1")
+    taxi = task_of(f"env=gym_table env.id={newest('Taxi')} env.target=optimal env.discount=1")
     assert taxi.start_s @ taxi.values_ks[0] == pytest.approx(7.93) and taxi.active_ks.sum() == 400
 
 
@@ -241,8 +241,8 @@ def test_a_policy_file_has_the_values_that_playing_the_env_gives(rlrun_cli):
     actions = [1] * 11 + [2] + ([0] * 11 + [2]) * 2 + [0] * 12
     np.save("policy.npy", actions)
     Path("policy.json").write_text(json.dumps(np.eye(4)[actions].tolist()))
-    line = "env=gym_table env.id=CliffWalking-v1 env.kwargs.is_slippery=true env.discount=0.8 runs=2 steps=50"
-    env, returns = gymnasium.make("CliffWalking-v1", is_slippery=True), np.zeros(600)
+    line = f"env=gym_table env.id={newest('CliffWalking')} env.kwargs.is_slippery=true env.discount=0.8 runs=2 steps=50"
+    env, returns = gymnasium.make(newest("CliffWalking"), is_slippery=True), np.zeros(600)
     for episode in range(len(returns)):
         state, _ = env.reset(seed=episode)
         for time in range(30):

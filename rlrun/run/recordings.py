@@ -1,6 +1,7 @@
 """Writing an evaluation's video and its trace."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -55,8 +56,7 @@ def write_trace(path: Path, recording: Recording) -> None:
         for episode, steps in sorted(recording.steps.items())
         for step, values in enumerate(steps)
     ]
+    arrays: dict[str, Any] = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, durable=False) as partial, partial.open("wb") as file:
-        np.savez_compressed(
-            file, allow_pickle=False, **{name: np.array([row[name] for row in rows]) for name in rows[0]}
-        )
+        np.savez_compressed(file, **arrays)

@@ -37,7 +37,7 @@ class Wandb:
             id=earlier_id,
             resume="allow",
             project=os.environ.get("WANDB_PROJECT", _PROJECT),
-            dir=os.environ.get("WANDB_DIR", run.folder),
+            dir=os.environ.get("WANDB_DIR", str(run.folder)),
             name=run.name,
             group=run.group,
             # What it would gather by itself describes this process, not the run's.

@@ -21,9 +21,9 @@ from rlrun.families.prediction.env_config import PredictionEnv
 from rlrun.families.prediction.problem import Problem
 
 
-def _save(path: Path, arrays: dict[str, Array]) -> None:
+def _save(path: Path, arrays: dict[str, Any]) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)
 
 
 class PredictionTrainer(Trainer):
