@@ -1,4 +1,4 @@
-"""Where SAC's time goes, and what vector envs and torch.compile would save of it. Needs a C++ compiler."""
+"""Where SAC's time goes, and what vector envs, a second thread and torch.compile save. Needs a C++ compiler."""
 
 import os
 import statistics
@@ -15,7 +15,7 @@ from rlrun.config.run import RunConfig
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.trainer import SacTrainer
 
-SETUPS = ("env=pendulum", "env=gym env.id=Pendulum-v1")
+SETUPS = ("agent=sac env=gym env.id=Pendulum-v1", "agent=lstm_sac env=gym env.id=Pendulum-v1")
 ENVS = 8
 
 
@@ -59,12 +59,22 @@ def compile_heads(trainer: SacTrainer) -> float:
     return time.perf_counter() - began
 
 
+def with_threads(trainer: SacTrainer, count: int) -> Callable[[], None]:
+    def updates() -> None:
+        torch.set_num_threads(count)
+        for _ in range(10):
+            trainer.update()
+
+    return updates
+
+
 def profile(overrides: str) -> None:
     config = configure(overrides)
     plain, compiled = SacTrainer(config), SacTrainer(config)
     for trainer in (plain, compiled):
         trainer.advance(2000)
     alone, together = milliseconds(acting(config, plain, 1), acting(config, plain, ENVS), calls=2000)
+    two_threads, one_thread = milliseconds(with_threads(plain, 2), with_threads(plain, 1), calls=30)
     start_up = compile_heads(compiled)
     update, compiled_update = milliseconds(plain.update, compiled.update, calls=300)
     every = config.agent.update_every
@@ -72,6 +82,7 @@ def profile(overrides: str) -> None:
     print(
         f"{overrides}: a step takes {step:.2f} ms, {update / every / step:.0%} of it in updates of {update:.1f} ms; "
         f"{ENVS} envs at once save {(alone - together / ENVS) / step:.1%}; "
+        f"a second thread saves {(1 - two_threads / one_thread) * update / every / step:.1%}; "
         f"compiling takes {start_up:.0f} s and saves {(update - compiled_update) / every / step:.1%}",
         flush=True,
     )

@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import sys
@@ -18,6 +19,12 @@ settings.load_profile("seeded")
 
 # Hydra closes every log handler when it sets logging up, and this one would take pytest's capture file with it.
 tensorflow_logging.get_absl_handler().python_handler.setStream(sys.__stderr__)
+
+
+def pytest_collection_finish():
+    # Or each full collection would walk every object of three frameworks.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -67,7 +67,7 @@ def test_links_lead_somewhere_and_single_runs_compose(page):
             assert configure(line).steps > 0
 
 
-def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_folder():
+def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_folder(rlrun_cli):
     shutil.copytree(
         ROOT, "source", ignore=shutil.ignore_patterns(".*", "outputs", "*.egg-info", "__pycache__", "build")
     )
@@ -85,11 +85,11 @@ def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_fol
     environment = {"PYTHONPATH": f"{Path('installed').absolute()}:{sysconfig.get_path('purelib')}"}
     shutil.copy(ROOT / "docs/examples/min_gru.py", "empty")
     line = f"{TINY['lstm_sac']} agent.cell=min_gru:MinGru"
-    steps = [f"{line} hydra.run.dir=whole", f"{line} steps=100 hydra.run.dir=run", "resume run steps=200"]
-    for step in [*steps, "export run trust_code=true"]:
+    for step in [f"{line} steps=100 hydra.run.dir=run", "resume run steps=200", "export run trust_code=true"]:
         command = [sys.executable, "-S", "-P", "-m", "rlrun", *shlex.split(step)]
         subprocess.run(command, cwd="empty", env=environment, check=True, capture_output=True)
-    assert_same_run("empty/whole", "empty/run")
+    rlrun_cli(f"{line} import_path=[empty] hydra.run.dir=whole")
+    assert_same_run("whole", "empty/run")
     assert Path("empty/run/policy.onnx").exists()
 
 

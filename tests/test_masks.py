@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import torch
 from habits import Masked
-from support import summary_of, trainer_for
+from support import slow, summary_of, trainer_for
 
 import rlrun
 
@@ -19,7 +19,7 @@ def masked(where, grid=False):
 
 @pytest.mark.parametrize(
     ("agent", "where", "grid"),
-    [("sac", "observation", True), ("lstm_sac", "info", False), ("rnn_sac", "method", True)],
+    [("sac", "observation", True), ("lstm_sac", "info", False), slow("rnn_sac", "method", True)],
 )
 def test_each_convention_holds_from_warm_up_to_export(rlrun_cli, agent, where, grid):
     line = f"agent={agent} {SMALL} {masked(where, grid)} agent.update_every=2 env.copies=2 eval.deterministic=false"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import stored
 import yaml
-from support import DATA, rows_of, summary_of
+from support import DATA, rows_of, slow, summary_of
 
 from rlrun.config.tree import flatten
 
@@ -17,8 +17,10 @@ SWEEPS = [path for path in FOLDERS if (path / "sweep.json").exists()]
 RUNS = [path for path in FOLDERS if path not in SWEEPS]
 
 
-def each(folders):
-    return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}-{path.name}")
+def each(folders, spare_the_newest=False):
+    """The newest format is the one that every other test writes and reads."""
+    cases = [slow(path) if spare_the_newest and path.parent == FOLDERS[-1].parent else path for path in folders]
+    return pytest.mark.parametrize("folder", cases, ids=lambda path: f"{path.parent.name}-{path.name}")
 
 
 def expected_of(folder):
@@ -46,7 +48,7 @@ def test_a_stored_policy_acts_as_it_did(folder):
     np.testing.assert_allclose(stored.actions_of(folder, expected["observations"]), expected["actions"], atol=1e-5)
 
 
-@each([folder for folder in RUNS if "ports" in expected_of(folder)])
+@each([folder for folder in RUNS if "ports" in expected_of(folder)], spare_the_newest=True)
 def test_a_stored_policy_exports_with_the_ports_that_it_had(rlrun_cli, folder):
     rlrun_cli(f"export {folder} out=policy.onnx")
     assert stored.ports_of("policy.onnx") == expected_of(folder)["ports"]
@@ -72,7 +74,7 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
     assert {key for key in config if now[key] != config[key]} <= {"steps", budget, "env.path"}
 
 
-@each(SWEEPS)
+@each(SWEEPS, spare_the_newest=True)
 def test_a_stored_sweep_finishes_as_it_would_have(rlrun_cli, folder):
     shutil.copytree(folder, "old")
     rlrun_cli("resume old")

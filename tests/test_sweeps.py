@@ -47,7 +47,7 @@ def test_geometric_ranges():
     assert axis_values(read_assignment("alpha=geomspace(1e-3,0.1,3)"), None) == [0.001, 0.01, 0.1]
 
 
-@pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), ("high_variance_rooms", 50_000)])
+@pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), slow("high_variance_rooms", 50_000)])
 def test_a_study_has_the_papers_16416_settings(task, steps):
     composer = Composer(Sources())
     cases = grid_cases(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import DATA, QUICK_ECHO, rows_of, stored_config, summary_of
+from support import DATA, QUICK_ECHO, rows_of, slow, stored_config, summary_of
 from test_prediction_tasks import TWO_STATES
 
 from rlrun.families.prediction.tasks.files import read_task
@@ -22,7 +22,7 @@ def tables(folder, name):
     return [rows_of(path) for path in sorted(Path(folder, "report").glob(f"*-{name}.csv"))]
 
 
-@pytest.mark.parametrize("fate", ["edited", "deleted"])
+@pytest.mark.parametrize("fate", ["edited", slow("deleted")])
 def test_a_sweep_goes_on_with_the_files_that_it_began_with(rlrun_cli, fate):
     write_task()
     Path("walk.json").write_text(json.dumps({"states": [0, 1] * 30 + [0], "actions": [1, 0] * 30}))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import team_envs
 from gymnasium import spaces
-from support import assert_same_run, column, rows_of, summary_of, trainer_for
+from support import assert_same_run, column, rows_of, slow, summary_of, trainer_for
 
 import rlrun
 from rlrun.families.teams.envs.base import Team
@@ -41,14 +41,14 @@ def score(line, steps):
         ("Steer", ""),
         ("Steer", f"{TRPO} agent.control=concurrent"),
         ("Dials", "agent.control=central"),
-        ("Dials", TRPO),
+        slow("Dials", TRPO),
         ("Unlike", ""),
         ("Gated", TRPO),
         ("Gated env.kwargs.by=info", "env.action_mask=true"),
-        ("Gated env.kwargs.by=method", "env.action_mask=true agent.critic=local"),
+        slow("Gated env.kwargs.by=method", "env.action_mask=true agent.critic=local"),
         ("Tuples", ""),
         ("Lamps", "agent.lr=0.003 agent.features_kwargs={channels:4,size:16}"),
-        ("Lamps", f"{TRPO} agent.features=team_envs:pooled agent.control=concurrent"),
+        slow("Lamps", f"{TRPO} agent.features=team_envs:pooled agent.control=concurrent"),
     ],
 )
 def test_a_team_learns(name, options):
@@ -56,7 +56,7 @@ def test_a_team_learns(name, options):
     assert score(f"{env(name)} {options}", 3000)["return_mean"] > 3.5
 
 
-@pytest.mark.parametrize("options", ["agent.cell=gru", f"agent.cell=lstm {TRPO}"])
+@pytest.mark.parametrize("options", ["agent.cell=gru", slow(f"agent.cell=lstm {TRPO}")])
 def test_a_cell_recalls_a_sign(options):
     assert score(f"{env('Recall')} {MEMORY} {options}", 4000)["return_mean"] == 1
 

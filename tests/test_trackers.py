@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import TINY, assert_same_run, column, rows_of, summary_of, without_network
+from support import TINY, assert_same_run, column, rows_of, slow, summary_of, without_network
 
 READ_MLFLOW = """
 import json, mlflow
@@ -83,7 +83,7 @@ def _records(data):
             parts = b""
 
 
-@pytest.mark.parametrize("tracker", ["mlflow", "wandb"])
+@pytest.mark.parametrize("tracker", [slow("mlflow"), "wandb"])
 def test_a_resumed_run_is_one_tracked_run_and_a_fused_sweep_is_few(offline, tracker):
     assert not offline(f"{TINY['gtd']} tracker={tracker} +hydra.job.env_set.TOKEN=secret hydra.run.dir=run").stderr
     # As after a kill: the rows past the last checkpoint are made again.
