@@ -96,7 +96,7 @@ def torment(name: str, kills: int) -> int:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=25, help="for each job")
+    parser.add_argument("--kills", type=int, default=50, help="for each job")
     parser.add_argument("jobs", nargs="*", default=list(JOBS))
     arguments = parser.parse_args()
     print(f"{sum(in_parallel(torment, [(name, arguments.kills) for name in arguments.jobs], 2))} kills")
