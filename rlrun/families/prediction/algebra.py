@@ -123,6 +123,9 @@ class Stored:
     def __setitem__(self, index: Any, scalar: Scalar) -> None:
         self.builder.store(scalar.wide(), self._address(index), align=8)
 
+    def as_index(self, index: Any) -> Any:
+        return self.builder.fptosi(self[index].value, cgutils.intp_t)
+
     def skip(self, count: Any) -> Stored:
         return Stored(self.builder, self._address(count), self.wide)
 
@@ -150,6 +153,8 @@ class Space:
     size: int
     strands: int = 1
     """Totals that run side by side, since each addition waits on the one before. It changes the rounding."""
+    sparse: dict[Entries, tuple[Stored, int]] = field(default_factory=dict)
+    """Vectors that are zero but at a list of features: where that list is, and its length."""
     _dots: dict[frozenset[Entries], Scalar] = field(default_factory=dict)
 
     @contextmanager
@@ -157,23 +162,32 @@ class Space:
         with cgutils.for_range(self.builder, cgutils.intp_t(self.size)) as loop:
             yield loop.index
 
-    def total(self, term: Callable[[Any], Scalar], join: Callable[[Scalar, Scalar], Scalar] = operator.add) -> Scalar:
-        """Over features."""
-        builder, strands, index = self.builder, self.strands, cgutils.intp_t
+    def total(
+        self, term: Callable[[Any], Scalar], join: Callable[[Scalar, Scalar], Scalar] = operator.add, count: int = 0
+    ) -> Scalar:
+        """Over features, or over `count` terms."""
+        builder, count, index = self.builder, count or self.size, cgutils.intp_t
+        strands = min(self.strands, count)
         running = [cgutils.alloca_once_value(builder, term(index(strand)).value) for strand in range(strands)]
-        whole = self.size - self.size % strands
+        whole = count - count % strands
         with cgutils.for_range_slice(builder, index(strands), index(whole), index(strands)) as (first, _):
             for strand, slot in enumerate(running):
                 builder.store(
                     join(Scalar(builder, builder.load(slot)), term(builder.add(first, index(strand)))).value, slot
                 )
         totals = [Scalar(builder, builder.load(slot)) for slot in running]
-        return reduce(join, totals + [term(index(feature)) for feature in range(whole, self.size)])
+        return reduce(join, totals + [term(index(feature)) for feature in range(whole, count)])
 
     def dot(self, left: Entries, right: Entries) -> Scalar:
         pair = frozenset((left, right))
         if pair not in self._dots:
-            self._dots[pair] = self.total(lambda index: left[index] * right[index])
+            features, count = self.sparse.get(left) or self.sparse.get(right) or (None, 0)
+
+            def product(place: Any) -> Scalar:
+                index = features.as_index(place) if features else place
+                return left[index] * right[index]
+
+            self._dots[pair] = self.total(product, count=count)
         return self._dots[pair]
 
 

@@ -29,6 +29,11 @@ class Basis(ABC):
         return "none"
 
     @property
+    def listed(self) -> int:
+        """How many features are not zero, if that is few and the same in every state. Dot products skip the rest."""
+        return 0
+
+    @property
     def error_ry(self) -> Array:
         """What the kernel needs for its `scoring`."""
         return np.zeros((1, 1))

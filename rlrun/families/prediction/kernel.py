@@ -39,7 +39,7 @@ _STRANDS = 6
 """For the many features of a tiled log. Tasks keep one, and with it the rounding of their stored runs."""
 _EVENT_NUMBERS = 2**14
 """Events are listed this many numbers at a time, so that they stay in the cache."""
-_programs: dict[str, tuple[Program, Scoring]] = {}
+_programs: dict[str, tuple[Program, Scoring, int]] = {}
 """By name, which is all that Numba can hand to an intrinsic."""
 
 
@@ -47,16 +47,23 @@ def _emit_step(
     program: Program,
     scoring: Scoring,
     size: int,
+    listed: int,
     memory: Stored,
     parameters: dict[str, Stored],
     event: Stored,
     error: Stored,
 ) -> None:
-    """An event is: the ticks for which the error has held, its row, the row before, x, and x′."""
+    """An event is: the ticks for which the error has held, its row, the row before, x, and x′.
+
+    Then come, for each of those two, the `listed` features at which it is not zero.
+    """
     space = Space(memory.builder, size, _STRANDS if scoring == "none" and size > 4 * _STRANDS else 1)
     places = {variable: memory.skip(span.start) for variable, span in layout_of(program, size).rows.items()}
     row, last = ({column: event[1 + start + i] for i, column in enumerate(COLUMNS)} for start in (0, _WIDTH))
-    x, x_next = (Vector(space, {event.skip(1 + 2 * _WIDTH + start): 1.0}) for start in (0, size))
+    features = [event.skip(1 + 2 * _WIDTH + start) for start in (0, size)]
+    if listed:
+        space.sparse = {one: (features[1].skip(size + i * listed), listed) for i, one in enumerate(features)}
+    x, x_next = (Vector(space, {one: 1.0}) for one in features)
     groups: dict[str, dict[str, Any]] = {
         "t": {"x": x, "x_next": x_next} | row | {field: last[column] for field, column in LAST.items()},
         "p": {name: place[0] for name, place in parameters.items()},
@@ -104,12 +111,13 @@ def _type_step(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
         memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
-        (program, scoring), event = _programs[name.literal_value], events.skip(arguments[6])
+        (program, scoring, listed), event = _programs[name.literal_value], events.skip(arguments[6])
         by_name = {key: parameters.skip(place) for place, key in enumerate(program.parameters)}
         emit_step = partial(
             _emit_step,
             scoring=scoring,
             size=size.literal_value,
+            listed=listed,
             memory=memory,
             parameters=by_name,
             event=event,
@@ -148,10 +156,17 @@ _swap_float_mode = intrinsic(_type_swap_float_mode)
 
 @compiled
 def _list_events(
-    path_t: Array, held: int, table_xy: Array, moves_x5: Array, features_sn: Array, columns_sn: Array, events: Array
+    path_t: Array,
+    held: int,
+    table_xy: Array,
+    moves_x5: Array,
+    features_sn: Array,
+    columns_sn: Array,
+    listed: int,
+    events: Array,
 ) -> tuple[int, int]:
     """Write a row of `events` for each step that matters. Gives their count, and the ticks since the last."""
-    count, size = 0, (events.shape[1] - 1) // 2 - _WIDTH
+    count, size = 0, (events.shape[1] - 1) // 2 - _WIDTH - listed
     for time in range(1, len(path_t)):
         taken = path_t[time]
         held += moves_x5[taken, TICKS_BEFORE]
@@ -167,6 +182,9 @@ def _list_events(
                 for entry in range(columns_sn.shape[1]):
                     events[count, x + columns_sn[state, entry]] = features_sn[state, entry]
                     events[count, x + size + columns_sn[next_state, entry]] = features_sn[next_state, entry]
+                for entry in range(listed):
+                    events[count, x + 2 * size + entry] = columns_sn[state, entry]
+                    events[count, x + 2 * size + listed + entry] = columns_sn[next_state, entry]
             else:
                 for feature in range(size):
                     events[count, x + feature] = features_sn[state, feature]
@@ -184,15 +202,15 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
-def kernel_for(program: Program, size: int, scoring: Scoring) -> Callable[..., None]:
-    name = f"{program.digest}_{scoring}"
-    _programs[name] = program, scoring
-    return _kernel(name, size)
+def kernel_for(program: Program, size: int, scoring: Scoring, listed: int) -> Callable[..., None]:
+    name = f"{program.digest}_{scoring}_{listed}"
+    _programs[name] = program, scoring, listed
+    return _kernel(name, size, listed)
 
 
 @cache
-def _kernel(name: str, size: int) -> Callable[..., None]:
-    width = 1 + 2 * _WIDTH + 2 * size
+def _kernel(name: str, size: int, listed: int) -> Callable[..., None]:
+    width = 1 + 2 * (_WIDTH + size + listed)
     at_once = max(16, _EVENT_NUMBERS // width)
 
     def advance(
@@ -214,7 +232,7 @@ def _kernel(name: str, size: int) -> Callable[..., None]:
             for first in range(0, path_rt.shape[1] - 1, at_once):
                 path_t = path_rt[run, first : first + at_once + 1]
                 count, held_r[run] = _list_events(
-                    path_t, held_r[run], table_xy, moves_x5, features_sn, columns_sn, events
+                    path_t, held_r[run], table_xy, moves_x5, features_sn, columns_sn, listed, events
                 )
                 for block in range(len(parameters_qpl)):
                     memory_wl, parameters_pl = memory_rqwl[run, block], parameters_qpl[block]

@@ -37,7 +37,8 @@ class Question:
         self, program: Program, parameters_pg: Array, runs: int, basis: Basis, initial_f: Array, in_episodes: bool
     ) -> None:
         self._basis, self._error_ry, self._in_episodes = basis, basis.error_ry, in_episodes
-        self._least_squares, self._kernel = bool(program.outer), kernel_for(program, basis.size, basis.scoring)
+        self._least_squares = bool(program.outer)
+        self._kernel = kernel_for(program, basis.size, basis.scoring, basis.listed)
         self.settings = parameters_pg.shape[1]
         self.blocks, layout = math.ceil(self.settings / LANES), layout_of(program, basis.size)
         padded_pg = parameters_pg[:, np.minimum(np.arange(self.blocks * LANES), self.settings - 1)]

@@ -21,6 +21,8 @@ class Rows(NamedTuple):
 
 
 class Raw:
+    tilings = 0
+
     def __init__(self, log: Log, unitless: bool) -> None:
         """If `unitless`, each input is divided by its largest size."""
         self._inputs = [log.columns.numbers[name] for name in log.config.inputs]
@@ -41,7 +43,7 @@ class Tiles:
         self._config, self._numbers, self.size = log.config, log.columns.numbers, log.config.feature_count
         own = {name: (self._numbers[name].min(), self._numbers[name].max()) for name in log.config.inputs}
         self.ranges = {name: list(map(float, ends)) for name, ends in (own | log.config.ranges).items()}
-        self.unit_f = np.ones(self.size)
+        self.unit_f, self.tilings = np.ones(self.size), log.config.tilings * len(log.config.tiled_together)
 
     def __call__(self, rows: Array | slice) -> Rows:
         tiles, tilings, first, parts = self._config.tiles, self._config.tilings, 0, []

@@ -46,6 +46,11 @@ class LogBasis(Basis):
     matrix_ff: Array
     linear_f: Array
     constant: float
+    tilings: int
+
+    @property
+    def listed(self) -> int:
+        return self.tilings
 
     def error_of(self, weights_rgu: Array) -> Array:
         squared_g = _quadratic(self.matrix_ff, self.linear_f, np.ascontiguousarray(weights_rgu[0].T)) + self.constant
@@ -56,7 +61,7 @@ class LogBasis(Basis):
 def _basis(coder: Coder, matrix_ff: Array, linear_f: Array, constant: float) -> LogBasis:
     unit_f = coder.unit_f
     axes = Axes(np.diag(1 / unit_f)[None], np.diag(unit_f)[None]) if (unit_f != 1).any() else None
-    return LogBasis(coder.size, axes, matrix_ff, np.ascontiguousarray(linear_f), constant)
+    return LogBasis(coder.size, axes, matrix_ff, np.ascontiguousarray(linear_f), constant, coder.tilings)
 
 
 def _add_products(total_fg: Array, left: Rows, right: Rows, weight_t: Array | float = 1.0) -> None:
