@@ -15,7 +15,8 @@ from typing import Any
 
 import psutil
 
-RLRUN = [sys.executable, "-m", "rlrun"]
+# Without -P, the clone would hide the installed package, which alone holds the configs.
+RLRUN = [sys.executable, "-P", "-m", "rlrun"]
 OUTPUTS = Path("outputs/benchmarks") / time.strftime("%Y-%m-%d_%H-%M-%S")
 FRESH_SEED = 2000
 """The root of the episodes that final scores use. Neither tuning nor training's evaluations see them."""

@@ -47,7 +47,7 @@ if __name__ == "__main__":
         )
         replay, saving = capacity * ENTRIES * 4 / 1e6, summary(folder)["save_seconds"]
         largest = max(path.stat().st_size for path in (folder / "checkpoints").iterdir()) / 1e6
-        loading = subprocess.run([sys.executable, "-c", LOAD, folder], check=True, capture_output=True, text=True)
+        loading = subprocess.run([sys.executable, "-P", "-c", LOAD, folder], check=True, capture_output=True, text=True)
         print(
             f"replay {replay:,.0f} MB: folder {megabytes(folder) / replay:.2f} times that; "
             f"a checkpoint {largest:.1f} MB; saving {saving:.1f} s in all; "
