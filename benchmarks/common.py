@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-# Without -P, the clone would hide the installed package, which alone holds the configs.
+# Without -P, the clone would hide the installed package, and both sides of a race would run its code.
 RLRUN = [sys.executable, "-P", "-m", "rlrun"]
 OUTPUTS = Path("outputs/benchmarks") / time.strftime("%Y-%m-%d_%H-%M-%S")
 FRESH_SEED = 2000

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib import resources, util
+from importlib import util
 from pathlib import Path
 
 from hydra import version
@@ -17,7 +17,9 @@ from rlrun.core.errors import InputError, warn
 from rlrun.core.imports import extend_import_path
 from rlrun.families.registry import KINDS
 
-BUILT_IN = Path(str(resources.files("rlrun.conf")))
+_PACKAGE = Path(__file__).parent.parent
+BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.with_name("conf")
+"""Inside an installed package, or beside a clone's, which `python -m` prefers at the top of the clone."""
 
 
 def argument_parser() -> ArgumentParser:
@@ -84,7 +86,7 @@ def open_hydra(folders: Sequence[Path] = ()) -> internals.Hydra:
     """The built-in files come first, then each folder's."""
     version.setbase("1.3")
     internals.SourcesRegistry.instance().register(UserConfigSource)
-    search_path = internals.create_config_search_path("pkg://rlrun.conf")
+    search_path = internals.create_config_search_path(f"file://{BUILT_IN}")
     for folder in folders:
         path = f"{UserConfigSource.scheme()}://{folder}"
         search_path.prepend("command-line", path, SearchPathQuery(provider="schema"))
