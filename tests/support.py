@@ -158,5 +158,5 @@ def newest(name):
 
 
 def slow(*values):
-    """A case that takes long, and differs little from one that always runs."""
+    """A case that takes long, and differs little from a quicker one."""
     return pytest.param(*values, marks=pytest.mark.slow)

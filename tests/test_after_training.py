@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import stats
-from support import DATA, TINY, rows_of, summary_of
+from support import DATA, TINY, rows_of, slow, summary_of
 
 import rlrun
 
@@ -20,7 +20,7 @@ def printed_score(result):
 
 
 @pytest.mark.parametrize(
-    ("name", "column"), [("lstm_sac", "return_mean"), ("pursuit", "return_mean"), ("gtd", "rmsve_mean")]
+    ("name", "column"), [("lstm_sac", "return_mean"), slow("pursuit", "return_mean"), ("gtd", "rmsve_mean")]
 )
 def test_any_checkpoint_reproduces_its_logged_score_after_a_move(rlrun_cli, name, column):
     rlrun_cli(f"{TINY[name]} checkpoint.every=50 hydra.run.dir=first")
@@ -74,6 +74,7 @@ assert "rlrun" not in sys.modules
 """
 
 
+@pytest.mark.slow
 def test_a_saved_model_plays_whole_episodes_as_the_loaded_policy_does(rlrun_cli):
     rlrun_cli(f"{TINY['pursuit']} agent.control=concurrent hydra.run.dir=run")
     rlrun_cli("export run")

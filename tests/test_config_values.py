@@ -12,7 +12,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import QUICK_ECHO, configure, rows_of, stored_config, write_files
+from support import QUICK_ECHO, configure, rows_of, slow, stored_config, write_files
 
 from rlrun.compose.interpolation import ResolverCache, escaped, resolved
 from rlrun.compose.overrides import can_be_typed, plain_value, read_assignment
@@ -130,7 +130,7 @@ def test_an_axis_keeps_its_place_among_the_edits(rlrun_cli, echoes):
     assert echoes() == {ascii(({"sizes": [9, second]}, None)) for second in (2, 4)}
 
 
-@pytest.mark.parametrize("sweeper", ["fusing", "optuna"])
+@pytest.mark.parametrize("sweeper", ["fusing", slow("optuna")])
 def test_a_files_axes_keep_their_types(rlrun_cli, echoes, sweeper):
     params = "{+env.kwargs.limit: null, env.kwargs.odd: [{'1': .inf}, '010', null, 2^-1], ~env.kwargs.gone: null}"
     study = (

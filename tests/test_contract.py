@@ -11,8 +11,9 @@ from support import TINY, assert_same_run, comparable, rows_of, slow, stored_sta
 
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 
+LESS_COMMON = {"pursuit_central", "rnn_sac", "pettingzoo"}
 every_agent = pytest.mark.parametrize(
-    "line", [slow(line) if name == "pursuit_central" else line for name, line in TINY.items()], ids=TINY
+    "line", [slow(line) if name in LESS_COMMON else line for name, line in TINY.items()], ids=TINY
 )
 
 
@@ -83,7 +84,7 @@ def test_a_run_leaves_its_files_and_can_be_extended(rlrun_cli, name):
     np.testing.assert_equal(stored_state("whole"), stored_state("extended"))
 
 
-@pytest.mark.parametrize(("name", "pace", "length"), [("lstm_sac", 2, 17), ("pursuit", 0.5, 12)])
+@pytest.mark.parametrize(("name", "pace", "length"), [("lstm_sac", 2, 17), slow("pursuit", 0.5, 12)])
 def test_interleaved_evaluation_logs_each_episode_and_resumes(rlrun_cli, name, pace, length):
     line = f"{TINY[name]} eval.mode=interleaved eval.pace={pace} eval.deterministic=false"
     line += " agent.anneal_steps=0" * (name == "pursuit")

@@ -51,7 +51,7 @@ def test_isolation_cures_copies_that_disturb_each_other(rlrun_cli):
     assert "disturb each other" in rlrun_cli("resume shared steps=60 env.isolate=false", status=2).err
 
 
-@pytest.mark.parametrize(("fate", "cause"), [("crash", "was killed by SIGSEGV"), ("raise", "habits.py, line")])
+@pytest.mark.parametrize(("fate", "cause"), [("crash", "was killed by SIGSEGV"), slow("raise", "habits.py, line")])
 def test_a_worker_that_fails_spares_the_checkpoint(rlrun_cli, fate, cause):
     assert cause in rlrun_cli(f"{FRAGILE} env.kwargs.fate={fate}", status=1).err
     assert stored_state("run")["step"] == 80 and not living_workers() and not Path(f"{os.getpid()}.pid").exists()

@@ -114,9 +114,10 @@ def test_a_second_sigterm_ends_a_run_whose_env_hangs_in_compiled_code(rlrun_cli)
     assert summary_of("run")["steps"] == 200
 
 
-def test_a_few_kills_at_random_moments():
-    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=2", "prediction", "sweep"]
-    assert "4 kills" in subprocess.run(script, check=True, stdout=subprocess.PIPE, text=True).stdout
+@pytest.mark.parametrize("job", ["prediction", slow("sweep")])
+def test_a_few_kills_at_random_moments(job):
+    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=2", job]
+    assert "2 kills" in subprocess.run(script, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.mark.parametrize(
@@ -167,7 +168,7 @@ def test_damaged_curves_are_named_and_can_be_made_again(rlrun_cli):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["pursuit", "pursuit_central"])
+@pytest.mark.parametrize("name", ["pursuit", slow("pursuit_central")])
 def test_a_team_whose_loss_overflows_stops(rlrun_cli, name):
     assert "not finite" in rlrun_cli(f"{TINY[name]} env.urgency_reward=1e38 hydra.run.dir=run", status=1).err
 
@@ -215,6 +216,7 @@ def test_a_folder_goes_to_one_of_many_that_claim_it_at_once():
         assert len(set(pool.map(lambda _: new_folder(Path("same/second"), unique=True), range(8)))) == 8
 
 
+@pytest.mark.slow
 def test_runs_that_start_together_get_a_folder_each():
     # A name by the year makes sure that they all ask for the same one.
     for process in [start(f"{TINY['gtd']} seed={seed} hydra.run.dir=${{now:%Y}}") for seed in range(3)]:

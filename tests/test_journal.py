@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TINY, assert_same_run, comparable, summary_of
+from support import TINY, assert_same_run, comparable, slow, summary_of
 
 import rlrun
 from rlrun.core.ring import Ring
@@ -73,7 +73,7 @@ def test_damage_that_an_earlier_checkpoint_escapes_costs_nothing(rlrun_cli):
     assert_same_run("whole", "run")
 
 
-@pytest.mark.parametrize("harm", ["flipped", "missing", "all gone"])
+@pytest.mark.parametrize("harm", ["flipped", slow("missing"), slow("all gone")])
 def test_lost_replay_is_named_and_the_networks_go_on(rlrun_cli, harm):
     rlrun_cli(f"{TINY['lstm_sac']} hydra.run.dir=run")
     victim = sorted(Path("run/replay").iterdir())[12]

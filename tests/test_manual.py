@@ -67,7 +67,9 @@ def test_links_lead_somewhere_and_single_runs_compose(page):
             assert configure(line).steps > 0
 
 
-def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_folder(rlrun_cli):
+@pytest.fixture
+def from_the_wheel():
+    """The variables of a Python that has the wheel. With -S it leaves out the editable install."""
     shutil.copytree(
         ROOT, "source", ignore=shutil.ignore_patterns(".*", "outputs", "*.egg-info", "__pycache__", "build")
     )
@@ -77,22 +79,33 @@ def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_fol
     (wheel,) = Path("source/dist").iterdir()
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall("installed")
+    return {"PYTHONPATH": f"{Path('installed').absolute()}:{sysconfig.get_path('purelib')}"}
+
+
+def test_the_wheel_has_every_file_and_works_beside_its_clone(from_the_wheel):
     shipped = {path.relative_to("installed") for path in Path("installed/rlrun").rglob("*.*")}
     sources = {path.relative_to("source") for path in Path("source/rlrun").rglob("*.*")}
     assert shipped == sources | {Path("rlrun", path.relative_to("source")) for path in Path("source/conf").rglob("*.*")}
+    command = [sys.executable, "-S", "-m", "rlrun", "agent=gtd", "--cfg=job"]
+    # At the top of a clone, `python -m` finds the clone's package first, as in a launcher's jobs.
+    for folder in (".", "source"):
+        assert b"kind: gtd" in subprocess.run(command, cwd=folder, env=from_the_wheel, capture_output=True).stdout
+
+
+@pytest.mark.slow
+def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_folder(rlrun_cli, from_the_wheel):
     Path("empty").mkdir()
-    # -S leaves out the editable install; its dependencies come from the path.
-    environment = {"PYTHONPATH": f"{Path('installed').absolute()}:{sysconfig.get_path('purelib')}"}
     shutil.copy(ROOT / "docs/examples/min_gru.py", "empty")
     line = f"{TINY['lstm_sac']} agent.cell=min_gru:MinGru"
     for step in [f"{line} steps=100 hydra.run.dir=run", "resume run steps=200", "export run trust_code=true"]:
         command = [sys.executable, "-S", "-P", "-m", "rlrun", *shlex.split(step)]
-        subprocess.run(command, cwd="empty", env=environment, check=True, capture_output=True)
+        subprocess.run(command, cwd="empty", env=from_the_wheel, check=True, capture_output=True)
     rlrun_cli(f"{line} import_path=[empty] hydra.run.dir=whole")
     assert_same_run("whole", "empty/run")
     assert Path("empty/run/policy.onnx").exists()
 
 
+@pytest.mark.slow
 def test_setup_names_a_wrong_python_mends_a_half_made_venv_and_retries_a_failed_install():
     shutil.copytree(ROOT / "scripts", "scripts")
     # With no index, the install fails at once.

@@ -218,6 +218,7 @@ def test_a_run_that_reaches_its_target_is_the_shorter_run(rlrun_cli, line, metri
     assert_same_run("whole", "run")
 
 
+@pytest.mark.slow
 def test_a_run_out_of_time_ends_with_an_evaluation_and_a_checkpoint(rlrun_cli):
     rlrun_cli(f"-m {WALK} steps=1e9 eval.every=1e8 stop.seconds=0.3 hydra.sweep.dir=s")
     first = summary_of("s/jobs/0")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from scipy import sparse
-from support import assert_same_run, column, configure, newest, rows_of, summary_of, trainer_for, transitions
+from support import assert_same_run, column, configure, newest, rows_of, slow, summary_of, trainer_for, transitions
 
 from rlrun.families.prediction.tasks import classic
 from rlrun.families.prediction.tasks.chains import long_run_shares
@@ -126,7 +126,7 @@ def test_long_run_shares_of_periodic_and_reducible_chains(seed):
     ("experiment", "published"),
     [
         ("12_6", {("0.4", "0.7"): 0.2733, ("0.8", "0.3"): 0.2627}),
-        ("12_8", {("0.8", "0.4"): 0.2548, ("0.9", "0.3"): 0.2777}),
+        slow("12_8", {("0.8", "0.4"): 0.2548, ("0.9", "0.3"): 0.2777}),
     ],
 )
 def test_the_textbooks_random_walk(rlrun_cli, experiment, published):

@@ -11,7 +11,7 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
-from support import DATA, ROOT, TINY, assert_same_run, column, finish, rows_of, summary_of, wait_for
+from support import DATA, ROOT, TINY, assert_same_run, column, finish, rows_of, slow, summary_of, wait_for
 
 import rlrun
 
@@ -36,7 +36,7 @@ assert state() == before and "hydra" not in sys.modules
 assert runs[1].summary["final"] == PRIZE
 assert set(rlrun.multirun(*sys.argv[2].split(), "env.id=__main__:Coin", "seed=1,2")["final"]) == {PRIZE}
 assert len(rlrun.curves()) > len(rlrun.results()) == 4 and not {"torch", "tensorflow", "numba"} & set(sys.modules)
-assert runs[0].policy().state and runs[1].policy().act(0) in (0, 1)
+assert len(runs[0].policy().state) and runs[1].policy().act(0) in (0, 1)
 """
 
 
@@ -46,8 +46,9 @@ def script(text, *arguments, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def test_a_script_trains_any_family_on_its_own_env_and_is_left_as_it_was():
-    result = finish(script(FROM_A_SCRIPT, TINY["pursuit"], "agent=sac env=gym env.id=Coin-v0 steps=5 eval.episodes=1"))
+@pytest.mark.parametrize("name", ["lstm_sac", slow("pursuit")])
+def test_a_script_trains_any_family_on_its_own_env_and_is_left_as_it_was(name):
+    result = finish(script(FROM_A_SCRIPT, TINY[name], "agent=sac env=gym env.id=Coin-v0 steps=5 eval.episodes=1"))
     assert "Only this program defines Coin-v0" in result.err and "0/200 steps" in result.out
 
 
@@ -77,7 +78,7 @@ def test_a_mistake_raises(overrides, words):
     assert not Path("outputs").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGKILL)])
 def test_an_interrupt_or_the_callers_death_leaves_a_run_that_resumes(number):
     line = "agent=td env=boyan runs=2 steps=1e9 eval.every=1e5 hydra.run.dir=run"
     # A shell's background job begins with Ctrl-C ignored.
@@ -110,6 +111,7 @@ def test_tables_hold_every_point_of_what_release_1_stored():
     np.testing.assert_allclose(means, means.index.get_level_values("auc"), rtol=0.01)
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_in_a_kernel(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     notebook = nbformat.read(ROOT / "docs/examples/tour.ipynb", 4)

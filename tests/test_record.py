@@ -48,6 +48,7 @@ def test_a_run_keeps_its_command_commit_diff_and_modules_and_warns_of_changes(mo
     assert summary_of("sweep/jobs/0")["command"].startswith("rlrun -m")
 
 
+@pytest.mark.slow
 def test_an_isolated_envs_modules_are_kept_too():
     write_files({"far.py": "import near\nmake = near.make", "near.py": "from toy_envs import Constant as make"})
     finish(

@@ -87,6 +87,7 @@ def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     assert "Did you mean length?" in rlrun_cli("report runs metric=lenght", status=2).err
 
 
+@pytest.mark.slow
 def test_settings_are_compared_across_tasks_and_tasks_are_not(rlrun_cli):
     axes = "agent=td,lstd label=_plain,$solved$ hydra.sweeper.zip=[agent,label] env.states=5,7 seed=0,1,2"
     rlrun_cli(f"-m env=random_walk runs=1 steps=100 agent.bins=5 eval.every=100 {axes} hydra.sweep.dir=s")

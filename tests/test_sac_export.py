@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
-from support import TINY, configure
+from support import TINY, configure, slow
 
 import rlrun
 
@@ -17,9 +17,9 @@ MIXED, BEACON = "env=gym env.id=toy_envs:Mixed-v0", "env=gym env.id=toy_envs:Bea
 CASES = {
     "lstm, reading the reward": f"{MEMORY} agent.reward_input=true {SAMPLED}",
     "gru, every kind of part": f"{MEMORY} agent=gru_sac {MIXED} {SAMPLED}",
-    "rnn": f"{TINY['rnn_sac']} steps=40",
-    "ctrnn, a picture in a Dict": f"{MEMORY} agent.cell=ctrnn {BEACON} env.kwargs.in_dict=true",
-    "lru, a Discrete observation": f"{MEMORY} agent.cell=lru env=gym env.id=FrozenLake-v1 {SAMPLED}",
+    "rnn": slow(f"{TINY['rnn_sac']} steps=40"),
+    "ctrnn, a picture in a Dict": slow(f"{MEMORY} agent.cell=ctrnn {BEACON} env.kwargs.in_dict=true"),
+    "lru, a Discrete observation": slow(f"{MEMORY} agent.cell=lru env=gym env.id=FrozenLake-v1 {SAMPLED}"),
     "no memory, channels first": f"{TINY['sac']} steps=40 {BEACON} env.kwargs.channels_first=true {SAMPLED}",
     "a user's": f"{MEMORY} agent.cell=user_networks:Leaky agent.features=user_networks:Embedding {SAMPLED}",
 }

@@ -95,6 +95,7 @@ def test_a_study_reruns_its_best_settings_on_fresh_trajectories(rlrun_cli):
     assert summary_of("best")["auc"] == float(again[0]["auc"])
 
 
+@pytest.mark.slow
 def test_scores_on_different_gym_envs_are_not_ranked_together(rlrun_cli):
     out = rlrun_cli("-m agent=sac env=gym env.id=CartPole-v1,Pendulum-v1 steps=5 eval.episodes=1").out
     assert "Best settings on CartPole-v1:" in out and "Best settings on Pendulum-v1:" in out
@@ -125,7 +126,7 @@ def test_failures_are_isolated_reported_and_retried(rlrun_cli):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), slow(signal.SIGKILL, -9)])
 def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, monkeypatch, number, status):
     monkeypatch.setenv("RLRUN_CORES", "2")
-    line = f"{TOY} env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=600"
+    line = f"{TOY} env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=300"
     Path("brake").touch()
     process = start(f"-m {line} seed=0,1 'hydra.sweep.dir=a b,c=é'")
     wait_for(lambda: list(Path("a b,c=é").glob("jobs/0/checkpoints/step*")))

@@ -38,15 +38,15 @@ def score(line, steps):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("Steer", ""),
+        slow("Steer", ""),
         ("Steer", f"{TRPO} agent.control=concurrent"),
         ("Dials", "agent.control=central"),
         slow("Dials", TRPO),
         ("Unlike", ""),
-        ("Gated", TRPO),
+        slow("Gated", TRPO),
         ("Gated env.kwargs.by=info", "env.action_mask=true"),
         slow("Gated env.kwargs.by=method", "env.action_mask=true agent.critic=local"),
-        ("Tuples", ""),
+        slow("Tuples", ""),
         ("Lamps", "agent.lr=0.003 agent.features_kwargs={channels:4,size:16}"),
         slow("Lamps", f"{TRPO} agent.features=team_envs:pooled agent.control=concurrent"),
     ],
@@ -69,7 +69,7 @@ def test_without_a_cell_the_sign_is_lost():
     ("options", "explained"),
     [
         ("", 1),
-        ("env.kwargs.stateless=true", 1),
+        slow("env.kwargs.stateless=true", 1),
         ("agent.critic=local", 0),
         ("agent.critic_state=false", 0),
         ("env.id=team_envs:Vanishing", 1),
@@ -212,10 +212,11 @@ def play_and_keep_inputs(run, name):
     return actions, policy.state
 
 
-def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli):
-    played = {}
-    for number, (name, options) in enumerate(RUNS.items()):
-        rlrun_cli(f"{SHORT} {env(name)} {options} checkpoint.every=66 hydra.run.dir=whole{number}")
+@pytest.mark.parametrize("middle", [["Unlike"], slow(["Gated", "Steer", "Dials", "Numbered"])], ids=" ".join)
+def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli, middle):
+    played, names = {}, ["Gated env.kwargs.by=info", *middle, "Lamps"]
+    for number, name in enumerate(names):
+        rlrun_cli(f"{SHORT} {env(name)} {RUNS[name]} checkpoint.every=66 hydra.run.dir=whole{number}")
         shutil.copytree(f"whole{number}", f"run{number}", ignore=shutil.ignore_patterns("*120*", "summary.json"))
         rlrun_cli(f"resume run{number}")
         assert_same_run(f"whole{number}", f"run{number}")
@@ -230,7 +231,7 @@ def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli):
         for agent, memory in enumerate(state.values() if "state" in saved else []):
             np.testing.assert_allclose(saved["state"][0, agent], memory, atol=1e-5)
     with pytest.raises(rlrun.InputError, match="team_envs:pooled"):
-        rlrun.load(f"run{len(RUNS) - 1}")
+        rlrun.load(f"run{len(names) - 1}")
     with pytest.raises(rlrun.InputError, match="mask="):
         rlrun.load("run0").act({"scout_0": [0]})
 
@@ -251,6 +252,7 @@ def test_a_policys_state_can_be_read_set_and_traced(rlrun_cli):
         policy.state = {"scout_0": [1]}
 
 
+@pytest.mark.slow
 def test_a_gymnasium_team_has_wrappers_metrics_and_processes_and_acts_in_tuples(rlrun_cli):
     line = f"{SHORT} {env('Tuples')} env.metrics=[time] buffer.envs=2 eval.episodes=1"
     line += " env.wrappers=[{_target_:gymnasium.wrappers.TimeLimit,max_episode_steps:3}]"

@@ -100,6 +100,7 @@ def test_a_resumed_run_is_one_tracked_run_and_a_fused_sweep_is_few(offline, trac
     assert fused["auc"] == min(float(row["auc"]) for row in rows_of("sweep/results.csv"))
 
 
+@pytest.mark.slow
 def test_a_tracker_that_is_down_only_warns_and_can_catch_up(offline, rlrun_cli):
     warnings = offline(
         f"{TINY['gtd']} tracker=mlflow hydra.run.dir=run", MLFLOW_TRACKING_URI="http://127.0.0.1:9"

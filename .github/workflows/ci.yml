@@ -9,9 +9,10 @@ jobs:
     strategy:
       matrix:
         python: ["3.11", "3.12", "3.13"]
+        tests: ["not slow", "slow"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: .ci/run
+      - run: .ci/run -m "${{ matrix.tests }}"
