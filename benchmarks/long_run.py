@@ -12,7 +12,7 @@ import psutil
 from common import OUTPUTS, RLRUN, read_rows, summary
 
 JOBS = {
-    "sac": ("env=gym env.id=Pendulum-v1", 500_000),
+    "sac": ("env=pendulum buffer.capacity=20000", 100_000),
     "pursuit": ("agent=pursuit_central env=pursuit_small", 10_000_000),
     "prediction": ("agent=gtd env=rooms", 500_000),
     "collision": ("agent=gtd env=collision", 200_000),

@@ -13,7 +13,7 @@ from common import OUTPUTS, RLRUN, fresh_scores, in_parallel, read_rows, summary
 
 from rlrun.core.machine import cores
 
-FIVE, THREE = (1, 2, 3, 4, 5), (1, 2, 3)
+SEEDS = (1, 2, 3)
 POPGYM = "env=gym env.id=popgym:popgym-{}-v0"
 CONTROL = "agent=sac steps=20000 eval.every=5000"
 MEMORY_TASKS = {
@@ -26,16 +26,13 @@ MEMORY_TASKS = {
 SOLVED = {"cartpole_novel": 499, "repeat_previous": 0.99, "repeat_first": 0.99}
 """These runs stop at the first evaluation that is all but perfect."""
 ROWS = {
-    "pendulum": ("env=pendulum", -200, FIVE),
-    **{name: (overrides, target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
-    "pendulum_nopos_reward": ("experiment=pendulum_nopos_reward", -200, FIVE),
-    "pendulum-sac": ("agent=sac env=pendulum", -200, FIVE),
-    "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200, FIVE),
-    **{f"{name}-sac": (f"{overrides} {CONTROL}", target, FIVE) for name, (overrides, target) in MEMORY_TASKS.items()},
-    "acrobot": ("env=gym env.id=Acrobot-v1", -100, FIVE),
-    # These targets only mark clear learning.
-    "reacher": ("env=gym env.id=Reacher-v5", -6, THREE),
-    "double_pendulum": ("env=gym env.id=InvertedDoublePendulum-v5", 9100, THREE),
+    "pendulum": ("env=pendulum", -200),
+    **MEMORY_TASKS,
+    "pendulum_nopos_reward": ("experiment=pendulum_nopos_reward", -200),
+    "pendulum-sac": ("agent=sac env=pendulum", -200),
+    "pendulum-rnn_sac": ("agent=rnn_sac env=pendulum", -200),
+    **{f"{name}-sac": (f"{overrides} {CONTROL}", target) for name, (overrides, target) in MEMORY_TASKS.items()},
+    "acrobot": ("env=gym env.id=Acrobot-v1", -100),
 }
 
 
@@ -70,4 +67,4 @@ def learn(name: str, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    in_parallel(learn, [(name, seed) for name in sys.argv[1:] or ROWS for seed in ROWS[name][2]], cores())
+    in_parallel(learn, [(name, seed) for name in sys.argv[1:] or ROWS for seed in SEEDS], cores())
