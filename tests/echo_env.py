@@ -70,5 +70,13 @@ class Assassin(Builder):
         super().__init__(config, score, **others)
 
 
+class Foundling(Builder):
+    """Notes its own process and its parent."""
+
+    def advance(self, to_step):
+        Path(f"{os.getppid()}-{os.getpid()}.pids").touch()
+        super().advance(to_step)
+
+
 def suggest(config, trial):
     trial.suggest_int("+env.kwargs.size", 7, 7)

@@ -145,6 +145,13 @@ def test_an_axis_holds_the_same_values_in_a_search_as_in_a_grid(text):
     assert drawn == set(map(repr, axis_values(assignment, None)))
 
 
+def test_a_search_imports_once_and_gives_each_trial_a_process(rlrun_cli, echoes):
+    search = "hydra/sweeper=optuna hydra.sweeper.n_trials=3 hydra.sweeper.n_jobs=1 'agent.score=interval(0,1)'"
+    rlrun_cli(f"-m {QUICK_ECHO} agent._target_=echo_env.Foundling {search}")
+    servers, workers = zip(*(map(int, path.stem.split("-")) for path in Path().glob("*.pids")), strict=True)
+    assert len(set(servers)) == 1 and len(set(workers)) == 3 and not psutil.pid_exists(servers[0])
+
+
 def test_the_plugins_other_ways_to_name_axes_take_effect(rlrun_cli, echoes):
     space = "hydra.sweeper.search_space={agent.score:{type:int,low:3,high:3}}"
     space += " hydra.sweeper.custom_search_space=echo_env.suggest"

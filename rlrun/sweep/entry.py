@@ -1,6 +1,6 @@
 """Starting a sweep from its overrides, and resuming one from its folder. Both give the exit status."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from rlrun.sweep.plugins import HydraLauncher, is_local
 from rlrun.sweep.search import Search
 from rlrun.sweep.search_space import plan_search
 from rlrun.sweep.studies import Study, is_search, read_studies
+from rlrun.sweep.supervisor import LocalLauncher
 
 
 def _plan_grid(composer: Composer, studies: list[Study], plan: Plan) -> None:
@@ -40,10 +41,12 @@ def _plan_grid(composer: Composer, studies: list[Study], plan: Plan) -> None:
 
 def _run(sweep: Path, plan: Plan, composer: Composer, master: DictConfig, stop: StopRequest) -> int:
     write_plan(sweep, plan)
-    launcher = HydraLauncher(composer.library.context(master), master)
-    if plan.is_search:
-        return Search(sweep, plan, launcher, stop).run()
-    return run_grid(sweep, plan, None if plan.local else launcher, stop)
+    hydra = HydraLauncher(composer.library.context(master), master)
+    with closing(LocalLauncher(sweep)) as local:
+        launcher = local if plan.local else hydra
+        if plan.is_search:
+            return Search(sweep, plan, hydra, launcher, stop).run()
+        return run_grid(sweep, plan, launcher, stop)
 
 
 class Checked(NamedTuple):
@@ -122,7 +125,7 @@ def resume_sweep(sweep: Path, assignments: list[Assignment]) -> int:
                 raise InputError(f"{item.key} cannot change in `rlrun resume`. The launcher and n_trials can.")
         if plan.local and not plan.is_search and not for_hydra:
             write_plan(sweep, plan)
-            return run_grid(sweep, plan, None, stop)
+            return run_grid(sweep, plan, stack.enter_context(closing(LocalLauncher(sweep))), stop)
         # A new launcher does not take the old one's settings.
         replaced = any(item.key == "hydra/launcher" for item in for_hydra)
         kept = [line for line in plan.arguments if not (replaced and "hydra.launcher." in line)]

@@ -4,13 +4,12 @@ from pathlib import Path
 
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.ending import conclude
-from rlrun.sweep.launch import is_complete, run_jobs
+from rlrun.sweep.launch import Launcher, is_complete, run_jobs
 from rlrun.sweep.plan import Plan
-from rlrun.sweep.plugins import HydraLauncher
 from rlrun.sweep.rerun import rerun_jobs
 
 
-def run_grid(sweep: Path, plan: Plan, launcher: HydraLauncher | None, stop: StopRequest) -> int:
+def run_grid(sweep: Path, plan: Plan, launcher: Launcher, stop: StopRequest) -> int:
     """Run what is left, and give the exit status. The caller holds the folder's lock."""
     reruns = []
     try:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from rlrun.config.run import RunConfig
@@ -18,8 +18,10 @@ from rlrun.run.tracking import catch_up
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.plugins import HydraLauncher
-from rlrun.sweep.supervisor import STOP, Supervisor, record_failure
+from rlrun.sweep.supervisor import STOP, LocalLauncher, Supervisor, record_failure
 from rlrun.sweep.worker import DONE, PROGRESS, tell_progress
+
+Launcher = LocalLauncher | HydraLauncher
 
 
 def is_complete(sweep: Path, job: Job, plan: Plan) -> bool:
@@ -62,7 +64,7 @@ def _is_made_ready(sweep: Path, job: Job, plan: Plan, monitor: Monitor, stop: St
     return True
 
 
-def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLauncher | None, stop: StopRequest) -> None:
+def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: Launcher, stop: StopRequest) -> None:
     waiting, points, done = [], 0, 0
     for job in jobs:
         points += job.size
@@ -77,27 +79,28 @@ def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: HydraLaunch
     (sweep / STOP).unlink(missing_ok=True)
     monitor = Monitor(sweep, stop, points, done)
     with monitor.showing():
-        if launcher is None:
-            _run_here(sweep, plan, waiting, monitor, stop)
+        if isinstance(launcher, LocalLauncher):
+            _run_here(launcher, sweep, plan, waiting, monitor, stop)
         else:
             _run_through(launcher, sweep, plan, waiting, monitor, stop)
 
 
-def _run_here(sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest) -> None:
+def _run_here(
+    launcher: LocalLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest
+) -> None:
     unlike = jobs if "threads" in plan.keys else jobs[:1]
     asked = [plan.changes.get("threads", plan.config(sweep, job)[0].threads) for job in unlike]
     at_once = min(len(jobs), max(1, cores() // max(1 if threads == "auto" else threads for threads in asked)))
 
     waiting = iter(sorted(jobs, key=lambda job: has_writer(sweep / job.name)))
 
-    def take_turns(_: int) -> None:
-        with closing(Supervisor(sweep, cores() // at_once)) as supervisor:
-            while not stop.signal and (job := next(waiting, None)):
-                if _is_made_ready(sweep, job, plan, monitor, stop):
-                    supervisor.run(job.name)
+    def take_turns(supervisor: Supervisor) -> None:
+        while not stop.signal and (job := next(waiting, None)):
+            if _is_made_ready(sweep, job, plan, monitor, stop):
+                supervisor.run(job.name)
 
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(take_turns, range(at_once)))
+        list(pool.map(take_turns, launcher.supervisors(at_once)))
 
 
 def _progress(folder: Path) -> str | None:

@@ -20,7 +20,7 @@ from rlrun.sweep.axes import MAX_JOBS
 from rlrun.sweep.checking import check_jobs
 from rlrun.sweep.ending import conclude
 from rlrun.sweep.folders import name_jobs
-from rlrun.sweep.launch import run_jobs
+from rlrun.sweep.launch import Launcher, run_jobs
 from rlrun.sweep.optuna_study import OptunaStudy
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.plan_file import write_plan
@@ -43,7 +43,8 @@ def _pace_of(options: DictConfig) -> _Pace:
 class Search:
     sweep: Path
     plan: Plan
-    launcher: HydraLauncher
+    hydra: HydraLauncher
+    launcher: Launcher
     stop: StopRequest
 
     @staticmethod
@@ -79,7 +80,7 @@ class Search:
 
     def run(self) -> int:
         """Gives the exit status. The caller holds the folder's lock."""
-        plan, config = self.plan, self.launcher.config_for(self.sweep, self.sample_config(self.plan))
+        plan, config = self.plan, self.hydra.config_for(self.sweep, self.sample_config(self.plan))
         assert plan.trials is not None
         study, pace = OptunaStudy(config, list(map(Axis, plan.searched))), _pace_of(config.hydra.sweeper)
         study.connect("/".join(self.sweep.parts[-2:]), plan.working_folder)
@@ -125,9 +126,7 @@ class Search:
             plan.keep_input(sweep, original)
         write_plan(sweep, plan)
         groups = groups[first : first + len(batch)]
-        run_jobs(
-            sweep, plan, [job for group in groups for job in group], None if plan.local else self.launcher, self.stop
-        )
+        run_jobs(sweep, plan, [job for group in groups for job in group], self.launcher, self.stop)
         return groups
 
     def _score(self, number: int, group: list[Job], worst: float) -> float:

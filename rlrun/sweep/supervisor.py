@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rlrun.core.errors import InputError
-from rlrun.core.machine import CORES_VARIABLE
+from rlrun.core.machine import CORES_VARIABLE, cores
 from rlrun.families.registry import family_of_kind
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import STOPPING
@@ -24,9 +24,9 @@ _STOPPED = {status for number in STOPPING for status in (-number, 128 + number)}
 class Supervisor:
     """It keeps a fork server for as long as jobs have the same family and variables."""
 
-    def __init__(self, sweep: Path, cores: int | None) -> None:
+    def __init__(self, sweep: Path, share: int | None) -> None:
         self._sweep, self._stop_file = sweep, sweep / STOP
-        self._share = {CORES_VARIABLE: str(cores), "OMP_NUM_THREADS": str(cores)} if cores else {}
+        self._share = {CORES_VARIABLE: str(share), "OMP_NUM_THREADS": str(share)} if share else {}
         self._server: subprocess.Popen[bytes] | None = None
         self._serves: object = None
 
@@ -85,6 +85,24 @@ class Supervisor:
                 assert server.stdin
                 server.stdin.close()
         self._server = None
+
+
+class LocalLauncher:
+    """This machine's supervisors. They outlast a batch of jobs, so that a search imports its family only once."""
+
+    def __init__(self, sweep: Path) -> None:
+        self._sweep, self._supervisors = sweep, list[Supervisor]()
+
+    def supervisors(self, count: int) -> list[Supervisor]:
+        """They share the cores equally."""
+        if count != len(self._supervisors):
+            self.close()
+            self._supervisors = [Supervisor(self._sweep, cores() // count) for _ in range(count)]
+        return self._supervisors
+
+    def close(self) -> None:
+        for supervisor in self._supervisors:
+            supervisor.close()
 
 
 def _record_crash(folder: RunFolder, status: int) -> None:
