@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,13 +67,10 @@ def evaluations(folder):
 
 
 def test_a_closed_terminal_stops_a_run_unless_under_nohup_and_submitits_warning_stops_a_sweep():
-    def nohup():
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
-
-    lone, sweep = (
-        start(f"{LONG} hydra.run.dir=run"),
-        start(f"-m {LONG} hydra.sweep.dir=s", preexec_fn=nohup, process_group=0),
-    )
+    # Both are set, since the tests themselves may run under nohup.
+    terminal, nohup = (partial(signal.signal, signal.SIGHUP, handling) for handling in (signal.SIG_DFL, signal.SIG_IGN))
+    lone = start(f"{LONG} hydra.run.dir=run", preexec_fn=terminal)
+    sweep = start(f"-m {LONG} hydra.sweep.dir=s", preexec_fn=nohup, process_group=0)
     wait_for(lambda: evaluations("run") and evaluations("s/jobs/0"))
     lone.send_signal(signal.SIGHUP)
     os.killpg(sweep.pid, signal.SIGHUP)
