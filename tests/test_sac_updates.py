@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import TINY, trainer_for
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
-from rlrun.families.sac import losses
+from rlrun.families.sac import losses, update
 from rlrun.families.sac.config import CELLS
 from rlrun.families.sac.optimizer import Adam, clip_gradients
 from rlrun.families.sac.returns import SeenReturns
@@ -290,3 +290,18 @@ def test_unit_weights_hold_and_the_actor_learns_at_its_own_pace():
                 norms = torch.cat([head.weight0, head.bias0], dim=1).norm(dim=1)
                 torch.testing.assert_close(norms, torch.ones_like(norms))
     assert len(moved) == 2 and moved[1] - moved[0] == 3
+
+
+def test_pictures_read_a_few_at_a_time_give_the_same_losses_and_gradients(monkeypatch):
+    trainer = trained(f"{APART} env=gym env.id=toy_envs:Beacon-v0 env.kwargs.in_dict=true")
+    learner, batch = trainer.learner, trainer.replay.sample()
+    noise, results, sizes = learner.state()["rng"], [], []
+    learner.actor.features.register_forward_hook(lambda _, __, output: sizes.append(len(output)))
+    for numbers in (2**30, 500):
+        monkeypatch.setattr(update, "_NUMBERS_AT_ONCE", numbers)
+        learner._rng.bit_generator.state = noise
+        sizes.clear()
+        total = sum(learner.losses(batch).values())
+        results.append([total, *torch.autograd.grad(total, list(learner.actor.features.parameters()))])
+    assert len(sizes) > 4 and max(sizes) <= 3
+    torch.testing.assert_close(*results)

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from rlrun.core.errors import InputError, RunError
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array, Metrics, State
-from rlrun.envs.spaces import ActionCodec, ObservationCodec
+from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec
 from rlrun.families.sac import losses
-from rlrun.families.sac.config import RecurrentSac, RnnSac, Sac
+from rlrun.families.sac.config import FEATURES, RecurrentSac, RnnSac, Sac
 from rlrun.families.sac.critics import Critics
 from rlrun.families.sac.heads import Heads
 from rlrun.families.sac.networks import Actor, RecurrentEncoder, mask_logits
@@ -31,6 +31,8 @@ _LARGEST_RETURN = 1e19
 """Its square is about the most that float32 holds."""
 _ROOM = 1.25
 """The atoms reach this far past the largest return, which a better policy will exceed."""
+_NUMBERS_AT_ONCE = 2**22
+"""A much larger array of pixels is mapped afresh from the system at every update, which costs a quarter more."""
 
 
 def _pick(values_btf: Tensor, rows: Tensor) -> Tensor:
@@ -275,9 +277,17 @@ class SoftActorCritic:
         feature_btf = torch.zeros(*shape, self.actor.encoder.feature_size, device=self._device)
         for rows in (last, learned):
             with torch.set_grad_enabled(rows is learned):
-                parts = [self._tensor(part[rows]) for part in batch.observation]
-                feature_btf[tuple(map(self._tensor, rows))] = self.actor.perceive(parts)
+                feature_btf[tuple(map(self._tensor, rows))] = self._perceive(batch.observation, rows)
         return feature_btf
+
+    def _perceive(self, observation: Observation, rows: tuple[Array, ...]) -> Tensor:
+        """Large pictures go a few at a time. A user's module may keep batch statistics, so it gets all at once."""
+        count = 1
+        if self._is_on_cpu and self._config.features in ("auto", *FEATURES):
+            numbers = len(rows[0]) * sum(part[0, 0].size for part in observation)
+            count = min(len(rows[0]), math.ceil(numbers / _NUMBERS_AT_ONCE))
+        pieces = zip(*(np.array_split(axis, count) for axis in rows), strict=True)
+        return torch.cat([self.actor.perceive([self._tensor(part[at]) for part in observation]) for at in pieces])
 
     def _penalties(self, config: RnnSac, actor_jf: Tensor, input_ji: Tensor, state_jm: Tensor) -> dict[str, Tensor]:
         encoder, terms = self.actor.encoder, {}
