@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.core.lossless import identity
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.report.tasks import Task, describe, titles
@@ -44,6 +45,10 @@ class Standing:
     def labels(self) -> dict[str, Any]:
         zipped = any("seed" in keys for keys in self.job.case.zipped)
         return {key: value for key, value in self.job.labels(self.index).items() if key != "seed" or zipped}
+
+    def repeats(self, other: "Standing") -> bool:
+        """A search may try one setting many times."""
+        return self.merit == other.merit and identity(self.labels) == identity(other.labels)
 
 
 def standings(sweep: Path, group: list[Job]) -> list[Standing]:
@@ -90,7 +95,7 @@ def leaders(ranked: Iterable[Standing]) -> dict[str, list[Standing]]:
             key = standing.task, standing.score_name, id(standing.job.case)
             if key not in best_fused or standing.merit > best_fused[key].merit:
                 best_fused[key] = standing
-        else:
+        elif not any(standing.repeats(entry) for entry in table):
             table[:] = heapq.nlargest(TABLE_ROWS, [*table, standing], key=lambda entry: entry.merit)
     for (task, score_name, _), standing in best_fused.items():
         tables[task, score_name].append(standing)
