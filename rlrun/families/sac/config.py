@@ -98,8 +98,12 @@ class Sac(AgentConfig):
         return {**values, "normalize_observations": values.get("features", "auto") in ("auto", *FEATURES)}
 
     @property
+    def has_built_in_features(self) -> bool:
+        return self.features in ("auto", *FEATURES)
+
+    @property
     def user_code(self) -> list[str]:
-        return [] if self.features in ("auto", *FEATURES) else [f"agent.features={self.features}"]
+        return [] if self.has_built_in_features else [f"agent.features={self.features}"]
 
     @property
     def normalizes(self) -> bool:

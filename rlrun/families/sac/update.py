@@ -14,7 +14,7 @@ from rlrun.core.seeding import stream
 from rlrun.core.types import Array, Metrics, State
 from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec
 from rlrun.families.sac import losses
-from rlrun.families.sac.config import FEATURES, RecurrentSac, RnnSac, Sac
+from rlrun.families.sac.config import RecurrentSac, RnnSac, Sac
 from rlrun.families.sac.critics import Critics
 from rlrun.families.sac.heads import Heads
 from rlrun.families.sac.networks import Actor, RecurrentEncoder, mask_logits
@@ -283,7 +283,7 @@ class SoftActorCritic:
     def _perceive(self, observation: Observation, rows: tuple[Array, ...]) -> Tensor:
         """Large pictures go a few at a time. A user's module may keep batch statistics, so it gets all at once."""
         count = 1
-        if self._is_on_cpu and self._config.features in ("auto", *FEATURES):
+        if self._is_on_cpu and self._config.has_built_in_features:
             numbers = len(rows[0]) * sum(part[0, 0].size for part in observation)
             count = min(len(rows[0]), math.ceil(numbers / _NUMBERS_AT_ONCE))
         pieces = zip(*(np.array_split(axis, count) for axis in rows), strict=True)
