@@ -181,6 +181,7 @@ RUNS = {
     "Numbered": "agent.critic=local",
     "Lamps": "agent.features=team_envs:pooled agent.features_kwargs.width=3",
 }
+MASKED, *OTHERS, USERS_OWN = RUNS
 PLAY_SAVED_MODELS = """
 import sys, numpy as np, tensorflow as tf
 for run in sys.argv[1:]:
@@ -212,9 +213,9 @@ def play_and_keep_inputs(run, name):
     return actions, policy.state
 
 
-@pytest.mark.parametrize("middle", [["Unlike"], slow(["Gated", "Steer", "Dials", "Numbered"])], ids=" ".join)
+@pytest.mark.parametrize("middle", [["Unlike"], slow([name for name in OTHERS if name != "Unlike"])], ids=" ".join)
 def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli, middle):
-    played, names = {}, ["Gated env.kwargs.by=info", *middle, "Lamps"]
+    played, names = {}, [MASKED, *middle, USERS_OWN]
     for number, name in enumerate(names):
         rlrun_cli(f"{SHORT} {env(name)} {RUNS[name]} checkpoint.every=66 hydra.run.dir=whole{number}")
         shutil.copytree(f"whole{number}", f"run{number}", ignore=shutil.ignore_patterns("*120*", "summary.json"))
