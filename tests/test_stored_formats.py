@@ -54,7 +54,7 @@ def test_a_stored_policy_exports_with_the_ports_that_it_had(rlrun_cli, folder):
     assert stored.ports_of("policy.onnx") == expected_of(folder)["ports"]
 
 
-@each(RUNS, spare_the_newest=True)
+@each(RUNS)
 def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cli, folder):
     shutil.copytree(folder, "old")
     budget = stored.budget_key(folder.name)
