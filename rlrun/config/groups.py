@@ -16,6 +16,8 @@ class AgentConfig(Schema):
     """A key that names code of the user's, which declares further keys: see `Family.complete`."""
     derived_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that are filled in from that code, and that a rerun fills in afresh."""
+    network_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that shape the networks or their inputs. `init_from` takes those that are not typed from its run."""
     kind: str
 
 

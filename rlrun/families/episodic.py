@@ -48,6 +48,16 @@ class EpisodicTrainer(Trainer):
     _evaluator: EpisodePlayer
     watch: InfoWatch
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether evaluation obeys a mask of legal actions, which makes the task another one."""
+        return False
+
+    @property
+    def has_learned(self) -> bool:
+        """False until this run's first update."""
+        return True
+
     def introduction(self) -> list[str]:
         """What a new run says of the choices that were made for it."""
         return []
