@@ -64,6 +64,7 @@ def test_a_fused_sweep_equals_its_points_run_alone(rlrun_cli):
     rows = rows_of("s/results.csv")
     assert [(row["agent"], row["agent.eta"]) for row in rows] == [("td", "")] * 6 + [("gtd", "1.0"), ("gtd", "2.0")] * 6
     assert all((row["status"] == "diverged") == (row["agent.alpha"] == "9.0") for row in rows)
+    assert "With one seed, the standard error is over" in out
     assert len(list(Path("s/jobs").iterdir())) == 2 and Path("s/sensitivity.png").exists()
     with np.load("s/jobs/1/curves.npz") as curves:
         assert curves["mean"].shape == curves["stderr"].shape == (12, 100)
@@ -81,7 +82,9 @@ def test_the_table_groups_over_seeds(rlrun_cli):
     out = rlrun_cli(f"-m agent=td {SHORT} seed=0,1,2,2 alpha=0.001,0.03 hydra.sweep.dir=s").out
     aucs = [float(row["auc"]) for row in rows_of("s/results.csv") if row["agent.alpha"] == "0.03"]
     assert len(set(aucs)) == len(aucs) == 3
-    assert f"0.03 {np.mean(aucs):.4g} ± {np.std(aucs, ddof=1) / 3**0.5:.3g} 3" in " ".join(out.split())
+    each = ", ".join(f"{auc:.4g}" for auc in aucs)
+    assert f"0.03 {np.mean(aucs):.4g} ± {np.std(aucs, ddof=1) / 3**0.5:.3g} 3 {each}" in " ".join(out.split())
+    assert "With one seed" not in out
 
 
 def test_a_study_reruns_its_best_settings_on_fresh_trajectories(rlrun_cli):

@@ -32,9 +32,15 @@ class Standing:
     sign: int
     mean: float
     stderr: float
+    """Over seeds. With one seed, it is over that seed's episodes or runs."""
     seeds: int
     """How many finished, with a score."""
-    planned_seeds: int
+    scores: list[float]
+    """Each planned seed's, in order; NaN for one that was lost."""
+
+    @property
+    def planned_seeds(self) -> int:
+        return len(self.scores)
 
     @property
     def merit(self) -> tuple[float, float]:
@@ -74,9 +80,10 @@ def standings(sweep: Path, group: list[Job]) -> list[Standing]:
         means[row], stderrs[row] = mean_and_stderr(values[row, counted[row]]) if counted[row].any() else [math.nan] * 2
     name = f"{objective} of {summary['metric']}" + (", least first" if config.eval.maximize is False else "")
     shared = describe(started)[1], name, 1 if summary["maximize"] else -1
+    each_seed = np.where(counted, values, math.nan).tolist()
     columns = zip(counted.argmax(-1).tolist(), means.tolist(), stderrs.tolist(), counted.sum(-1).tolist(), strict=True)
     return [
-        Standing(group[first], row, *shared, mean, stderr, seeds, len(group))
+        Standing(group[first], row, *shared, mean, stderr, seeds, each_seed[row])
         for row, (first, mean, stderr, seeds) in enumerate(columns)
     ]
 

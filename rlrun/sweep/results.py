@@ -1,5 +1,6 @@
 """What a sweep ends with: results.csv, the tables, and the command that reruns the best."""
 
+import math
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -69,21 +70,26 @@ def rerun_command(sweep: Path, plan: Plan, standing: Standing) -> str:
 def print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], note: str = "") -> None:
     for title, table in tables.items():
         keys = [key for key in plan.keys if any(key in standing.labels for standing in table)]
-        rows = [
-            [
-                *(_cell(standing.labels[key]) if key in standing.labels else "-" for key in keys),
-                plus_minus(standing.mean, standing.stderr),
-                f"{standing.seeds}"
-                + (f" of {standing.planned_seeds}" if standing.seeds < standing.planned_seeds else ""),
-            ]
-            for standing in table
-        ]
         print(f"\nBest settings on {title}{note}")
-        print_table([*keys, "mean ± stderr", "seeds"], rows)
+        header = [*keys, "mean ± stderr", "seeds"]
+        if any(standing.planned_seeds > 1 for standing in table):
+            header.append("each seed")
+        print_table(header, [_row(standing, keys)[: len(header)] for standing in table])
+        if any(standing.planned_seeds == 1 and math.isfinite(standing.stderr) for standing in table):
+            print("With one seed, the standard error is over that seed's evaluation episodes, or its prediction runs.")
         if any(0 < standing.seeds < standing.planned_seeds for standing in table):
             print("A setting that lost seeds is ranked below all that did not. Its mean is that of the rest.")
         if table[0].seeds:
             print(f"Rerun the best: {rerun_command(sweep, plan, table[0])}")
+
+
+def _row(standing: Standing, keys: list[str]) -> list[str]:
+    labels = [_cell(standing.labels[key]) if key in standing.labels else "-" for key in keys]
+    count = str(standing.seeds)
+    if standing.seeds < standing.planned_seeds:
+        count += f" of {standing.planned_seeds}"
+    each_seed = ", ".join(plus_minus(score, None) for score in standing.scores)
+    return [*labels, plus_minus(standing.mean, standing.stderr), count, each_seed]
 
 
 def _cell(value: Any) -> str:
