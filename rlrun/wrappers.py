@@ -10,23 +10,34 @@ from gymnasium import spaces
 from rlrun.config.tree import flatten
 from rlrun.core.errors import first_of, suggest
 from rlrun.core.types import Array
-from rlrun.envs.spaces import MAX_CHOICES, Part, nest, parts_of
+from rlrun.envs.spaces import MAX_CHOICES, Part, Space, has_limits, limited_sides, nest, parts_of
 
 __all__ = ["BatchOfOne", "BoundAction", "DistanceReward", "FlattenAction"]
 _Env = gymnasium.Env[Any, Any]
 _Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 
 
+def _bounded(space: Space, low: Any, high: Any) -> Space:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _bounded(child, low, high)) for key, child in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_bounded(child, low, high) for child in space)
+    if not isinstance(space, spaces.Box) or has_limits(space):
+        return space
+    has_low, has_high = limited_sides(space)
+    lows = np.where(has_low, space.low, low).astype(space.dtype)
+    highs = np.where(has_high, space.high, high).astype(space.dtype)
+    return spaces.Box(lows, highs, dtype=space.dtype.type)
+
+
 class BoundAction(gymnasium.ActionWrapper[Any, Any, Any]):
-    """Puts `low` and `high` in place of a Box's infinite bounds."""
+    """Puts `low` and `high` in place of bounds that mean "no limit", in a Box or in the Boxes of a Dict or Tuple."""
 
     def __init__(self, env: _Env, low: Any = -1.0, high: Any = 1.0) -> None:
         super().__init__(env)
-        space = env.action_space
-        if not isinstance(space, spaces.Box):
-            raise TypeError(f"BoundAction needs a Box, not {space}.")
-        lows, highs = np.where(space.bounded_below, space.low, low), np.where(space.bounded_above, space.high, high)
-        self.action_space = spaces.Box(lows.astype(space.dtype), highs.astype(space.dtype), dtype=space.dtype.type)
+        if not any(isinstance(part.space, spaces.Box) for part in parts_of(env.action_space)):
+            raise TypeError(f"BoundAction needs a Box, not {env.action_space}.")
+        self.action_space = _bounded(env.action_space, low, high)
 
     def action(self, action: Any) -> Any:
         return action
@@ -39,7 +50,9 @@ def _range_of(part: Part) -> tuple[Array, Array, bool]:
         return np.ravel(space.start), np.ravel(space.start + part.counts - 1), True
     if isinstance(space, spaces.MultiBinary):
         return np.zeros(part.shape).ravel(), np.ones(part.shape).ravel(), True
-    if isinstance(space, spaces.Box) and space.is_bounded():
+    if isinstance(space, spaces.Box):
+        if not has_limits(space):
+            raise TypeError(f"{space} has bounds that mean no limit. Put rlrun.wrappers.BoundAction first.")
         return space.low.ravel(), space.high.ravel(), space.dtype.kind != "f"
     raise TypeError(f"FlattenAction cannot take {space}.")
 

@@ -1,14 +1,17 @@
 """The keys that envs from outside have in common."""
 
-from typing import Annotated, Any, ClassVar, Literal
+import math
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from rlrun.config.groups import EnvConfig
 from rlrun.config.schema import Count, Natural
+from rlrun.config.tree import flatten
 from rlrun.core.errors import first_of
 
 _OWN_COLUMNS = ("step", "return", "length")
+SKIP = "skip"
 
 
 def _wrapper(value: Any) -> Any:
@@ -23,9 +26,36 @@ def _metrics(keys: list[str]) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
+def _meaning(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _meaning(inner) for key, inner in value.items()}
+    if value in (None, SKIP) or (isinstance(value, int | float) and math.isfinite(value)):
+        return value
+    raise ValueError(f"it should be a number, {SKIP}, or one of those for each metric, as in {{is_success: 0}}")
+
+
 class EpisodicEnv(EnvConfig):
     metrics: Annotated[list[str], AfterValidator(_metrics)] = Field(default=[])
     """Keys of `info`, whose last value in each episode is logged. Dots reach into nested dicts."""
+    missing_metrics: Annotated[Any, PlainValidator(_meaning)] = None
+    """What a metric is in an episode that never mentions it: a number, or skip to leave such episodes out.
+    One answer for all metrics, or a mapping by metric. null refuses a metric that only some episodes mention."""
+
+    @model_validator(mode="after")
+    def _meanings_have_metrics(self) -> Self:
+        named = flatten(self.missing_metrics) if isinstance(self.missing_metrics, dict) else {}
+        if (key := first_of(set(named).difference(self.metrics))) is not None:
+            raise ValueError(f"env.missing_metrics names {key}, which is not in env.metrics")
+        return self
+
+    @property
+    def meanings(self) -> dict[str, Any]:
+        """`missing_metrics`, for each metric that it covers."""
+        if isinstance(self.missing_metrics, dict):
+            given = flatten(self.missing_metrics)
+        else:
+            given = dict.fromkeys(self.metrics, self.missing_metrics)
+        return {key: meaning for key, meaning in given.items() if meaning is not None}
 
     @property
     def scores(self) -> list[str]:
@@ -34,7 +64,15 @@ class EpisodicEnv(EnvConfig):
 
 
 class OutsideEnv(EpisodicEnv):
-    incidental_keys: ClassVar[tuple[str, ...]] = ("metrics", "isolate", "copies", "action_mask", "observed_mask")
+    incidental_keys: ClassVar[tuple[str, ...]] = (
+        "metrics",
+        "missing_metrics",
+        "isolate",
+        "copies",
+        "action_mask",
+        "observed_mask",
+        "literal",
+    )
     is_gymnasium: ClassVar[bool] = True
     id: str
     kwargs: dict[str, Any] = Field(default={})
@@ -42,10 +80,21 @@ class OutsideEnv(EpisodicEnv):
     """Applied in order. Each is `module.Class`, or `{_target_: module.Class, KEY: VALUE}`."""
     isolate: bool = False
     """Give each copy, evaluation's too, a process of its own."""
-    action_mask: bool = False
-    """Take legal actions from `info["action_mask"]` or `action_masks()`."""
-    observed_mask: bool = True
-    """Obey an observation's own `action_mask` entry. False, as in format 1, takes it for just another input."""
+    action_mask: bool | None = None
+    """Obey a mask of legal actions, from `info["action_mask"]`, `action_masks()` or the observation.
+    null does so if the env offers one, true insists on one, and false ignores it."""
+    observed_mask: bool = None  # type: ignore[assignment]
+    """Obey an observation's own `action_mask` entry, and do not take it for just another input.
+    null is true, unless `action_mask` is false."""
+    literal: bool = False
+    """As in formats 1 and 2: take huge action bounds at their word, and leave normalising wrappers at work."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settle_observed_mask(cls, values: Any) -> Any:
+        if values.get("observed_mask") is not None:
+            return values
+        return {**values, "observed_mask": values.get("action_mask") not in (False, "false")}
 
 
 class GymEnv(OutsideEnv):

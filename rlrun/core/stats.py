@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rlrun.core.types import Array, Metrics, State
+
+_FLOAT64_STEP = float(np.finfo(np.float64).eps)
+_ROUNDING_STEPS = 2
+_FORMAT_2_FLOOR = 1e-8
 
 
 def mean_and_stderr(samples: ArrayLike) -> tuple[Array, Array]:
@@ -34,32 +39,86 @@ def metric_names(row: Iterable[str]) -> list[str]:
     return [key.removesuffix("_mean") for key in row if key.endswith("_mean")]
 
 
+def pooled_moments(means: ArrayLike, deviations: ArrayLike = 0.0, axis: Any = 0) -> tuple[Array, Array]:
+    """The mean and standard deviation along `axis`: of single values, or of equally large groups with these moments.
+
+    Nothing overflows or underflows, and values that are all equal give exactly that value and 0.
+    """
+    means = np.asarray(means, np.float64)
+    sizes = np.maximum(np.abs(means), deviations).max(axis, keepdims=True)
+    # Scaling by a power of 2 loses nothing.
+    exponent = np.frexp(sizes)[1]
+    scaled = np.ldexp(means, -exponent)
+    least = scaled.min(axis, keepdims=True)
+    offsets = scaled - least
+    mean = least + offsets.mean(axis, keepdims=True)
+    within = np.square(np.ldexp(deviations, -exponent)) + np.zeros_like(offsets)
+    variance = offsets.var(axis, keepdims=True) + within.mean(axis, keepdims=True)
+    return np.ldexp(mean, exponent).squeeze(axis), np.ldexp(np.sqrt(variance), exponent).squeeze(axis)
+
+
 class RunningMoments:
-    """The mean and variance of a stream of vectors, by Chan, Golub and LeVeque's pairwise update."""
+    """The mean and standard deviation of a stream of vectors, by Chan, Golub and LeVeque's pairwise update.
+
+    It squares nothing, so it serves for any offset and scale that float64 holds.
+    """
 
     CLIP = 10.0
     """Normalised values are clipped here, so that one outlier cannot wreck a network."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, precision: Array | float = _FLOAT64_STEP) -> None:
+        """`precision` is the relative step of the type that each entry comes in, as in `np.finfo(...).eps`."""
         self.count = 0
         self.mean = np.zeros(size)
-        self.variance = np.ones(size)
+        self.deviation = np.ones(size)
+        self._precision = precision
+        self.fixed_floor: float | None = None
+        """The least deviation that counts as variation, if that does not follow the mean's size. So it is with
+        moments from formats 1 and 2, whose networks learned from inputs that were scaled that way."""
+
+    @property
+    def variance(self) -> Array:
+        return np.square(self.deviation)
 
     def add(self, mean: Array | float, variance: Array | float = 0.0, count: int = 1) -> None:
-        """Take in one vector, or the moments of `count` of them."""
-        self.count += count
-        share, shift = count / self.count, mean - self.mean
-        self.mean = self.mean + share * shift
-        self.variance = (1 - share) * (self.variance + share * shift**2) + share * variance
+        """Take in one vector, or the mean and variance of `count` of them."""
+        self.merge(mean, np.sqrt(variance), count)
 
-    def shift_and_scale(self) -> tuple[Array, Array]:
-        """Normalise with `(x - shift) * scale`. Entries that have never varied are not magnified."""
-        deviation = np.sqrt(self.variance)
-        scale = 1 / np.where(deviation > 1e-8, deviation, 1.0)
-        return self.mean.astype(np.float32), scale.astype(np.float32)
+    def add_rows(self, rows: Array) -> None:
+        """Take in vectors that lie along the first axis."""
+        mean, deviation = pooled_moments(rows)
+        self.merge(mean, deviation, len(rows))
+
+    def merge(self, mean: Array | float, deviation: Array | float, count: int) -> None:
+        """Take in the mean and standard deviation of `count` vectors."""
+        self.count += count
+        share = count / self.count
+        # In halves, since the gap between two finite numbers may not be finite.
+        half_gap = mean / 2 - self.mean / 2
+        self.mean = 2 * (self.mean / 2 + share * half_gap)
+        within = np.hypot(math.sqrt(1 - share) * self.deviation, math.sqrt(share) * deviation)
+        self.deviation = np.hypot(within, 2 * math.sqrt(share * (1 - share)) * half_gap)
+
+    def varies(self) -> Array:
+        """Which entries have changed by more than rounding would explain."""
+        if self.fixed_floor is not None:
+            return self.deviation > self.fixed_floor
+        return np.asarray(self.deviation > _ROUNDING_STEPS * self._precision * np.abs(self.mean))
+
+    def shift_and_scale(self, dtype: type[np.floating[Any]] = np.float32) -> tuple[Array, Array]:
+        """Normalise with `(x - shift) * scale`, in `dtype`. Entries that do not vary are not magnified."""
+        limits = np.finfo(dtype)
+        spread = np.where(self.varies(), self.deviation, np.maximum(self.deviation, 1.0))
+        scale = 1 / np.maximum(spread, float(limits.tiny))
+        return np.clip(self.mean, limits.min, limits.max).astype(dtype), scale.astype(dtype)
 
     def state(self) -> State:
-        return {"count": self.count, "mean": self.mean, "variance": self.variance}
+        return {"count": self.count, "mean": self.mean, "deviation": self.deviation, "fixed_floor": self.fixed_floor}
 
     def restore(self, state: State) -> None:
-        self.count, self.mean, self.variance = state["count"], state["mean"], state["variance"]
+        if "variance" in state:
+            state = state | {"deviation": np.sqrt(state["variance"]), "fixed_floor": _FORMAT_2_FLOOR}
+        self.count = state["count"]
+        self.mean = state["mean"]
+        self.deviation = state["deviation"]
+        self.fixed_floor = state["fixed_floor"]

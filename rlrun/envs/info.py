@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config.envs import SKIP
 from rlrun.config.tree import flatten
-from rlrun.core.errors import SettingError, suggest, warn
+from rlrun.core.errors import RunError, SettingError, suggest
 from rlrun.core.stats import summarize
 from rlrun.core.types import Metrics, State
 
@@ -48,7 +49,10 @@ def _number(key: str, value: Any) -> float:
 
 def never_appears(keys: Iterable[str], offered: set[str], episodes: int) -> str:
     key = next(iter(keys))
-    return f"env.metrics: the env's info had no {key} in {episodes:,} episodes. {suggest(key, offered)}"
+    return (
+        f"env.metrics: the env's info had no {key} in {episodes:,} episodes. {suggest(key, offered)} "
+        "If it is only rare, say what its absence means, as in env.missing_metrics=0."
+    )
 
 
 class InfoWatch:
@@ -83,19 +87,40 @@ class InfoWatch:
             self._offered, self._episodes = set(state["offered"]), state["episodes"]
 
 
-class EpisodeScores:
-    """Turns an evaluation's episodes into its metrics."""
+def sometimes_missing(key: str) -> str:
+    return (
+        f"env.metrics: only some episodes have info[{key!r}], and the mean of those alone could mislead. "
+        "Say what it is in the others: env.missing_metrics=0 counts it as 0, and env.missing_metrics=skip "
+        "leaves them out."
+    )
 
-    def __init__(self, keys: Sequence[str]) -> None:
-        self._keys, self._warned = keys, set[str]()
+
+class EpisodeScores:
+    """Turns episodes into metrics. `meanings` is the env config's: what each metric is where it is missing."""
+
+    def __init__(self, keys: Sequence[str], meanings: Mapping[str, Any] | None = None) -> None:
+        self._keys = keys
+        self._meanings = meanings or {}
+        self._was_given: dict[str, bool] = {}
+
+    def complete(self, episode: Metrics) -> Metrics:
+        """With a value for each key, which is NaN if the episode is to be left out."""
+        values = {}
+        for key in self._keys:
+            values[key] = episode.get(key, math.nan)
+            is_given = not math.isnan(values[key])
+            if key not in self._meanings:
+                if self._was_given.setdefault(key, is_given) != is_given:
+                    raise RunError(f"{sometimes_missing(key)} `rlrun resume` and `rlrun eval` take that key too.")
+            elif not is_given and self._meanings[key] != SKIP:
+                values[key] = float(self._meanings[key])
+        return episode | values
 
     def summarize(self, episodes: Sequence[Metrics]) -> Metrics:
         """NaN stands for a value that an episode lacks, such as the return of a group that never came."""
+        rows = [self.complete(episode) for episode in episodes]
         metrics: Metrics = {}
-        for key in [*(name for name in episodes[0] if name not in self._keys), *self._keys]:
-            values = [row[key] for row in episodes if not math.isnan(row.get(key, math.nan))]
-            if 0 < len(values) < len(episodes) and key in self._keys and key not in self._warned:
-                self._warned.add(key)
-                warn(f"Some evaluation episodes have no info[{key!r}], so {key}_mean is the mean of the others alone.")
+        for key in [*(name for name in rows[0] if name not in self._keys), *self._keys]:
+            values = [row[key] for row in rows if not math.isnan(row.get(key, math.nan))]
             metrics |= summarize({key: values or [math.nan]})
         return metrics

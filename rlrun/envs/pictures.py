@@ -1,5 +1,8 @@
 """Which parts of an observation are pictures, and which of their axes are rows and columns."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 from gymnasium import spaces
 
@@ -28,7 +31,10 @@ def _is_plainly_a_picture(space: Space) -> bool:
 
 
 def find_pictures(space: Space, guess: bool = False, smallest: int = SMALLEST_SIDE) -> dict[int, Plane]:
-    """By their place in `parts_of(space)`. With `guess`, any grid counts if nothing is plainly a picture."""
+    """From the space alone, by their place in `parts_of(space)`.
+
+    With `guess`, any grid counts if nothing is plainly a picture.
+    """
     plain, grids = {}, {}
     for place, part in enumerate(parts_of(space)):
         is_array = isinstance(part.space, spaces.Box | spaces.MultiBinary) and 2 <= len(part.shape) <= 4
@@ -36,4 +42,45 @@ def find_pictures(space: Space, guess: bool = False, smallest: int = SMALLEST_SI
             grids[place] = plane
             if _is_plainly_a_picture(part.space):
                 plain[place] = plane
+    return plain or (grids if guess else {})
+
+
+def _frames_in(layers: Sequence[Space]) -> dict[tuple[int, ...], tuple[int, ...]]:
+    """For each shape that a wrapper made by stacking, the shape of one frame."""
+    frames: dict[tuple[int, ...], tuple[int, ...]] = {}
+    for inner, outer in pairwise(reversed(layers)):
+        shapes = {part.shape for part in parts_of(inner)}
+        inner_parts = {part.path: part.shape for part in parts_of(inner)}
+        for part in parts_of(outer):
+            frame = part.shape[1:]
+            is_stack = inner_parts[part.path] == frame if part.path in inner_parts else frame in shapes
+            if part.shape and is_stack:
+                frames[part.shape] = frames.get(frame, frame)
+    return frames
+
+
+def _has_columns_of_their_own(space: Space) -> bool:
+    """Pixels share their bounds; the entries of a table or of stacked vectors need not."""
+    if not isinstance(space, spaces.Box) or len(space.shape) != 2:
+        return False
+    return bool(np.any(space.low != space.low[0, 0]) or np.any(space.high != space.high[0, 0]))
+
+
+def choose_pictures(layers: Sequence[Space], guess: bool = False, smallest: int = SMALLEST_SIDE) -> dict[int, Plane]:
+    """As `find_pictures`, for an env that is at hand: an axis along which frames are stacked is never a picture's.
+
+    `layers` are the observation spaces of its wrappers from the outside in, and then its own. Store the answer.
+    """
+    frames = _frames_in(layers)
+    plain = {}
+    grids = {}
+    for place, part in enumerate(parts_of(layers[0])):
+        frame = frames.get(part.shape, part.shape)
+        if not (isinstance(part.space, spaces.Box | spaces.MultiBinary) and 2 <= len(frame) <= 4):
+            continue
+        if plane := _plane_of(frame, smallest):
+            stacked = len(part.shape) - len(frame)
+            grids[place] = (plane[0] + stacked, plane[1] + stacked)
+            if _is_plainly_a_picture(part.space) and not _has_columns_of_their_own(part.space):
+                plain[place] = grids[place]
     return plain or (grids if guess else {})

@@ -16,6 +16,8 @@ Space = spaces.Space[Any]
 Observation = list[Array]
 """An array for each of `parts_of` its space, in that part's own shape and type."""
 MAX_CHOICES = 4096
+_NO_LIMIT = 1e10
+_BOUND_ACTION = "'env.wrappers=[{_target_:rlrun.wrappers.BoundAction,low:-1,high:1}]', with bounds that suit the env"
 _SIMPLE = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
@@ -119,6 +121,59 @@ def nest(space: Space, values: list[Any]) -> Any:
     return _nest(space, iter(values))
 
 
+def name_of(part: Part, what: str = "observation") -> str:
+    return what + "".join(f"[{key!r}]" for key in part.path)
+
+
+def _form_of(part: Part) -> str:
+    return str(part.space) if part.is_index else f"an array of shape {part.shape}"
+
+
+def _reordered(space: Space, model: Space) -> Space:
+    if isinstance(space, spaces.Dict) and isinstance(model, spaces.Dict):
+        return spaces.Dict(
+            [(key, _reordered(space[key], child)) for key, child in model.items() if key in space.spaces]
+        )
+    if isinstance(space, spaces.Tuple) and isinstance(model, spaces.Tuple):
+        return spaces.Tuple(map(_reordered, space, model))
+    return space
+
+
+def in_order_of(model: Space, space: Space, what: str = "observation") -> Space:
+    """`space`, with the keys of its Dicts in the order of `model`'s. Other names or shapes are refused by name."""
+    known = {name_of(part, what): _form_of(part) for part in parts_of(model)}
+    given = {name_of(part, what): _form_of(part) for part in parts_of(space)}
+    faults = [
+        f"{name} is {given.get(name, 'absent')} here, but was {known.get(name, 'absent')} in training"
+        for name in known | given
+        if known.get(name) != given.get(name)
+    ]
+    if faults:
+        raise InputError(f"The env's spaces do not fit the agent: {'; '.join(faults)}.")
+    return space if list(known) == list(given) else _reordered(space, model)
+
+
+def limited_sides(box: spaces.Box, no_limit: float = _NO_LIMIT) -> tuple[Array, Array]:
+    """Where `low` and `high` are true limits. Infinity, 1e30 and a wide type's largest number all mean "no limit"."""
+    stand_ins = [float(np.float32(2**31)), 2.0**31 - 1]
+    if np.issubdtype(box.dtype, np.floating):
+        stand_ins.append(float(np.finfo(str(box.dtype)).max))
+    sizes = np.abs(np.array([box.low, box.high], np.float64))
+    below, above = (sizes < no_limit) & ~np.isin(sizes, stand_ins)
+    return below & box.bounded_below, above & box.bounded_above
+
+
+def has_limits(space: Space) -> bool:
+    """False if any entry of any Box in it has no limit on a side."""
+    return all(np.all(limited_sides(part.space)) for part in parts_of(space) if isinstance(part.space, spaces.Box))
+
+
+def refuse_limitless(actions: Space) -> None:
+    """For an env that is about to be played. `ActionCodec` takes huge bounds, since a stored policy may have them."""
+    if not has_limits(actions):
+        raise InputError(f"The action space {actions} has bounds that mean no limit. Add {_BOUND_ACTION}.")
+
+
 def _refuse_unreadable(space: Space) -> None:
     parts = parts_of(space)
     unreadable = [part for part in parts if not isinstance(part.space, _SIMPLE)]
@@ -141,12 +196,13 @@ def _refuse_unreadable(space: Space) -> None:
 
 
 def _cure_for_actions(space: Space) -> str:
-    if isinstance(space, spaces.Box) and not space.is_bounded():
-        return "'env.wrappers=[{_target_:rlrun.wrappers.BoundAction,low:-1,high:1}]', with bounds that suit the env"
+    if isinstance(space, spaces.Box) and not has_limits(space):
+        return _BOUND_ACTION
     parts = [part.space for part in parts_of(space)]
     team = ". If each entry is an agent's, use env=gym_team" if isinstance(space, spaces.Tuple) else ""
-    if all(isinstance(part, _SIMPLE) and (not isinstance(part, spaces.Box) or part.is_bounded()) for part in parts):
-        return f"env.wrappers=[rlrun.wrappers.FlattenAction]{team}"
+    if all(isinstance(part, _SIMPLE) for part in parts):
+        bounding = "" if has_limits(space) else "{_target_:rlrun.wrappers.BoundAction,low:-1,high:1},"
+        return f"env.wrappers=[{bounding}rlrun.wrappers.FlattenAction]{team}"
     return "a wrapper such as gymnasium.wrappers.TransformAction in env.wrappers"
 
 

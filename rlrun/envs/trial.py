@@ -5,7 +5,7 @@ It has copies of its own, which are closed before the run builds any.
 
 import copy
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,12 +14,12 @@ from typing import Any, Protocol
 
 from rlrun.config.envs import OutsideEnv
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, RunError, SettingError, explain_in_place, warn
+from rlrun.core.errors import InputError, RunError, SettingError, explain_in_place, suggest, warn
 from rlrun.core.seeding import global_generators_kept, stream
 from rlrun.core.types import Rng
 from rlrun.envs.common import MAX_EPISODE_STEPS
 from rlrun.envs.hosting import close_all, open_hosts
-from rlrun.envs.info import PATIENCE, never_appears
+from rlrun.envs.info import PATIENCE, never_appears, sometimes_missing
 from rlrun.envs.mismatch import Flaw
 
 _STEPS, _LEAST_STEPS, _SECONDS_FOR_A_PASS = 16, 3, 0.2
@@ -86,7 +86,7 @@ def _moves(subject: Subject, seed: int) -> Iterator[Any]:
 @dataclass
 class Trial:
     build: Callable[[], Subject]
-    metrics: Sequence[str]
+    env: OutsideEnv
     must_end: bool
     """Whole episodes will be played."""
     shared: bool
@@ -94,8 +94,13 @@ class Trial:
     build_neighbour: Callable[[], Subject] | None = None
     """An env with other options that will be in that process too."""
 
+    @property
+    def required_metrics(self) -> list[str]:
+        """Those that every episode must mention."""
+        return [key for key in self.env.metrics if key not in self.env.meanings]
+
     def describe(self) -> Findings:
-        self._findings, self._length, self._saw_an_end = Findings(awaited=list(self.metrics)), _STEPS, False
+        self._findings, self._length, self._saw_an_end = Findings(awaited=self.required_metrics), _STEPS, False
         with global_generators_kept(0), ExitStack() as self._stack:
             first = self._opened(self.build)
             try:
@@ -207,8 +212,12 @@ class Trial:
         awaits_end = self.must_end and not (subject.has_time_limit or self._saw_an_end)
         moves, deadline = _moves(subject, 2), time.monotonic() + _SECONDS_TO_SEARCH
         while True:
-            findings.awaited = [key for key in self.metrics if key not in subject.offered]
-            if not (findings.awaited or awaits_end):
+            unseen = [key for key in self.env.metrics if key not in subject.offered]
+            for key in findings.awaited:
+                if key not in unseen and episodes > subject.is_over:
+                    self._find(sometimes_missing(key), fatal=True)
+            findings.awaited = [key for key in findings.awaited if key in unseen]
+            if not (unseen or awaits_end):
                 return
             if episodes == PATIENCE or length > MAX_EPISODE_STEPS or time.monotonic() > deadline:
                 break
@@ -221,6 +230,9 @@ class Trial:
             self._find(f"An episode had not ended after {length - 1:,} steps. {subject.time_limit_advice}", never)
         if findings.awaited and episodes:
             self._find(never_appears(findings.awaited, subject.offered, episodes), fatal=episodes == PATIENCE)
+        elif unseen and episodes:
+            offered = suggest(unseen[0], subject.offered)
+            self._find(f"env.metrics: the env's info had no {unseen[0]} in {episodes:,} random episodes. {offered}")
 
 
 def _run(trial: Trial) -> Findings:
@@ -232,7 +244,7 @@ def _run(trial: Trial) -> Findings:
             raise
         # If that is the env's habit, the run will meet it too.
         return Findings(
-            [Flaw(f"In a trial: {error}", False)] if isinstance(error, RunError) else [], list(trial.metrics)
+            [Flaw(f"In a trial: {error}", False)] if isinstance(error, RunError) else [], trial.required_metrics
         )
     close_all([host])
     assert isinstance(findings, Findings)
@@ -247,8 +259,8 @@ def try_envs(config: RunConfig, subject: Callable[..., Subject], copies: int) ->
     build, build_other = partial(subject, training, "training"), partial(subject, evaluation, "evaluation")
     shared = not training.isolate and (copies > 1 or evaluates_here)
     if config.eval_mode == "off" or evaluation == training:
-        return [_run(Trial(build, training.metrics, plays_whole, shared))]
+        return [_run(Trial(build, training, plays_whole, shared))]
     return [
-        _run(Trial(build, training.metrics, False, shared, build_other if evaluates_here else None)),
-        _run(Trial(build_other, evaluation.metrics, plays_whole, evaluates_here)),
+        _run(Trial(build, training, False, shared, build_other if evaluates_here else None)),
+        _run(Trial(build_other, evaluation, plays_whole, evaluates_here)),
     ]

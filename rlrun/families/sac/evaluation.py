@@ -23,7 +23,7 @@ class Evaluator:
         assert isinstance(env, GymEnv)
         self._config, self._env_config, self._player, self._watch = config, env, player, watch
         self._envs: list[Episodes] = []
-        self._scores = EpisodeScores(env.metrics)
+        self._scores = EpisodeScores(env.metrics, env.meanings)
         self._stream_state = player.blank_state()
         self._stream_rng = stream(config.eval_seed, "interleaved actions")
 

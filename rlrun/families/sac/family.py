@@ -8,6 +8,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.imports import without_collections
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
+from rlrun.envs.format_2 import upgrade_env
 from rlrun.families.base import Family, Settings
 from rlrun.families.episodic import evaluate_alone
 from rlrun.families.sac.config import LstmReplay, PlainSac, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
@@ -39,6 +40,7 @@ class SacFamily(Family):
     uses_gpu, export_name = True, "policy.onnx"
 
     def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        stored = upgrade_env(stored)
         agent = stored["agent"]
         if "features" in agent:
             return stored

@@ -91,5 +91,6 @@ class Inputs:
                 over = {"axis": planes.get(place, ()), "keepdims": True}
                 pooled.mean[own] = np.broadcast_to(np.mean(mean, **over), part.shape).ravel()  # type: ignore[call-overload]
                 spread = np.mean(variance, **over) + np.var(mean, **over)  # type: ignore[call-overload]
-                pooled.variance[own] = np.broadcast_to(spread, part.shape).ravel()
+                pooled.deviation[own] = np.broadcast_to(np.sqrt(spread), part.shape).ravel()
+        pooled.fixed_floor = moments.fixed_floor
         return pooled

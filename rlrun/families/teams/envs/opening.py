@@ -82,7 +82,7 @@ def team_of(env: Any, config: OutsideTeamEnv, state_size: int | None) -> Team:
         raise InputError(f"env.id={config.id} is not a parallel env with possible_agents.{cure}")
     names = list(env.possible_agents)
     seen, actions = (list(map(space_of, names)) for space_of in (env.observation_space, env.action_space))
-    team = Team(names, seen, actions, config.observed_mask, config.action_mask)
+    team = Team(names, seen, actions, config.observed_mask, bool(config.action_mask))
     if len(set(team.plain_names)) < len(names):
         raise InputError(f"In env.id={config.id}, two agents have one name: {names}.")
     # Each refuses spaces that it cannot take.

@@ -1,0 +1,16 @@
+"""An env's config as formats 1 and 2 stored it."""
+
+from typing import Any
+
+_OUTSIDE = ("gym", "gym_team", "pettingzoo")
+
+
+def upgrade_env(stored: dict[str, Any]) -> dict[str, Any]:
+    """A run's whole config, with the env's later keys set so that the run behaves as it did."""
+    env = stored["env"]
+    if "missing_metrics" in env or env.get("kind") not in (*_OUTSIDE, "pursuit"):
+        return stored
+    added: dict[str, Any] = {"missing_metrics": "skip" if env.get("metrics") else None}
+    if env["kind"] in _OUTSIDE:
+        added |= {"action_mask": False, "observed_mask": True, "literal": True}
+    return stored | {"env": added | env}
