@@ -1,4 +1,4 @@
-"""How often the report's 95% intervals hold the true value, by simulation; and its aggregates beside rliable's.
+"""How often the report's nominal 95% intervals hold the true value, by simulation; and its aggregates beside rliable's.
 
 The second part needs `pip install rliable`, and is skipped without it.
 """

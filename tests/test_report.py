@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ from support import TINY, rows_of, summary_of
 
 import rlrun
 from rlrun.analysis import statistics
+from rlrun.analysis.curves import curves_picture
+from rlrun.analysis.parts import ReportStyle
+from rlrun.analysis.settings import Setting
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
@@ -37,6 +41,25 @@ def test_statistics_have_the_values_worked_out_by_hand():
     assert statistics.smoothed(np.array([0.0, 3, 0, 6, 1]), 3).tolist() == [0, 1, 3, 7 / 3, 1]
     # Each task's seeds agree, so a stratified bootstrap has nothing to vary.
     assert statistics.across_tasks(np.mean, [np.zeros(3), np.ones(3)]) == (0.5, 0.5, 0.5)
+
+
+def test_a_task_counts_no_more_for_having_more_seeds():
+    few, many = np.array([0.0, 0.3, 0.4]), np.array([0.1, 0.5, 0.6, 0.7, 0.8, 1, 0.9, 0.2, 0.65])
+    assert statistics.across_tasks(np.average, [few, many])[0] == pytest.approx((few.mean() + many.mean()) / 2)
+    value, low, high = statistics.across_tasks(statistics.interquartile_mean, [few, many])
+    assert value == pytest.approx(stats.trim_mean(np.r_[few.repeat(6), many.repeat(2)], 0.25)) and low < value < high
+
+
+def test_every_seed_is_drawn_and_the_figure_names_its_interval():
+    runs = [SimpleNamespace(config={"seed": seed}) for seed in range(8)]
+
+    def read(run):
+        return np.array([0, 10]), np.array([0.0, run.config["seed"]])
+
+    picture = curves_picture("c", [Setting("a", "return", runs, [])], read, ("Steps", "Return"), ReportStyle())
+    ends = [line.get_ydata().tolist() for line in picture.figure.axes[0].lines]
+    assert ends == [[0, 3.5], *([0, seed] for seed in range(8))]
+    assert "Student's t" in picture.figure.get_supxlabel()
 
 
 def table(name):
@@ -69,11 +92,15 @@ def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     at_100 = [float(rows_of(f"runs/a{seed}/metrics.csv")[2]["return_mean"]) for seed in range(3)]
     assert (many["seeds"], many["not counted"], many["at step"]) == ("3", "1", "100")
     assert float(many["mean low"]) < float(many["mean"]) == pytest.approx(np.mean(at_100))
+    for row in (many, table("by-agent-tau")[0]):
+        assert [float(row[f"seed {seed}"]) for seed in range(3)] == at_100
+    assert "Student's t" in many["mean interval"] and "Tukey" in many["IQM interval"]
     assert (one["seeds"], one["mean low"]) == ("1", "") and scores["'=<i>$x^$"]["seeds"] == "0"
     assert len(table("improvement")) == 1
     assert sorted(row["status"] for row in table("runs")) == ["failed", *["finished"] * 6, "killed", "unreadable"]
     page = Path("runs/report.html").read_text()
     assert "<b>" not in page and "<i>" not in page and "&lt;b&gt;" in page and "://" not in page
+    assert page.count("95%") == page.count("95% only if") + page.count("95% if") > 0
     pictures = list(Path("runs/report").glob("*.png"))
     assert len(pictures) == page.count('src="data:image/png') == 5
     for path in pictures:

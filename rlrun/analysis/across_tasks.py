@@ -2,13 +2,14 @@
 
 import textwrap
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import numpy as np
 
 from rlrun.analysis import statistics
 from rlrun.analysis.by_key import Lines, key_picture
 from rlrun.analysis.control import MOST_SHOWN
-from rlrun.analysis.parts import Picture, ReportStyle, Rows, Section, Table
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Section, Table, add_key
 from rlrun.analysis.runs import keys_that_differ, short
 from rlrun.core import plotting
 from rlrun.core.types import Array
@@ -16,6 +17,7 @@ from rlrun.core.types import Array
 _SCALE = (
     "Each task's scores are scaled so that its worst run here is 0 and its best 1, so they depend on what is compared."
 )
+_METHOD = {"interval": statistics.BOOTSTRAP}
 
 
 def _normalised(sections: list[Section], labels: list[str]) -> dict[str, list[Array]]:
@@ -34,24 +36,39 @@ def _aggregates(scaled: dict[str, list[Array]]) -> Rows:
     rows: Rows = []
     for label, tasks in scaled.items():
         rows.append({"setting": label, "tasks": len(tasks), "runs": sum(map(len, tasks))})
-        for name, statistic in (("IQM", statistics.interquartile_mean), ("mean", np.mean)):
+        for name, statistic in (("IQM", statistics.interquartile_mean), ("mean", np.average)):
             rows[-1] |= dict(
                 zip((name, f"{name} low", f"{name} high"), statistics.across_tasks(statistic, tasks), strict=True)
             )
     return sorted(rows, key=lambda row: -row["IQM"])
 
 
-def _aggregate_picture(rows: Rows, look: ReportStyle) -> Picture:
-    figure = plotting.new_figure(7.5, 1.6 + 0.4 * len(rows))
+def _each_run(sections: list[Section], scaled: dict[str, list[Array]]) -> Rows:
+    """A seed that did not finish has a score here, but no number."""
+    rows: Rows = []
+    for label, tasks in scaled.items():
+        for section, scores in zip(sections, tasks, strict=True):
+            seeds = next(one.seeds for one in section.scored if one.label == label)
+            for seed, score in zip_longest(seeds or [], scores.tolist()):
+                rows.append({"setting": label, "task": section.title, "seed": seed, "normalised score": score})
+    return rows
+
+
+def _aggregate_picture(rows: Rows, scaled: dict[str, list[Array]], look: ReportStyle) -> Picture:
+    figure = plotting.new_figure(7.5, 1.9 + 0.45 * len(rows))
     panels = figure.subplots(1, 2, sharey=True, sharex=True)
     for axes, name, title in zip(panels, ("IQM", "mean"), ("Interquartile mean", "Mean"), strict=True):
         for index, row in enumerate(rows):
             style = look.style(row["setting"])
             axes.plot([row[f"{name} low"], row[f"{name} high"]], [index] * 2, color=style["color"], linewidth=2)
             axes.plot(row[name], index, **style | {"markersize": 7})
+            runs = np.concatenate(scaled[row["setting"]])
+            axes.plot(runs, np.full(len(runs), index + 0.25), "|", color=style["color"], markersize=7)
         axes.set(title=title, xlabel="Normalised score", ylim=(len(rows) - 0.5, -0.5), xlim=(-0.03, 1.03))
         axes.set_yticks(range(len(rows)), [textwrap.fill(row["setting"], 32) for row in rows])
-    return Picture("aggregate-scores", f"{_SCALE} Intervals are 95%, by a stratified bootstrap.", figure, rows)
+    key = f"Ticks: each seed on each task. Bars: {statistics.BOOTSTRAP}."
+    add_key(figure, key)
+    return Picture("aggregate-scores", f"{_SCALE} {key} {statistics.CAUTION}", figure, rows, _METHOD)
 
 
 def _profiles(scaled: dict[str, list[Array]], look: ReportStyle) -> Picture:
@@ -99,20 +116,17 @@ def across_tasks(sections: list[Section], look: ReportStyle) -> Section | None:
         rows = _aggregates(scaled)
         shown = {row["setting"]: scaled[row["setting"]] for row in rows[:MOST_SHOWN]}
         lacking = len({label for own in each for label in own}) - len(labels)
-        caption = f"{_SCALE} A seed that did not finish scores 0." + (
-            f" Settings left out for lacking a task: {lacking}." if lacking else ""
+        caption = (
+            f"{_SCALE} Tasks count alike, and a seed that did not finish scores 0. "
+            f"Low and high bound a {statistics.BOOTSTRAP}. The next table has each seed."
         )
-        runs: Rows = [
-            {"setting": label, "task": section.title, "normalised score": score}
-            for label, tasks in scaled.items()
-            for section, scores in zip(sections, tasks, strict=True)
-            for score in scores.tolist()
-        ]
+        if lacking:
+            caption += f" Settings left out for lacking a task: {lacking}."
         summary.parts += [
-            _aggregate_picture(rows[:MOST_SHOWN], look),
+            _aggregate_picture(rows[:MOST_SHOWN], scaled, look),
             _profiles(shown, look),
-            Table("aggregates", caption, rows),
+            Table("aggregates", caption, rows, _METHOD),
+            Table("normalised", "Each run's normalised score.", _each_run(sections, scaled)),
         ]
-        summary.parts.append(Table("normalised", "Each run's normalised score.", runs))
     summary.parts += _against_env_keys(sections, look)
     return summary if summary.parts else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.analysis import statistics
-from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, add_key
 from rlrun.analysis.runs import keys_that_differ, short
 from rlrun.core import plotting
 
@@ -39,7 +39,7 @@ def key_picture(key: str, lines: Lines, score_name: str, look: ReportStyle) -> P
         for (place, value, one), *interval in zip(placed, mean, low, high, strict=True):
             axes.plot([place] * len(one.scores), one.scores, "_", color=style["color"], markersize=6, alpha=0.7)
             row = {"line": label, key: short(value) if names else value, "seeds": len(one.scores), "lost": one.lost}
-            rows.append(row | dict(zip(("mean", "low", "high"), interval, strict=True)))
+            rows.append(row | dict(zip(("mean", "low", "high"), interval, strict=True)) | one.by_seed)
     if names:
         axes.set_xticks(range(len(names)), [textwrap.fill(name, 18) for name in names])
         axes.set_xlim(-0.5, len(names) - 0.5)
@@ -48,8 +48,10 @@ def key_picture(key: str, lines: Lines, score_name: str, look: ReportStyle) -> P
     axes.set(xlabel=key, ylabel=score_name[:1].upper() + score_name[1:])
     plotting.legend(figure, axes)
     omitted = f" {_MOST_LINES} of {len(lines)} lines are drawn." if len(lines) > _MOST_LINES else ""
-    caption = "The mean over the seeds that finished, its 95% interval, and each seed. Along a line, all else is fixed."
-    return Picture(f"by-{key}", caption + omitted, figure, rows)
+    marks = f"Markers: means over the seeds that finished. Dashes: each seed. Bars: {statistics.STUDENT}."
+    add_key(figure, marks)
+    caption = f"{marks} {statistics.CAUTION} Along a line, all else is fixed.{omitted}"
+    return Picture(f"by-{key}", caption, figure, rows, {"interval": statistics.STUDENT})
 
 
 def against_keys(scored: list[Scored], score_name: str, look: ReportStyle) -> Iterator[Picture]:

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from rlrun.analysis import statistics
 from rlrun.analysis.by_key import against_keys
 from rlrun.analysis.curves import curves_picture, training_curve
-from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, Section, Table
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, Section, Table, add_key
 from rlrun.analysis.runs import Run, group_seeds
 from rlrun.analysis.settings import Setting, evaluations, setting_of
 from rlrun.core import plotting
@@ -20,6 +20,11 @@ from rlrun.core.stats import metric_names
 from rlrun.core.types import Array
 
 MOST_SHOWN = 12
+
+
+def _scored(setting: Setting) -> Scored:
+    seeds = [run.config["seed"] for run in setting.counted]
+    return Scored(setting.label, setting.counted[0].config, setting.scores, setting.lost, seeds)
 
 
 def _score_row(setting: Setting) -> dict[str, Any]:
@@ -34,11 +39,23 @@ def _score_row(setting: Setting) -> dict[str, Any]:
         }
         for name, interval in intervals.items():
             row |= dict(zip((name, f"{name} low", f"{name} high"), map(float, interval), strict=True))
+        row |= _scored(setting).by_seed
     return row
 
 
+def _score_table(settings: list[Setting], metric: str) -> Table:
+    rows = [_score_row(setting) for setting in settings]
+    caption = (
+        f"Final {metric}, at the last step that all of a setting's seeds reached, or where stop.* ended each. "
+        f"The mean's low and high bound a {statistics.STUDENT}. {statistics.CAUTION} "
+        f"IQM is the mean without the lowest and the highest quarter, and has a {statistics.TUKEY}. "
+        "A setting that lost seeds is ranked below all that did not, and its scores are those of the rest."
+    )
+    return Table("scores", caption, rows, {"mean interval": statistics.STUDENT, "IQM interval": statistics.TUKEY})
+
+
 def score_picture(scored: list[Scored], score_name: str, look: ReportStyle) -> Picture:
-    figure = plotting.new_figure(6.5, 1.4 + 0.45 * len(scored))
+    figure = plotting.new_figure(6.5, 1.6 + 0.45 * len(scored))
     axes, labels = figure.subplots(), []
     for index, one in enumerate(scored):
         style, (mean, low, high) = look.style(one.label), statistics.mean_interval(one.scores)
@@ -49,8 +66,13 @@ def score_picture(scored: list[Scored], score_name: str, look: ReportStyle) -> P
         labels.append(textwrap.fill(f"{one.label} (n = {count})", min(32, round(6 * figure.get_figwidth()))))
     axes.set(xlabel=score_name[:1].upper() + score_name[1:], ylim=(len(scored) - 0.4, -0.5))
     axes.set_yticks(range(len(scored)), labels)
-    rows: Rows = [{"setting": one.label, score_name: score} for one in scored for score in one.scores.tolist()]
-    return Picture("seeds", "The mean, its 95% interval, and below them a tick for each seed.", figure, rows)
+    rows: Rows = []
+    for one in scored:
+        for seed, score in zip_longest(one.seeds or [], one.scores.tolist()):
+            rows.append({"setting": one.label, "seed": seed, score_name: score})
+    key = f"Markers: means. Ticks: each seed. Bars: {statistics.STUDENT}."
+    add_key(figure, key)
+    return Picture("seeds", f"{key} {statistics.CAUTION}", figure, rows)
 
 
 def _curves(settings: list[Setting], metric: str, look: ReportStyle) -> Iterator[Picture]:
@@ -103,16 +125,11 @@ def control_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
     settings.sort(key=lambda one: (one.lost / one.seeds, -sign * one.scores.mean() if one.counted else math.inf))
     shown, scored = settings[:MOST_SHOWN], [setting for setting in settings if setting.counted]
     section = Section(title, [*_curves(shown, metric, look)], score_name=f"final {metric}", maximize=sign > 0)
-    section.scored = [Scored(one.label, one.counted[0].config, one.scores, one.lost) for one in scored]
+    section.scored = [_scored(setting) for setting in scored]
     section.parts += [score_picture(section.scored[:MOST_SHOWN], section.score_name, look)] if scored else []
     for part in section.parts if len(settings) > len(shown) else []:
         part.caption += f" The best {len(shown)} of {len(settings)} settings are drawn."
     section.parts += against_keys(section.scored, section.score_name, look)
-    caption = (
-        f"Final {metric}, at the last step that all of a setting's seeds reached, or where stop.* ended each. "
-        "Low and high bound a 95% interval. IQM is the mean without the lowest and the highest quarter. "
-        "A setting that lost seeds is ranked below all that did not, and its scores are those of the rest."
-    )
-    section.parts.append(Table("scores", caption, [_score_row(setting) for setting in settings]))
+    section.parts.append(_score_table(settings, metric))
     section.parts += [_duels(scored[:MOST_SHOWN], sign)] if len(scored) > 1 else []
     return section

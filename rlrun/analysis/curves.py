@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rlrun.analysis import statistics
-from rlrun.analysis.parts import Picture, ReportStyle, Rows
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, add_key
 from rlrun.analysis.runs import Run
 from rlrun.analysis.settings import Setting
 from rlrun.core import plotting
@@ -57,9 +57,9 @@ def _draw(axes: Axes, setting: Setting, read: Reader, look: ReportStyle) -> Rows
     values = np.array([np.interp(grid, x, y) for x, y in curves.values()])
     mean, low, high = statistics.mean_interval(values)
     axes.plot(grid, mean, label=label, markevery=0.15 if len(grid) > 2 else 1, zorder=3, **style | {"linewidth": 1.8})
+    faintness = 0.55 if len(curves) <= 10 else 0.3
     for x, y in curves.values():
-        shown = x if 1 < len(curves) <= statistics.MOST_SEEDS_DRAWN else np.append(end, x[x > end])
-        axes.plot(shown, np.interp(shown, x, y), color=colour, linewidth=0.5, alpha=0.55)
+        axes.plot(x, y, "-" if len(x) > 1 else "_", color=colour, linewidth=0.5, alpha=faintness)
     # The interval of three seeds can be many times their spread, and must not set the scale.
     limits = axes.dataLim.frozen()
     axes.fill_between(grid, low, high, color=colour, alpha=0.13, linewidth=0)
@@ -81,14 +81,10 @@ def curves_picture(
     axes.set(xlabel=labels[0], ylabel=labels[1])
     plotting.compact(axes.xaxis)
     plotting.legend(figure, axes)
-    caption = (
-        f"The mean over n seeds, with Student's 95% interval from {statistics.FEWEST_FOR_INTERVAL} seeds. Thin lines "
-        f"are seeds: all of them up to {statistics.MOST_SEEDS_DRAWN}, and else where they outlast the shortest. "
-        "Dotted lines are runs that are not counted, such as those still going."
-    ) + (f" Each point is a moving mean over {look.smooth} points." if look.smooth > 1 else "")
-    return Picture(
-        name,
-        caption,
-        figure,
-        [{labels[0].lower() if key == "x" else key: value for key, value in row.items()} for row in rows],
-    )
+    key = f"Thick lines: means over n seeds. Thin lines: each seed. Bands: {statistics.STUDENT}."
+    add_key(figure, key)
+    caption = f"{key} {statistics.CAUTION} Dotted lines are runs that are not counted, such as those still going."
+    if look.smooth > 1:
+        caption += f" Each point is a moving mean over {look.smooth} points."
+    rows = [{labels[0].lower() if column == "x" else column: value for column, value in row.items()} for row in rows]
+    return Picture(name, caption, figure, rows, {"interval": statistics.STUDENT})

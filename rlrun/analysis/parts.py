@@ -1,9 +1,11 @@
 """What a report is made of."""
 
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
 from rlrun.core import plotting
 from rlrun.core.types import Array
@@ -31,6 +33,8 @@ class Table:
     name: str
     caption: str
     rows: Rows
+    methods: dict[str, str] = field(default_factory=dict)
+    """Last columns for its CSV, which has no caption to say what its intervals are."""
 
     @property
     def columns(self) -> list[str]:
@@ -44,6 +48,19 @@ class Picture:
     figure: Figure
     rows: Rows | None = None
     """Its data. None stands for the points of its labelled lines."""
+    methods: dict[str, str] = field(default_factory=dict)
+    """As in `Table`."""
+
+
+def add_key(figure: Figure, text: str) -> None:
+    """Say what the marks are on the figure itself, since its files travel without their caption."""
+    text = textwrap.fill(text, round(17 * figure.get_figwidth()), break_on_hyphens=False)
+    # A narrow figure's legend is where this would go.
+    below = [legend for legend in figure.legends if legend.get_window_extent().y0 < figure.dpi / 4]
+    if below:
+        below[0].set_title(text, prop=FontProperties(size=6))
+    else:
+        figure.supxlabel(text, fontsize=7, color="0.3")
 
 
 @dataclass
@@ -54,6 +71,15 @@ class Scored:
     config: dict[str, Any]
     scores: Array
     lost: int = 0
+    seeds: list[int] | None = None
+    """Whose the scores are."""
+
+    @property
+    def by_seed(self) -> dict[str, float]:
+        """As a table's columns."""
+        if self.seeds is None:
+            return {f"score {number}": score for number, score in enumerate(self.scores.tolist(), 1)}
+        return {f"seed {seed}": score for seed, score in sorted(zip(self.seeds, self.scores.tolist(), strict=True))}
 
 
 @dataclass

@@ -12,9 +12,14 @@ from scipy import stats
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array
 
-FEWEST_FOR_INTERVAL, MOST_SEEDS_DRAWN, RESAMPLES = 3, 5, 4000
+FEWEST_FOR_INTERVAL, RESAMPLES = 3, 4000
 Interval = tuple[float, float, float]
-"""A value, and the ends of its 95% interval, which are NaN with too few seeds."""
+"""A value, and the ends of its interval, which are NaN with too few seeds."""
+
+STUDENT = "Student's t interval, 95% only if seeds' scores are bell-shaped"
+TUKEY = "Tukey–McLaughlin interval, about 95% if seeds' scores are symmetric"
+BOOTSTRAP = "stratified bootstrap interval, about 95% if these seeds show every kind of outcome"
+CAUTION = "If an occasional seed fails, a few seeds may hold no failure, and the interval is then far too narrow."
 
 
 def mean_interval(values_r: Array) -> tuple[Array, Array, Array]:
@@ -24,9 +29,17 @@ def mean_interval(values_r: Array) -> tuple[Array, Array, Array]:
     return mean, mean - reach, mean + reach
 
 
-def interquartile_mean(scores: Array, axis: int = -1) -> Array:
-    """The mean without the lowest and the highest quarter, each rounded down."""
-    return np.asarray(stats.trim_mean(scores, 0.25, axis))
+def interquartile_mean(scores: Array, axis: int = -1, weights: Array | None = None) -> Array:
+    """The mean without the lowest and the highest quarter, each rounded down. `weights` have a mean of 1."""
+    if weights is None:
+        return np.asarray(stats.trim_mean(scores, 0.25, axis))
+    scores = np.moveaxis(scores, axis, -1)
+    order = scores.argsort()
+    above = weights[order].cumsum(axis=-1)
+    below = above - weights[order]
+    ends = len(weights) // 4, len(weights) - len(weights) // 4
+    kept = above.clip(*ends) - below.clip(*ends)
+    return np.asarray(np.average(np.take_along_axis(scores, order, -1), axis=-1, weights=kept))
 
 
 def interquartile_interval(scores: Array) -> Interval:
@@ -53,9 +66,12 @@ def widened_level(tasks: Sequence[Array]) -> float:
 
 def across_tasks(statistic: Callable[..., Array], tasks: Sequence[Array], level: float | None = None) -> Interval:
     """Of all tasks' scores together. The bootstrap is stratified: each task's seeds are drawn from its own."""
+    counts = np.array([len(scores) for scores in tasks])
+    # A task counts no more for having had more seeds.
+    weighting = {"weights": np.repeat(counts.mean() / counts, counts)} if np.ptp(counts) else {}
 
     def pooled(*samples: Array, axis: int = -1) -> Array:
-        return statistic(np.concatenate(samples, axis=axis), axis=axis)
+        return statistic(np.concatenate(samples, axis=axis), axis=axis, **weighting)
 
     if min(map(len, tasks)) < FEWEST_FOR_INTERVAL:
         return float(pooled(*tasks)), math.nan, math.nan

@@ -95,7 +95,7 @@ def _slug(text: str) -> str:
 def _write_part(part: Table | Picture, stem: Path, title: str) -> dict[str, Any]:
     shown: dict[str, Any] = {"caption": part.caption, "file": f"{_FILES}/{stem.name}"}
     table = part if isinstance(part, Table) else Table("", "", part.rows or plotting.points_of(part.figure))
-    write_csv(stem.with_suffix(".csv"), table.rows, table.columns)
+    write_csv(stem.with_suffix(".csv"), [row | part.methods for row in table.rows], [*table.columns, *part.methods])
     if isinstance(part, Table):
         return shown | {"columns": part.columns, "rows": part.rows}
     plotting.set_title(part.figure, title)
