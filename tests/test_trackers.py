@@ -1,4 +1,4 @@
-"""The real trackers, offline, in a network namespace that has loopback alone."""
+"""The real trackers, in a network namespace that has loopback alone."""
 
 import json
 import os
@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import TINY, assert_same_run, column, rows_of, slow, summary_of, without_network
+from support import ROOT, TINY, assert_same_run, column, rows_of, slow, summary_of, without_network
+
+from rlrun.run.folder import RunFolder
+from rlrun.trackers.output import TrackerLog
 
 READ_MLFLOW = """
 import json, mlflow
@@ -29,8 +32,6 @@ def offline(tmp_path):
         "WANDB_MODE": "offline",
         "WANDB_ERROR_REPORTING": "false",
         "MLFLOW_DISABLE_TELEMETRY": "true",
-        "MLFLOW_ALLOW_FILE_STORE": "true",
-        "MLFLOW_TRACKING_URI": (tmp_path / "store").as_uri(),
     }
 
     def run(*arguments, **variables):
@@ -111,3 +112,64 @@ def test_a_tracker_that_is_down_only_warns_and_can_catch_up(offline, rlrun_cli):
     assert not offline("resume run").stderr
     (sent,) = json.loads(offline("-c", READ_MLFLOW).stdout)
     assert (sent["status"], len(sent["history"])) == ("FINISHED", 5)
+
+
+LOSE_REPLIES = """
+import json, os, mlflow
+from pathlib import Path
+from mlflow.store.tracking.file_store import FileStore
+from rlrun.run.folder import RunFolder
+from rlrun.trackers.follower import Follower
+
+client, calls = mlflow.MlflowClient(), []
+os.environ["MLFLOW_EXPERIMENT_ID"] = experiment = client.create_experiment("chosen")
+
+def lose_replies(name, numbers):
+    real = getattr(FileStore, name)
+    def call(*arguments, **keywords):
+        reply = real(*arguments, **keywords)
+        calls.append(name)
+        if calls.count(name) in numbers:
+            raise ConnectionError
+        return reply
+    setattr(FileStore, name, call)
+
+lose_replies("create_run", [1])
+lose_replies("log_batch", [1, 3])
+for attempt in range(4):
+    try:
+        Follower(RunFolder(Path("run"))).send(is_last=True)
+    except ConnectionError:
+        assert attempt < 3
+(run,) = client.search_runs([experiment])
+steps = [point.step for point in client.get_metric_history(run.info.run_id, "rmsve_mean")]
+print(json.dumps([run.info.status, steps, len(calls)]))
+"""
+
+
+def test_mlflow_gets_one_run_and_each_step_once_in_few_calls_though_replies_are_lost(offline, rlrun_cli, tmp_path):
+    rlrun_cli(f"{TINY['gtd']} eval.every=1 hydra.run.dir=run")
+    RunFolder(Path("run")).change_config({"tracker": "mlflow"})
+    store = {"MLFLOW_TRACKING_URI": (tmp_path / "store").as_uri(), "MLFLOW_ALLOW_FILE_STORE": "true"}
+    status, steps, calls = json.loads(offline("-c", LOSE_REPLIES, **store).stdout)
+    assert (status, sorted(steps)) == ("FINISHED", list(range(201))) and calls < 10
+
+
+def test_a_resumed_search_sends_what_wandb_missed(offline):
+    def beside_server(line, **variables):
+        result = offline(ROOT / "tests/wandb_server.py", sys.executable, "-m", "rlrun", *shlex.split(line), **variables)
+        (rows,) = json.loads(Path("wandb_server.json").read_text()).values()
+        return result.stderr, [row["_step"] for row in rows]
+
+    search = "hydra/sweeper=optuna hydra.sweeper.n_trials=1 alpha=0.01,0.02 tracker=wandb hydra.sweep.dir=s"
+    warnings, steps = beside_server(f"-m {TINY['gtd']} {search}", REFUSE_FROM="100", REFUSAL="403")
+    assert warnings.count("lacks some of this run") == 1 and steps == [0, 50]
+    assert beside_server("resume s") == ("", [0, 50, 100, 150, 200])
+
+
+def test_a_trackers_log_holds_no_variables_value(monkeypatch):
+    for name, value in {"OWN": "ab", "SHELLS": "long-secret", "FLAG": "1"}.items():
+        monkeypatch.setenv(name, value)
+    with TrackerLog(Path("log"), ["OWN"]) as log:
+        print("line 1: about ab, xlong-secret at http://me:p%40ss@host", file=log)
+    assert Path("log").read_text() == "line 1: about $OWN, x$SHELLS at http://***@host\n"

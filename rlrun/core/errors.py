@@ -5,12 +5,13 @@ import importlib
 import sys
 import sysconfig
 import traceback
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import IO, TypeVar
 
 Fault = TypeVar("Fault")
 _LIBRARIES = ("stdlib", "purelib", "platlib")
@@ -33,22 +34,39 @@ class SettingError(RunError):
     """Found only as the run went on, but resuming would meet it again: the config or the env has to change."""
 
 
-_warned: ContextVar[set[str]] = ContextVar("warned")
+_is_once: ContextVar[bool] = ContextVar("is_once", default=False)
+WARNED: set[str] = set()
+"""What has been said within `each_warning_once`."""
 
 
-def warn(message: str) -> None:
-    if message not in (warned := _warned.get(set())):
-        warned.add(message)
-        print(f"warning: {message}", file=sys.stderr, flush=True)
+def warn(message: str, log: IO[str] | None = None) -> None:
+    """To the user, unless it is for a job's `log`."""
+    if _is_once.get() and not log:
+        if message in WARNED:
+            return
+        WARNED.add(message)
+    print(f"warning: {message}", file=log or sys.stderr, flush=True)
+
+
+def _show_python_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+    warn(f"{category.__name__}: {message}")
 
 
 @contextmanager
-def each_warning_once() -> Iterator[None]:
-    token = _warned.set(set())
+def each_warning_once(after_checks: bool = False) -> Iterator[None]:
+    """Python's warnings too. A block within another goes on with its memory, as does one `after_checks`."""
+    if not (after_checks or _is_once.get()):
+        WARNED.clear()
+    token = _is_once.set(True)
+    show = warnings.showwarning
+    warnings.showwarning = _show_python_warning
     try:
         yield
     finally:
-        _warned.reset(token)
+        warnings.showwarning = show
+        _is_once.reset(token)
+        if after_checks:
+            WARNED.clear()
 
 
 def explain(error: BaseException) -> str:

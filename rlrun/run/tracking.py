@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, missing_extra, warn
@@ -16,7 +17,7 @@ from rlrun.run.folder import RunFolder
 from rlrun.run.record import Record
 
 PROGRESS, LOG = "tracker.json", "tracker.log"
-_PATIENCE_SECONDS = 45
+PATIENCE_SECONDS = 45
 
 
 def require_tracker(config: RunConfig) -> None:
@@ -32,31 +33,36 @@ def is_behind(run: Path) -> bool:
 
 
 @contextmanager
-def tracked(config: RunConfig, run: Path, working_folder: str) -> Iterator[None]:
+def tracked(config: RunConfig, run: Path, working_folder: str, errors: IO[str] | None = None) -> Iterator[None]:
     """A tracker's local store is relative to the folder in which the run began."""
     if not config.tracker:
         yield
         return
+    # Even if the follower never starts, a resume must see that there is something to send.
+    (run / LOG).touch()
     command = [sys.executable, "-P", "-m", "rlrun.trackers.follower", str(run.absolute())]
     place = working_folder if Path(working_folder).is_dir() else None
+    variables = os.environ | config.env_set
     # In a session of its own, it and the tracker's helpers outlast a Ctrl-C or a kill, and send what is left.
     follower = subprocess.Popen(
-        command, stdin=subprocess.PIPE, cwd=place, env=os.environ | config.env_set, start_new_session=True
+        command, stdin=subprocess.PIPE, stderr=errors, cwd=place, env=variables, start_new_session=True
     )
     try:
         yield
     finally:
         try:
-            follower.communicate(timeout=_PATIENCE_SECONDS)
+            follower.communicate(timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             os.killpg(follower.pid, signal.SIGKILL)
             follower.wait()
         if is_behind(run):
-            warn(f"tracker={config.tracker} lacks some of this run; see {run / LOG}. `rlrun resume` sends the rest.")
+            lack = f"tracker={config.tracker} lacks some of this run; see {run / LOG}. `rlrun resume` sends the rest."
+            warn(lack, errors)
 
 
-def catch_up(folder: RunFolder) -> None:
-    """Send what the tracker lacks of a finished run."""
+def catch_up(folder: RunFolder, errors: IO[str] | None = None) -> None:
+    """Send what the tracker lacks of a finished run. Warnings go to the file `errors`, if there is one."""
     if is_behind(folder.path):
-        with tracked(folder.config_from(folder.stored_config()), folder.path, Record(folder.path).working_folder):
+        config = folder.config_from(folder.stored_config())
+        with tracked(config, folder.path, Record(folder.path).working_folder, errors):
             pass

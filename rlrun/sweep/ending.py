@@ -10,7 +10,7 @@ from rlrun.families.registry import FAMILIES, family_of_kind
 from rlrun.report.finding import find_runs
 from rlrun.run.record import changed_modules
 from rlrun.run.signals import StopRequest
-from rlrun.run.tracking import LOG, is_behind
+from rlrun.sweep.job_warnings import show_warnings
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.ranking import all_standings, leaders
 from rlrun.sweep.rerun import rerun_standings
@@ -38,8 +38,7 @@ def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> i
         print_leaders(sweep, plan, leaders(all_standings(sweep, others)))
         _draw_figures(sweep, plan)
     folders = [folder_of(sweep, job) for job in plan.jobs()]
-    if behind := sum(is_behind(folder.path) for folder in folders):
-        warn(f"The tracker lacks some of {behind} jobs; each has a {LOG}. `rlrun resume` sends the rest.")
+    show_warnings(sweep, [*plan.jobs(), *reruns])
     if changed := (changed_modules(folder.path for folder in folders)):
         warn(f"Your code changed during this sweep: {', '.join(changed)}. Each job's record/ has what it ran.")
     print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rlrun.core.errors import each_warning_once
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.ending import conclude
 from rlrun.sweep.launch import Launcher, is_complete, run_jobs
@@ -9,6 +10,7 @@ from rlrun.sweep.plan import Plan
 from rlrun.sweep.rerun import rerun_jobs
 
 
+@each_warning_once(after_checks=True)
 def run_grid(sweep: Path, plan: Plan, launcher: Launcher, stop: StopRequest) -> int:
     """Run what is left, and give the exit status. The caller holds the folder's lock."""
     reruns = []

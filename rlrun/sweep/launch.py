@@ -14,12 +14,12 @@ from rlrun.families.registry import parse_run
 from rlrun.run.claiming import has_writer
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended
-from rlrun.run.tracking import catch_up
+from rlrun.run.tracking import catch_up, is_behind
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.plugins import HydraLauncher
 from rlrun.sweep.supervisor import STOP, LocalLauncher, Supervisor, record_failure
-from rlrun.sweep.worker import DONE, PROGRESS, tell_progress
+from rlrun.sweep.worker import DONE, LOG, PROGRESS, tell_progress
 
 Launcher = LocalLauncher | HydraLauncher
 
@@ -70,8 +70,10 @@ def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: Launcher, s
         points += job.size
         if is_complete(sweep, job, plan):
             done += job.size
-            if not stop.signal and not plan.is_search:
-                catch_up(folder_of(sweep, job))
+            folder = folder_of(sweep.absolute(), job)
+            if not stop.signal and is_behind(folder.path):
+                with (folder.path / LOG).open("a", encoding="utf-8") as log:
+                    catch_up(folder, log)
         else:
             waiting.append(job)
     if not waiting or stop.signal:

@@ -5,9 +5,14 @@ It is a process of its own, which only reads the run's files, so a tracker can n
 
 import os
 import select
+import signal
 import statistics
 import sys
+import threading
+import time
 import traceback
+import uuid
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -21,31 +26,50 @@ from rlrun.core.results import COMPLETE, SCORES, SWEEP_PLAN
 from rlrun.core.types import Metrics
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
-from rlrun.run.tracking import LOG, PROGRESS
-from rlrun.trackers.services import SERVICES, Description, Service
+from rlrun.run.signals import heeded_signals
+from rlrun.run.tracking import LOG, PATIENCE_SECONDS, PROGRESS
+from rlrun.trackers.output import TrackerLog
+from rlrun.trackers.services import DEFAULT_VARIABLES, SERVICES, Description, History, Service
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_TRIES = 2, 60
+_LAST_TRIES = 2
+
+
+def _by_step(rows: list[Metrics]) -> History:
+    """Rows that share a step are averaged."""
+    history = {}
+    for step, group in groupby(rows, lambda row: int(row["step"])):
+        alike = list(group)
+        history[step] = {name: statistics.fmean(row[name] for row in alike) for name in alike[0] if name != "step"}
+    return history
 
 
 class Follower:
     def __init__(self, folder: RunFolder) -> None:
-        self._folder, self._path, self._config = folder, folder.path / PROGRESS, folder.stored_config()
-        self.tracker = self._config["tracker"]
-        earlier = read_json(self._path) if self._path.is_file() else {}
-        self._sent: dict[str, Any] = (
-            earlier if earlier.get("tracker") == self.tracker else {"tracker": self.tracker, "id": None, "step": -1}
-        )
+        self._folder = folder
+        self.config = folder.stored_config()
+        self._sent: dict[str, Any] = {
+            "tracker": self.config["tracker"],
+            "key": uuid.uuid4().hex,
+            "id": None,
+            "step": -1,
+        }
+        earlier = read_json(folder.path / PROGRESS) if (folder.path / PROGRESS).is_file() else {}
+        if earlier.get("tracker") == self.config["tracker"]:
+            self._sent |= earlier
+        self._note(is_whole=False)
         self._service: Service | None = None
 
     def _description(self) -> Description:
         path, choices = self._folder.path, self._folder.choices()
         sweep = next((parent for parent in path.parents if (parent / SWEEP_PLAN).is_file()), None)
         # Variables may hold credentials.
-        config = choices | flatten({key: value for key, value in self._config.items() if key != "env_set"})
+        config = choices | flatten({key: value for key, value in self.config.items() if key != "env_set"})
         config |= {key: sorted(set(values)) for key, values in (self._folder.settings() or {}).items()}
-        name = self._config["label"] or f"{choices.get('agent')} on {choices.get('env')}"
-        name += f" ({path.relative_to(sweep)})" if sweep else ""
-        return Description(path, name, "/".join(sweep.parts[-2:]) if sweep else None, config)
+        name = self.config["label"] or f"{choices.get('agent')} on {choices.get('env')}"
+        if sweep:
+            name += f" ({path.relative_to(sweep)})"
+        return Description(path, name, sweep, config, self._sent["key"], self._sent["id"], self._sent["step"])
 
     def _results(self) -> tuple[list[Metrics], dict[str, Any]]:
         """A fused job is one tracked run, with the curve and the scores of its best setting."""
@@ -64,49 +88,74 @@ class Follower:
         }
         return rows, summary | {"settings": len(arrays["diverged"]), "diverged": int(arrays["diverged"].sum())}
 
-    def note(self, **news: Any) -> None:
+    def _note(self, **news: Any) -> None:
         self._sent |= news
-        write_json(self._path, self._sent, durable=False)
+        write_json(self._folder.path / PROGRESS, self._sent)
 
     def send(self, is_last: bool) -> None:
-        """A resume makes again the rows after its checkpoint, and those that were sent are not sent twice."""
-        if not self._service:
-            self._service = SERVICES[self.tracker](self._description(), self._sent["id"])
-            self.note(id=self._service.id)
+        service = self._service
+        # After a failure, connect again to learn what arrived.
+        self._service = None
+        if not service:
+            service = SERVICES[self.config["tracker"]](self._description())
+            self._note(id=service.id)
         rows, summary = self._results()
-        for step, group in groupby(
-            (row for row in rows if row["step"] > self._sent["step"]), lambda row: int(row["step"])
-        ):
-            alike = list(group)
-            self._service.log(
-                step, {name: statistics.fmean(row[name] for row in alike) for name in alike[0] if name != "step"}
-            )
-            self.note(step=step)
+        history = _by_step(rows)
+        service.log(history)
         if is_last:
-            self._service.finish(summary.get("status", "killed"), summary)
-            self.note(is_whole=True)
+            service.finish(summary.get("status", "killed"), summary)
+            self._note(step=max([self._sent["step"], *history]), is_whole=True)
+        self._service = service
+
+
+def _has_run_ended(seconds: float) -> bool:
+    return bool(select.select([0], [], [], seconds)[0])
+
+
+def _outlive_run_briefly() -> None:
+    """A run that was killed cannot end us, and W&B would wait for its server for ever."""
+    select.select([0], [], [])
+    time.sleep(PATIENCE_SECONDS)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def follow(path: Path) -> None:
-    terminal, has_warned, is_last, pause = os.dup(2), False, False, 0
-    with (path / LOG).open("ab") as log, filelock.FileLock(path / ".tracker.lock"):
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
-        follower = Follower(RunFolder(path))
-        follower.note(is_whole=False)
-        while not is_last:
-            is_last, pause = bool(select.select([0], [], [], pause)[0]), _SECONDS_BETWEEN_LOOKS
-            try:
-                follower.send(is_last)
-            except Exception as error:
-                cause = explain(error)[:300]
-                traceback.print_exc()
-                if not has_warned:
-                    os.write(
-                        terminal, f"warning: tracker={follower.tracker} failed; training goes on. {cause}\n".encode()
-                    )
-                has_warned, pause = True, _SECONDS_BETWEEN_TRIES
+    follower = Follower(RunFolder(path))
+    terminal = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    sys.stdout = sys.stderr = log = TrackerLog(path / LOG, follower.config.get("env_set", {}))
+    for name, value in DEFAULT_VARIABLES.items():
+        os.environ.setdefault(name, value)
+    pause, last_tries, has_warned = 0, 0, False
+    while last_tries < _LAST_TRIES:
+        is_last = _has_run_ended(pause)
+        try:
+            follower.send(is_last)
+            if is_last:
+                return
+            pause = _SECONDS_BETWEEN_LOOKS
+        except Exception as error:
+            log.write(traceback.format_exc())
+            if not has_warned:
+                cause = " ".join(log.hidden(explain(error)).split())[:300]
+                line = f"warning: tracker={follower.config['tracker']} failed; training goes on. {cause}\n"
+                with suppress(OSError):
+                    os.write(terminal, line.encode())
+            has_warned = True
+            last_tries += is_last
+            pause = _SECONDS_BETWEEN_TRIES
+
+
+def main(path: Path) -> None:
+    # A scheduler signals every process. The run then saves and exits, and its tracked run must still be closed.
+    for number in heeded_signals():
+        signal.signal(number, lambda *_: None)
+    threading.Thread(target=_outlive_run_briefly, daemon=True).start()
+    with filelock.FileLock(path / ".tracker.lock"):
+        follow(path)
 
 
 if __name__ == "__main__":
-    follow(Path(sys.argv[1]))
+    main(Path(sys.argv[1]))
