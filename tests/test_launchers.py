@@ -1,7 +1,9 @@
 """Real sweeps through Hydra's plugins."""
 
+import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +16,7 @@ import pytest
 import yaml
 from hydra.errors import MissingConfigException
 from support import (
+    DATA,
     QUICK_ECHO,
     ROOT,
     TINY,
@@ -137,12 +140,79 @@ def test_optuna_minimises_error_outlives_divergence_and_resumes_into_its_databas
     assert [trial.params["agent.lmbda"] for trial in study.trials] == [float(row["agent.lmbda"]) for row in rows]
 
 
-@pytest.mark.parametrize("text", ["range(0,1,0.25)", "range(0.1,0.8,0.1)", "range(10,0,-3)", "0,false,1,1.0,[2]"])
-def test_an_axis_holds_the_same_values_in_a_search_as_in_a_grid(text):
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("range(0,1,0.3)", [0.0, 0.3, 0.6, 0.9]),
+        ("range(0.1,0.4,0.1)", [0.1, 0.2, 0.3]),
+        ("range(0,0.9,0.3)", [0.0, 0.3, 0.6]),
+        ("range(1,0,-0.3)", [1.0, 0.7, 0.4, 0.1]),
+        ("range(10,0,-3)", [10, 7, 4, 1]),
+        ("range(0.5,0.6,7)", [0.5]),
+        ("int(range(1e3,4e3,1e3))", [1000, 2000, 3000]),
+        ("float(range(stop=int(2.5),start=0))", [0.0, 1.0]),
+        ("sort(range(0,1,0.3),reverse=true)", [0.9, 0.6, 0.3, 0.0]),
+        ("sort(range(10,0,-3))", [1, 4, 7, 10]),
+        ("range(0,1e-30,3e-31)", [0.0, 3e-31, 6e-31, 9e-31]),
+        ("range(1,1.0000000000003,1e-13)", [1.0, 1.0000000000001, 1.0000000000002]),
+        ("range(0,1,0.3333333333333333)", [0.0, 0.3333333333333333, 0.6666666666666666, 0.9999999999999999]),
+        ("0,false,1,1.0,[2]", [0, False, 1, 1.0, [2]]),
+    ],
+)
+def test_an_axis_holds_exactly_its_values_in_a_grid_and_in_a_search(text, values):
     assignment = read_assignment(f"x={text}")
-    axis, study = Axis(stored_axis(assignment, None)), optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    drawn = {repr(axis.from_optuna(study.ask({"x": axis.distribution}).params["x"])) for _ in range(100)}
-    assert drawn == set(map(repr, axis_values(assignment, None)))
+    assert repr(axis_values(assignment, None)) == repr(values)
+    axis = Axis(stored_axis(assignment, None))
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    drawn = {repr(axis.from_optuna(study.ask({"x": axis.distribution}).params["x"])) for _ in range(50)}
+    assert drawn == set(map(repr, values))
+    for value in values:
+        optuna.trial.create_trial(params={"x": axis.for_optuna(value)}, distributions={"x": axis.distribution}, value=0)
+
+
+def test_a_search_neither_repeats_nor_labels_an_agent_by_an_axis_that_it_lacks(rlrun_cli):
+    search = "hydra/sweeper=optuna hydra/sweeper/sampler=grid hydra.sweeper.n_trials=2 hydra.sweep.dir=s"
+    rlrun_cli(f"-m agent=td,gtd steps=5 runs=1 eta=1,2 {search}")
+    rlrun_cli("resume s hydra.sweeper.n_trials=9")
+    points = sorted((row["agent"], row["agent.eta"]) for row in rows_of("s/results.csv"))
+    assert points == [("gtd", "1"), ("gtd", "2"), ("td", "")]
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("env=random_walk env.states=5,7", "changes env.states"),
+        ("objective=auc,final", "cannot be compared"),
+        ("hydra.sweeper.study_name=x", "storage, which is not set"),
+        ("'runs=tag(log,range(1,9))'", "is for an interval"),
+        ("hydra.sweeper.direction=minimize", "follows from the metric"),
+        ("hydra/sweeper/sampler=motpe", "sampler=tpe"),
+    ],
+)
+def test_a_search_that_would_mislead_is_refused(rlrun_cli, override, words):
+    assert words in rlrun_cli(f"-m agent=td hydra/sweeper=optuna lmbda=0,1 {override}", status=2).err
+
+
+def test_a_search_whose_trials_all_fail_names_no_best(rlrun_cli, echoes):
+    search = "hydra/sweeper=optuna hydra.sweeper.n_trials=1 agent.score=1,2 hydra.sweep.dir=s"
+    rlrun_cli(f"-m {QUICK_ECHO} agent.fails_below=1 {search}", status=1)
+    assert Path("s/results.csv").exists() and not Path("s/optimization_results.yaml").exists()
+
+
+def test_a_stored_search_that_names_retired_options_resumes(rlrun_cli):
+    shutil.copytree(DATA / "format_2/stopped_search", "s")
+    plan = json.loads(Path("s/sweep.json").read_text())
+    plan["arguments"].remove("agent.alpha=interval(0.01,0.1)")
+    plan["arguments"] += [
+        "hydra.sweeper.search_space={alpha:{type:float,low:0.01,high:0.1}}",
+        "hydra.sweeper.direction=minimize",
+        "hydra.sweeper.max_failure_rate=0.5",
+        "hydra.sweeper.study_name=x",
+        "hydra/sweeper/sampler=motpe",
+    ]
+    Path("s/sweep.json").write_text(json.dumps(plan))
+    rlrun_cli("resume s")
+    assert [row["status"] for row in rows_of("s/results.csv")] == ["finished"] * 3
 
 
 def test_a_setting_that_a_search_repeats_is_listed_once(rlrun_cli):
@@ -160,9 +230,8 @@ def test_a_search_imports_once_and_gives_each_trial_a_process(rlrun_cli, echoes)
     assert len(set(servers)) == 1 and len(set(workers)) == 3 and not psutil.pid_exists(servers[0])
 
 
-def test_the_plugins_other_ways_to_name_axes_take_effect(rlrun_cli, echoes):
-    space = "hydra.sweeper.search_space={agent.score:{type:int,low:3,high:3}}"
-    space += " hydra.sweeper.custom_search_space=echo_env.suggest"
+def test_a_function_may_suggest_further_keys(rlrun_cli, echoes):
+    space = "'agent.score=range(3,4)' hydra.sweeper.custom_search_space=echo_env.suggest"
     rlrun_cli(f"-m {QUICK_ECHO} hydra/sweeper=optuna hydra.sweeper.n_trials=1 {space} hydra.sweep.dir=s")
     config = stored_config("s/jobs/0")
     assert (config["agent"]["score"], config["env"]["kwargs"]) == (3, {"size": 7})

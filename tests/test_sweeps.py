@@ -8,7 +8,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, TINY, finish, rows_of, slow, start, summary_of, wait_for
+from support import QUICK_ECHO, ROOT, TINY, finish, rows_of, slow, start, summary_of, wait_for, write_files
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache
@@ -57,6 +57,82 @@ def test_a_study_has_the_papers_16416_settings(task, steps):
     config = plan.point(next(plan.jobs())).config()
     assert sum(case.setting_count for case in cases) == 16_416 and len(cases) == 11
     assert (config.env.kind, config.steps, config.runs) == (task, steps, 50)
+
+
+RULES = """
+import rlrun
+
+@rlrun.rule(alpha=0.01)
+def f(m, t, p):
+    m.w += p.alpha * t.reward * t.x
+
+@rlrun.rule(alpha=0.01)
+def g(m, t, p):
+    m.w += p.alpha * t.x
+"""
+
+
+@pytest.mark.parametrize(
+    ("axes", "points"),
+    [
+        ("agent=td,rule agent.rule=two_rules:f,two_rules:g", 3),
+        ("agent=td,rule agent.rule=two_rules:f,two_rules:g env=collision,boyan seed=0,1", 12),
+        ("agent=td,rule agent.rule=two_rules:f,two_rules:g alpha=.1,.1 hydra.sweeper.zip=[agent.rule,alpha]", 3),
+        ("agent=td,rule agent.rule=two_rules:f,two_rules:g alpha=.1,.2 hydra.sweeper.zip=[agent.rule,alpha]", 4),
+        ("agent=td,gtd,td env=collision,boyan eta=1,2 hydra.sweeper.zip=[env,eta]", 4),
+        ("agent=td,gtd eta=1,2,3 seed=0,0,1 hydra.sweeper.zip=[eta,seed]", 5),
+        ("agent=td,sac eval.episodes=2,3", 3),
+    ],
+)
+def test_an_axis_does_not_repeat_a_case_that_it_does_not_apply_to(axes, points):
+    write_files({"two_rules.py": RULES})
+    composer = Composer(Sources())
+    plan = Plan([], grid_cases(composer, read_studies(composer, read_assignments(axes.split())), ResolverCache()))
+    labels = [repr(job.labels(index)) for job in plan.jobs() for index in range(job.size)]
+    assert len(set(labels)) == len(labels) == points
+
+
+WORRIER = """
+import warnings
+import echo_env
+from rlrun.core.errors import warn
+
+class Worrier(echo_env.Builder):
+    def __init__(self, config, **others):
+        super().__init__(config, **others)
+        self.seed = config.seed
+        self.folder = config.env.kwargs["folder"]
+
+    def advance(self, to_step):
+        super().advance(to_step)
+        warnings.warn("a library's worry")
+        warn(f"At step {1000 * self.seed + to_step:,}, {self.folder} is odd.")
+        if self.seed == 1:
+            warn("Only one job has this.")
+"""
+
+
+@pytest.mark.parametrize(
+    ("way", "more"),
+    [
+        ("", "steps=9"),
+        ("hydra/sweeper=optuna hydra.sweeper.n_trials=1 'agent.score=interval(0,1)'", "hydra.sweeper.n_trials=2"),
+    ],
+)
+def test_a_sweep_shows_each_of_its_jobs_warnings_once(rlrun_cli, echoes, way, more):
+    write_files({"worrier.py": WORRIER})
+    line = f"-m {QUICK_ECHO} agent._target_=worrier.Worrier seed=0,1 env.kwargs.folder='${{hydra:runtime.output_dir}}'"
+    for command in (f"{line} {way} 'hydra.sweep.dir=a b'", f"resume 'a b' {more}"):
+        python, odd, lone = rlrun_cli(command).err.splitlines()
+        assert "a library's worry [in 2 of" in python and "is odd. [in 2 of" in odd
+        assert "Only one job has this. [in 1 of" in lone
+    assert not rlrun_cli("resume 'a b'").err
+
+
+def test_a_sweep_does_not_repeat_what_its_checks_said(rlrun_cli, echoes):
+    search = "hydra/sweeper=optuna hydra.sweeper.n_trials=2 hydra.sweeper.n_jobs=1 'agent.score=interval(0,1)'"
+    error = rlrun_cli(f"-m {QUICK_ECHO} env.copies=2 {search} hydra.sweep.dir=s").err
+    assert error.count("will take effect") == 1 and "will take effect" in Path("s/jobs/1/log.txt").read_text()
 
 
 def test_a_fused_sweep_equals_its_points_run_alone(rlrun_cli):

@@ -1,13 +1,15 @@
 """The values of a sweep's axes, and the limits on how many there may be."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 from hydra.core.override_parser.types import ChoiceSweep, Glob, RangeSweep
 
 from rlrun.compose.library import Library
-from rlrun.compose.overrides import Assignment, full_key, plain_value
+from rlrun.compose.overrides import Assignment, full_key, plain_value, read_assignment
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.lossless import identity
 from rlrun.sweep.plan import dimensions
@@ -21,15 +23,43 @@ def refuse_above(count: int, limit: int, what: str) -> None:
         raise InputError(f"This sweep has {count:,} {what} or more; the limit is {limit:,}. Split it, or use Optuna.")
 
 
-def axis_length(axis: Assignment, library: Library) -> int:
-    """Counted without listing a range."""
+class Steps(NamedTuple):
+    """A range, in exact decimals. Hydra's own sums floats, and its sort() moves a range off its values."""
+
+    first: Fraction
+    step: Fraction
+    length: int
+    kind: type[int] | type[float]
+
+    def values(self) -> list[Any]:
+        return [self.kind(self.first + place * self.step) for place in range(self.length)]
+
+
+def steps_of(axis: Assignment) -> Steps | None:
+    """None unless the axis is a range."""
     sweep = None if axis.given else axis.parsed.value()
     if not isinstance(sweep, RangeSweep):
-        return len(axis_values(axis, library))
-    span = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step if sweep.step else 0
-    if not 0 < span < math.inf:
+        return None
+    kind = int if all(isinstance(end, int) for end in (sweep.start, sweep.stop, sweep.step)) else float
+    # The call alone, without the sort() or cast around it. Its arguments may be casts too.
+    call = re.findall(r"range\s*\((?:[^()]|\([^()]*\))*\)", axis.text)[-1]
+    typed: Any = read_assignment(f"x={call}").parsed.value()
+    numbers = [kind(number) for number in (typed.start, typed.stop, typed.step)]
+    if not all(map(math.isfinite, numbers)) or not numbers[2]:
         raise InputError(f"{axis} holds no values, or never ends.")
-    return len(axis_values(axis, library)) if span < MAX_JOBS else math.ceil(span)
+    start, stop, step = (Fraction(str(number)) for number in numbers)
+    length = math.ceil((stop - start) / step)
+    if length < 1:
+        raise InputError(f"{axis} holds no values, or never ends.")
+    if (step > 0) != (sweep.step > 0):
+        return Steps(start + (length - 1) * step, -step, length, kind)
+    return Steps(start, step, length, kind)
+
+
+def axis_length(axis: Assignment, library: Library) -> int:
+    """Counted without listing a range."""
+    steps = steps_of(axis)
+    return steps.length if steps else len(axis_values(axis, library))
 
 
 def axis_values(axis: Assignment, library: Library) -> list[Any]:
@@ -38,8 +68,9 @@ def axis_values(axis: Assignment, library: Library) -> list[Any]:
     sweep = axis.parsed.value()
     if isinstance(sweep, Glob):
         values: list[Any] = sweep.filter(library.options(axis.key))
-    elif isinstance(sweep, RangeSweep):
-        values = list(sweep.range())
+    elif steps := steps_of(axis):
+        refuse_above(steps.length, MAX_POINTS, "values on one axis")
+        values = steps.values()
     elif isinstance(sweep, ChoiceSweep):
         values = [plain_value(value) for value in sweep.list]
     else:

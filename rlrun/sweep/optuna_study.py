@@ -6,7 +6,7 @@ the only record that a search needs. A database, if one is named, gets a copy of
 
 import random
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -21,18 +21,22 @@ from rlrun.core.imports import import_object
 from rlrun.core.lossless import identity
 from rlrun.envs.building import blaming
 from rlrun.sweep.axes import MAX_POINTS, refuse_above
-from rlrun.sweep.search_space import Axis
+from rlrun.sweep.plan import Plan
+from rlrun.sweep.search_space import Axis, trial_at
 
 Values = dict[str, Any]
 _ORIGIN, _SQLITE = "rlrun_trial", "sqlite:///"
 
 
 class OptunaStudy:
-    def __init__(self, config: DictConfig, axes: Sequence[Axis]) -> None:
+    def __init__(self, config: DictConfig, plan: Plan) -> None:
         """`config` has the settled options, under `hydra.sweeper`."""
         self._optuna = import_extra("optuna", "hydra/sweeper=optuna", "optuna")
         self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
-        self._config, self._options, self._axes = config, config.hydra.sweeper, {axis.key: axis for axis in axes}
+        self._config = config
+        self._options = config.hydra.sweeper
+        self._plan = plan
+        self._axes = {stored["key"]: Axis(stored) for stored in plan.searched}
         self._study = self._optuna.create_study(direction=self._options.direction)
         self._copy: Any = None
         self._sampler = {key: value for key, value in self._options.sampler.items() if value is not None}
@@ -88,19 +92,26 @@ class OptunaStudy:
             self._optuna.trial.create_trial(params=params, distributions=distributions, value=score, user_attrs=notes)
         )
 
+    def _setting(self, values: Values) -> str:
+        """The same for trials that differ only in axes that do not apply to them."""
+        return identity(trial_at(self._plan, values).values)
+
     def ask(self, earlier: Values | None) -> tuple[Any, Values] | None:
         """None once a grid is used up. `earlier` are the values that this trial had, if it has been asked before."""
         if self._grid:
-            point = earlier or next((point for point in self._grid if identity(point) not in self._seen), None)
+            point = earlier or next((point for point in self._grid if self._setting(point) not in self._seen), None)
             if point is None:
                 return None
-            self._seen.add(identity(point))
-            self._study.enqueue_trial({key: axis.for_optuna(point[key]) for key, axis in self._axes.items()})
+            self._seen.add(self._setting(point))
+            self._study.enqueue_trial(self._params_at(point))
         with blaming("Optuna cannot choose a trial"), warnings.catch_warnings(action="ignore"):
             trial = self._study.ask({key: axis.distribution for key, axis in self._axes.items()})
             if self._extend:
                 self._extend(self._config, trial)
         return trial, earlier or self._values_of(trial)
+
+    def _params_at(self, values: Values) -> Values:
+        return {key: axis.for_optuna(values[key]) for key, axis in self._axes.items() if key in values}
 
     def _values_of(self, trial: Any) -> Values:
         return {
@@ -109,18 +120,20 @@ class OptunaStudy:
         }
 
     def tell(self, number: int, trial: Any, values: Values, score: float) -> None:
-        params, distributions = trial.params, trial.distributions
+        # If not, another version of Optuna, or another history, chose it.
+        is_as_asked = self._setting(self._values_of(trial)) == self._setting(values)
         with warnings.catch_warnings(action="ignore"):
-            if identity(self._values_of(trial)) == identity(values):
+            if is_as_asked:
                 self._study.tell(trial, score)
             else:
-                # Another version of Optuna, or another history, chose it.
                 self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
-                params = {key: axis.for_optuna(values[key]) for key, axis in self._axes.items()}
-                distributions = {key: distributions[key] for key in params}
-        # A range of format 1 could reach its end, which is now outside it.
+        # A stored search may have tried a value that its range does not hold.
         with suppress(ValueError):
-            if params != trial.params:
+            params = self._params_at(values)
+            if is_as_asked:
+                params = trial.params | params
+            distributions = {key: trial.distributions[key] for key in params}
+            if not is_as_asked:
                 self._add(self._study, params, distributions, score, {})
             if self._copy and (origin := f"{self._name}#{number}") not in self._copied:
                 self._add(self._copy, params, distributions, score, {_ORIGIN: origin})

@@ -15,15 +15,18 @@ from rlrun.config.groups import CustomAgent
 from rlrun.config.schema import Natural, Schema, parse
 from rlrun.config.tree import flatten, overlap, select
 from rlrun.core.errors import InputError
-from rlrun.families.registry import FAMILIES, KINDS, schema_of
+from rlrun.core.lossless import identity
+from rlrun.families.registry import FAMILIES, KINDS, family_of_kind, schema_of
 from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_length, axis_values, refuse_above, without_repeats
 from rlrun.sweep.folders import names_its_jobs
 from rlrun.sweep.plan import Case, dimensions
+from rlrun.sweep.retired import refuse_retired
 from rlrun.sweep.studies import Study
 
 Draft = tuple[Case, list[Assignment]]
 """A case without its edits and axes, and the overrides of values that apply to it."""
 _PER_POINT = ("job.num", "job.id", "override_dirname", "overrides")
+_FOR_EPISODES = ("eval.episodes", "eval.deterministic", "eval.seed", "eval.pace", "eval.env")
 _NAMING_KEYS = {f"agent.{key}" for schema in KINDS["agent"].values() if (key := getattr(schema, "naming_key", ""))}
 """Like a group, each of their values decides what other keys there are."""
 
@@ -34,65 +37,95 @@ class _Seed(Schema):
 
 def _has_key(template: Template, item: Assignment) -> bool:
     """Whether the case's agent, env or buffer is one that the override can be meant for."""
+    agent = template.values.get("agent")
+    if isinstance(agent, dict) and item.key.startswith(_FOR_EPISODES):
+        return family_of_kind(agent.get("kind")).plays_episodes
     group, _, rest = item.key.partition(".")
+    name = rest.partition(".")[0]
     values = template.values.get(group)
-    if group not in KINDS or not rest or not isinstance(values, dict) or rest.partition(".")[0] in values:
+    if group not in KINDS or not name or not isinstance(values, dict) or name in values:
         return True
     schema = schema_of(group, values)
-    return rest.partition(".")[0] in schema.model_fields or (schema is CustomAgent and item.prefix.startswith("+"))
+    return name in schema.model_fields or (schema is CustomAgent and item.prefix.startswith("+"))
 
 
 def _with_declared_keys(template: Template, items: list[Assignment]) -> Template:
     """Those of a user's rule. They are read once, so that every job of the sweep runs the same one."""
     agent = template.values.get("agent")
-    schema: Any = KINDS["agent"].get(str(agent.get("kind"))) if isinstance(agent, dict) else None
-    if not (isinstance(agent, dict) and schema and schema.naming_key):
+    if not isinstance(agent, dict):
+        return template
+    schema: Any = KINDS["agent"].get(str(agent.get("kind")))
+    if not (schema and schema.naming_key):
         return template
     edits = [item.edit for item in items if item.key in (*_NAMING_KEYS, "agent", "import_path") and not item.is_sweep]
     declared = Point(template, edits, ResolverCache()).declared_keys()
     return replace(template, values=template.values | {"agent": agent | declared})
 
 
-def _drafts(composer: Composer, study: Study) -> Iterator[Draft]:
+def _group_choices(composer: Composer, study: Study) -> Iterator[dict[str, Any]]:
     """Each combination of groups. An axis that moves with a group has one value in each."""
-    items = {item.key: item for item in study.assignments if item.is_sweep}
-    groups = {key for key, item in items.items() if item.is_group or key in _NAMING_KEYS}
-    moving = [key for key in items if key in groups or any(key in keys and groups & set(keys) for keys in study.zipped)]
-    swept = without_repeats({key: axis_values(items[key], composer.library) for key in moving}, study.zipped)
-    crossed = dimensions(swept, study.zipped)
-    for places in product(*(range(len(swept[keys[0]])) for keys in crossed)):
-        labels = {key: swept[key][place] for keys, place in zip(crossed, places, strict=True) for key in keys}
-        chosen = [
-            item.choosing(labels[item.key]) if item.key in labels and item.is_sweep else item
-            for item in study.assignments
-        ]
-        template, only = composer.compose(chosen), study.only
-        agent = template.choices.get("agent")
-        values = [
-            item for item in chosen if not (item.is_group or item.is_hydra) and agent in only.get(item.key, [agent])
-        ]
-        template = _with_declared_keys(template, values)
-        lines = [str(item) for item in chosen if item.is_group]
-        yield Case(study.labels | labels, template, lines, zipped=study.zipped, rerun_best=study.rerun_best), values
+    axes = {item.key: item for item in study.assignments if item.is_sweep}
+    moving = {key for key, item in axes.items() if item.is_group or key in _NAMING_KEYS}
+    for keys in study.zipped:
+        if moving.intersection(keys):
+            moving.update(keys)
+    values = {key: axis_values(item, composer.library) for key, item in axes.items() if key in moving}
+    values = without_repeats(values, study.zipped)
+    crossed = dimensions(values, study.zipped)
+    for places in product(*(range(len(values[keys[0]])) for keys in crossed)):
+        yield {key: values[key][place] for keys, place in zip(crossed, places, strict=True) for key in keys}
+
+
+def _draft(composer: Composer, study: Study, labels: dict[str, Any]) -> Draft:
+    chosen = []
+    for item in study.assignments:
+        chosen.append(item.choosing(labels[item.key]) if item.key in labels and item.is_sweep else item)
+    template = composer.compose(chosen)
+    agent = template.choices.get("agent")
+    values = [item for item in chosen if not (item.is_group or item.is_hydra)]
+    values = [item for item in values if item.key not in study.only or agent in study.only[item.key]]
+    groups = [str(item) for item in chosen if item.is_group]
+    case = Case(study.labels | labels, _with_declared_keys(template, values), groups, rerun_best=study.rerun_best)
+    return case, values
+
+
+def _refuse_unoffered(studies: list[Study], offered: set[str]) -> None:
+    for study in studies:
+        for item in study.assignments:
+            if not (item.is_group or item.is_hydra or item.key in offered or item.key in study.optional):
+                raise InputError(f"{item.key} applies to none of the swept agents: see hydra.sweeper.only.")
+
+
+def _narrow(case: Case, study: Study, kept: list[Assignment]) -> None:
+    """Leave the case with no trace of the keys that do not apply to it."""
+    dropped = {item.key for item in study.assignments if not item.is_group} - {item.key for item in kept}
+    case.edits = [f"{item.prefix}{item.key}" if item.is_sweep else item.edit for item in kept]
+    case.labels = {key: value for key, value in case.labels.items() if key not in dropped}
+    for keys in study.zipped:
+        left = [key for key in keys if key not in dropped]
+        if len(left) > 1:
+            case.zipped.append(left)
 
 
 def draft_cases(composer: Composer, studies: list[Study]) -> list[Draft]:
     """A key applies to the cases that have it. If none has, it applies to all, to be judged as in a lone run."""
-    drafts = [(study, *draft) for study in studies for draft in _drafts(composer, study)]
-    offered = {item.key for _, _, items in drafts for item in items}
+    drafts = []
+    offered, known = set(), set()
     for study in studies:
-        for item in study.assignments:
-            if not (item.is_group or item.is_hydra or item.key in offered | study.optional):
-                raise InputError(f"{item.key} applies to none of the swept agents: see hydra.sweeper.only.")
-    known = {item.key for _, case, items in drafts for item in items if _has_key(case.template, item)}
-    finished = []
+        for labels in _group_choices(composer, study):
+            case, items = _draft(composer, study, labels)
+            drafts.append((study, case, items))
+            offered |= {item.key for item in items}
+            known |= {item.key for item in items if _has_key(case.template, item)}
+    _refuse_unoffered(studies, offered)
+    distinct: dict[str, Draft] = {}
     for study, case, items in drafts:
-        kept = [item for item in items if _has_key(case.template, item) or item.key not in known | study.optional]
-        case.edits = [f"{item.prefix}{item.key}" if item.is_sweep else item.edit for item in kept]
-        dropped = {item.key for item in study.assignments if not item.is_group} - {item.key for item in kept}
-        case.labels = {key: value for key, value in case.labels.items() if key not in dropped}
-        finished.append((case, kept))
-    return finished
+        droppable = known | study.optional
+        kept = [item for item in items if _has_key(case.template, item) or item.key not in droppable]
+        _narrow(case, study, kept)
+        # Cases that differed only in what does not apply to them are one.
+        distinct.setdefault(identity(case.labels), (case, kept))
+    return list(distinct.values())
 
 
 def listed_axes(composer: Composer, case: Case, axes: list[Assignment]) -> dict[str, list[Any]]:
@@ -104,49 +137,68 @@ def listed_axes(composer: Composer, case: Case, axes: list[Assignment]) -> dict[
     return without_repeats(values, case.zipped)
 
 
+def _must_run_apart(template: Template, keys: set[str], read: str) -> bool:
+    """`keys` are those that are set or swept, and `read` is the text of every interpolation."""
+    # With stop.*, each setting ends at a step of its own.
+    stops = [key for key, value in flatten(template.values).items() if key.startswith("stop.") and value is not None]
+    if stops or any(overlap(key, "stop") or overlap(key, "agent.kind") for key in keys):
+        return True
+    return any(word in read for word in _PER_POINT)
+
+
 def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
     """The axes that nothing else reads, sets, or moves with unless it fuses too."""
-    template, fixed = case.template, [edit for edit in case.edits if isinstance(edit, Edit)]
-    subdir = select(template.hydra, "sweep.subdir") if names_its_jobs(template) else ""
-    read = interpolations([template.values, [edit.value for edit in fixed], [item.text for item in axes], subdir])
-    swept, edited = {item.key for item in axes}, {leaf for edit in fixed for leaf in edit.leaves}
-    # With stop.*, each setting ends at a step of its own.
-    stops = {key for key, value in flatten(template.values).items() if key.startswith("stop.") and value is not None}
-    apart = any(overlap(key, "stop") or overlap(key, "agent.kind") for key in swept | edited | stops)
-    if apart or any(word in read for word in _PER_POINT):
+    template = case.template
+    fixed = [edit for edit in case.edits if isinstance(edit, Edit)]
+    edited = {leaf for edit in fixed for leaf in edit.leaves}
+    swept = {item.key for item in axes}
+    read = interpolations([template.values, [edit.value for edit in fixed], [item.text for item in axes]])
+    if names_its_jobs(template):
+        read += interpolations(select(template.hydra, "sweep.subdir"))
+    if _must_run_apart(template, swept | edited, read):
         return set()
-    schema: Any = schema_of("agent", agent := template.values["agent"])
     read += interpolations(select(template.hydra, "sweep.dir"))
-    unread = {
-        f"agent.{name}" for name in FAMILIES[schema.family].fusable(agent) if not re.search(rf"[.[]{name}\b", read)
-    }
-    own = {item.key for item in axes if item.key in unread - edited and "${" not in item.text}
-    return {key for key in own if all(swept & set(keys) <= own for keys in case.zipped if key in keys)}
+    agent = template.values["agent"]
+    schema: Any = schema_of("agent", agent)
+    unread = set()
+    for name in FAMILIES[schema.family].fusable(agent):
+        if not re.search(rf"[.[]{name}\b", read):
+            unread.add(f"agent.{name}")
+    fusable = {item.key for item in axes if item.key in unread - edited and "${" not in item.text}
+    for keys in case.zipped:
+        if not swept.intersection(keys) <= fusable:
+            fusable.difference_update(keys)
+    return fusable
 
 
 def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
     first = {key: values[0] for key, values in case.axes.items()}
     point = Point(case.template, case.edits_at(first), outside)
     config = point.config()
-    schema, agent = type(config.agent), config.agent.model_dump()
-
-    def checked(key: str, value: Any) -> Any:
-        name = key.removeprefix("agent.")
-        return getattr(parse(schema, agent | {name: value}, "agent."), name)
-
-    fused = {key: [checked(key, value) for value in values] for key, values in case.axes.items() if key in keys}
-    axes = {key: values for key, values in case.axes.items() if key not in keys}
+    schema = type(config.agent)
+    agent = config.agent.model_dump()
+    axes, fused = {}, {}
+    for key, values in case.axes.items():
+        if key in keys:
+            name = key.removeprefix("agent.")
+            fused[key] = [getattr(parse(schema, agent | {name: value}, "agent."), name) for value in values]
+        else:
+            axes[key] = values
     case = replace(case, axes=axes, fused=without_repeats(fused, case.zipped))
-    files = point.origin(config).sources
-    chunks = math.ceil(case.setting_count / FAMILIES[schema.family].settings_per_job(config.with_files(files)))
+    most = FAMILIES[schema.family].settings_per_job(config.with_files(point.origin(config).sources))
+    chunks = math.ceil(case.setting_count / most)
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 
 
 def grid_cases(composer: Composer, studies: list[Study], outside: ResolverCache) -> list[Case]:
-    drafts, points, jobs = [], 0, 0
+    refuse_retired(studies[0].master)
+    # Everything is counted before any axis is listed, since a range may be vast.
+    drafts = []
+    points = jobs = 0
     for case, items in draft_cases(composer, studies):
         axes = [item for item in items if item.is_sweep]
-        lengths, fusable = {item.key: axis_length(item, composer.library) for item in axes}, _fusable(case, axes)
+        lengths = {item.key: axis_length(item, composer.library) for item in axes}
+        fusable = _fusable(case, axes)
         crossed = [keys[0] for keys in dimensions(lengths, case.zipped)]
         points += math.prod(lengths[key] for key in crossed)
         jobs += math.prod(lengths[key] for key in crossed if key not in fusable)

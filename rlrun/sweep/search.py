@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 from pydantic import Field
 
 from rlrun.config.run import RunConfig
-from rlrun.config.schema import Count, Fraction, Schema, parse
-from rlrun.core.errors import InputError, RunError, warn
-from rlrun.core.lossless import identity
+from rlrun.config.schema import Count, Schema, parse
+from rlrun.config.tree import differing_keys
+from rlrun.core.errors import InputError, each_warning_once, first_of
 from rlrun.core.yaml_files import write_yaml
 from rlrun.families.registry import running
 from rlrun.run.signals import StopRequest
@@ -22,21 +22,33 @@ from rlrun.sweep.ending import conclude
 from rlrun.sweep.folders import name_jobs
 from rlrun.sweep.launch import Launcher, run_jobs
 from rlrun.sweep.optuna_study import OptunaStudy
-from rlrun.sweep.plan import Job, Plan, folder_of
+from rlrun.sweep.plan import Job, Plan
 from rlrun.sweep.plan_file import write_plan
 from rlrun.sweep.plugins import HydraLauncher
-from rlrun.sweep.ranking import standings
-from rlrun.sweep.search_space import Axis, samples_of, trial_at
+from rlrun.sweep.ranking import Standing, standings
+from rlrun.sweep.search_space import samples_of, trial_at
 
 
 class _Pace(Schema):
     n_trials: Annotated[Count, Field(le=MAX_JOBS)]
     n_jobs: Count
-    max_failure_rate: Fraction
 
 
 def _pace_of(options: DictConfig) -> _Pace:
     return parse(_Pace, {key: options[key] for key in _Pace.model_fields}, "hydra.sweeper.")
+
+
+def _refuse_unlike_scores(samples: Sequence[RunConfig], sampler: str) -> None:
+    """A sampler that learns from scores would seek the easiest task or measure, and not the best setting."""
+    if sampler.endswith(("GridSampler", "RandomSampler")):
+        return
+    if key := first_of(differing_keys(*(config.task_values() for config in samples))):
+        raise InputError(
+            f"This search changes env.{key}, so its trials' scores cannot be compared. "
+            f"Score them all on one task with eval.env.{key}=VALUE, or sweep that key with a grid."
+        )
+    if len({(config.eval.metric, config.objective) for config in samples}) > 1:
+        raise InputError("This search changes eval.metric or objective, so its trials' scores cannot be compared.")
 
 
 @dataclass
@@ -62,30 +74,29 @@ class Search:
                 directions.add("maximize" if family.maximizes(config) else "minimize")
         if len(directions) > 1:
             raise InputError("Some of this search's scores are better high and some low, so they cannot be compared.")
-        if len({identity(config.task_values()) for config in samples}) > 1:
-            warn("This search changes the env that scores it, so it may find an easy task and not a good setting.")
-        options, (direction,) = master.hydra.sweeper, directions
-        for line in master.hydra.overrides.hydra:
-            if line.startswith("hydra.sweeper.direction=") and not line.endswith(direction):
-                raise InputError(f"{line} would seek the worst setting. Leave it out: it is {direction} here.")
-        if options.direction not in (None, direction):
-            warn(f"hydra.sweeper.direction={options.direction} would seek the worst setting. It is {direction} here.")
-        options.direction = direction
+        options = master.hydra.sweeper
+        _refuse_unlike_scores(samples, options.sampler._target_)
+        if options.study_name and not options.storage and not plan.trials:
+            raise InputError("hydra.sweeper.study_name names a study in hydra.sweeper.storage, which is not set.")
+        with open_dict(options):
+            options.direction = directions.pop()
         if "seed" in options.sampler and options.sampler.seed is None:
             options.sampler.seed = samples[0].seed
-        if options.study_name and not options.storage:
-            warn("hydra.sweeper.study_name names a study in hydra.sweeper.storage, which is not set.")
         _pace_of(options)
-        OptunaStudy(master, list(map(Axis, plan.searched)))
+        OptunaStudy(master, plan)
 
+    @each_warning_once(after_checks=True)
     def run(self) -> int:
         """Gives the exit status. The caller holds the folder's lock."""
-        plan, config = self.plan, self.hydra.config_for(self.sweep, self.sample_config(self.plan))
+        plan = self.plan
         assert plan.trials is not None
-        study, pace = OptunaStudy(config, list(map(Axis, plan.searched))), _pace_of(config.hydra.sweeper)
+        config = self.hydra.config_for(self.sweep, self.sample_config(plan))
+        pace = _pace_of(config.hydra.sweeper)
+        study = OptunaStudy(config, plan)
         study.connect("/".join(self.sweep.parts[-2:]), plan.working_folder)
-        sign, scores = 1 if config.hydra.sweeper.direction == "maximize" else -1, list[float]()
+        worst = -math.inf if config.hydra.sweeper.direction == "maximize" else math.inf
         count = max(pace.n_trials, len(plan.trials))
+        complete: dict[int, Standing] = {}
         try:
             for first in range(0, count, pace.n_jobs):
                 numbers = range(first, min(count, first + pace.n_jobs))
@@ -95,23 +106,28 @@ class Search:
                 if self.stop.signal or not batch:
                     break
                 for number, ((trial, values), group) in enumerate(zip(batch, groups, strict=True), first):
-                    scores.append(self._score(number, group, -sign * math.inf))
-                    study.tell(number, trial, values, scores[-1])
-                failed = sum(
-                    any(folder_of(self.sweep, job).summary().get("status") == "failed" for job in group)
-                    for group in groups
-                )
-                if failed > pace.max_failure_rate * len(groups):
-                    raise RunError(
-                        f"{failed} of {len(groups)} trials failed, which is above hydra.sweeper.max_failure_rate."
-                    )
+                    standing = next(iter(standings(self.sweep, group)), None)
+                    finished = standing.seeds if standing else 0
+                    # A trial that diverged or failed, on any seed, is the worst there is, and the search goes on.
+                    score = worst
+                    if standing and finished == len(group):
+                        complete[number] = standing
+                        score = standing.mean
+                    seeds = f", with {finished} of {len(group)} seeds finished" if len(group) > 1 else ""
+                    print(f"trial {number}: {score:.4g} at {group[0].case.labels}{seeds}", flush=True)
+                    study.tell(number, trial, values, score)
         finally:
-            if scores:
-                best = max(range(len(scores)), key=lambda number: sign * scores[number])
-                found = {"name": "optuna", "best_params": plan.trials[best].values, "best_value": scores[best]}
-                write_yaml(self.sweep / "optimization_results.yaml", found)
+            self._write_best(complete)
             status = conclude(self.sweep, plan, [], self.stop)
         return status
+
+    def _write_best(self, complete: dict[int, Standing]) -> None:
+        """There is none unless some trial finished, and all that did can be compared."""
+        assert self.plan.trials is not None
+        if len({(standing.task, standing.score_name) for standing in complete.values()}) == 1:
+            best = max(complete, key=lambda number: complete[number].merit)
+            found = {"name": "optuna", "best_params": self.plan.trials[best].values, "best_value": complete[best].mean}
+            write_yaml(self.sweep / "optimization_results.yaml", found)
 
     def _run_trials(self, first: int, batch: list[dict[str, Any]]) -> list[list[Job]]:
         sweep, plan = self.sweep, self.plan
@@ -128,12 +144,3 @@ class Search:
         groups = groups[first : first + len(batch)]
         run_jobs(sweep, plan, [job for group in groups for job in group], self.launcher, self.stop)
         return groups
-
-    def _score(self, number: int, group: list[Job], worst: float) -> float:
-        """A trial that diverged or failed, on any seed, is the worst there is, and the search goes on."""
-        standing = next(iter(standings(self.sweep, group)), None)
-        finished = standing.seeds if standing else 0
-        score = standing.mean if standing and finished == len(group) else worst
-        seeds = f", with {finished} of {len(group)} seeds finished" if len(group) > 1 else ""
-        print(f"trial {number}: {score:.4g} at {group[0].case.labels}{seeds}", flush=True)
-        return score

@@ -1,55 +1,86 @@
 """A search's axes, as Optuna's distributions. Each holds the values that it would in a grid."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
-from hydra.core.override_parser.types import IntervalSweep, RangeSweep
+from hydra.core.override_parser.types import IntervalSweep
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.library import Library
 from rlrun.compose.overrides import Assignment, read_assignment, value_text
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
-from rlrun.sweep.axes import MAX_POINTS, axis_length, axis_values, refuse_above
+from rlrun.sweep.axes import Steps, axis_values, steps_of
 from rlrun.sweep.plan import Plan, Trial
 from rlrun.sweep.planning import draft_cases, listed_axes
+from rlrun.sweep.retired import refuse_retired
 from rlrun.sweep.studies import Study
 
+_MOST_STEPS_FROM_ZERO = 10**6
+"""Beyond this, rounding makes Optuna find a range's own values off its steps."""
 
-def _listed(stored: dict[str, Any], sweep: Any) -> list[Any]:
-    return list(sweep.range() if sweep else stored["tried"])
+
+def _suits_optuna(steps: Steps, values: list[Any]) -> bool:
+    """Whether its stepped distributions hold every value. They drop an end that is not exactly on a step."""
+    if steps.kind is int:
+        return True
+    span = Fraction(str(values[-1])) - Fraction(str(values[0]))
+    is_exact = span == (steps.length - 1) * steps.step
+    return is_exact and max(map(abs, values)) < _MOST_STEPS_FROM_ZERO * abs(steps.step)
 
 
 class Axis:
+    """An interval, a range or a list of choices."""
+
     def __init__(self, stored: dict[str, Any]) -> None:
         """`stored` is as `Plan.searched` has it."""
         self.key: str = stored["key"]
-        sweep: Any = None if stored["choices"] else read_assignment(stored["line"]).parsed.value()
-        self._sweep, self.values = sweep, None if isinstance(sweep, IntervalSweep) else _listed(stored, sweep)
-        listed = [] if self._sweep else stored["tried"]
+        self.values: list[Any] | None = None
+        self._interval: Any = None
+        self._step: Any = None
+        self._choices: list[Any] = []
+        if stored["choices"]:
+            self._choose_among(stored["tried"])
+        elif steps := steps_of(read_assignment(stored["line"])):
+            self.values = steps.values()
+            if _suits_optuna(steps, self.values):
+                self._step = steps.kind(steps.step)
+            else:
+                self._choose_among(list(dict.fromkeys(self.values)))
+        else:
+            self._interval = read_assignment(stored["line"]).parsed.value()
+
+    def _choose_among(self, values: list[Any]) -> None:
+        self.values = values
         # Optuna would take 0 and false, or 1 and 1.0, for one choice, and stores only plain values.
-        is_plain = all(isinstance(value, int | float | str) for value in listed) and len(set(listed)) == len(listed)
-        self._choices = listed if is_plain else list(map(repr, listed))
+        is_plain = all(isinstance(value, int | float | str) for value in values) and len(set(values)) == len(values)
+        self._choices = values if is_plain else list(map(repr, values))
 
     @property
     def distribution(self) -> Any:
-        from optuna import distributions
+        from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-        sweep, values = self._sweep, self.values
-        if sweep is None:
-            return distributions.CategoricalDistribution(self._choices)
-        low, high = (min(values), max(values)) if values else (sweep.start, sweep.end)
-        kind = distributions.IntDistribution if isinstance(low + high, int) else distributions.FloatDistribution
-        return kind(low, high, step=abs(sweep.step)) if values else kind(low, high, log="log" in sweep.tags)
+        if self._choices:
+            return CategoricalDistribution(self._choices)
+        if self.values:
+            kind = IntDistribution if isinstance(self._step, int) else FloatDistribution
+            return kind(min(self.values), max(self.values), step=abs(self._step))
+        low, high = self._interval.start, self._interval.end
+        kind = IntDistribution if isinstance(low + high, int) else FloatDistribution
+        return kind(low, high, log="log" in self._interval.tags)
 
     def from_optuna(self, param: Any) -> Any:
         if self.values is None:
             return param
-        place = round((param - self.values[0]) / self._sweep.step) if self._sweep else self._choices.index(param)
-        return self.values[place]
+        if self._choices:
+            return self.values[self._choices.index(param)]
+        return self.values[round((param - self.values[0]) / self._step)]
 
     def for_optuna(self, value: Any) -> Any:
-        return value if self._sweep else self._choices[list(map(identity, self.values or [])).index(identity(value))]
+        if not self._choices:
+            return value
+        return self._choices[list(map(identity, self.values or [])).index(identity(value))]
 
 
 def stored_axis(axis: Assignment, library: Library) -> dict[str, Any]:
@@ -59,18 +90,19 @@ def stored_axis(axis: Assignment, library: Library) -> dict[str, Any]:
         if low > high or ("log" in sweep.tags and low <= 0):
             raise InputError(f"{axis} should rise, and with tag(log,...) start above 0.")
         return {"key": axis.key, "line": str(axis), "choices": False, "tried": [sweep.start, sweep.end]}
-    refuse_above(axis_length(axis, library), MAX_POINTS, "values on one axis")
     values = list({identity(value): value for value in axis_values(axis, library)}.values())
-    is_range = isinstance(sweep, RangeSweep) and not sweep.shuffle
+    is_range = steps_of(axis) is not None and not sweep.shuffle
     tried = [values[0], values[-1]] if is_range else values
     return {"key": axis.key, "line": str(axis), "choices": not is_range, "tried": tried}
 
 
 def trial_at(plan: Plan, values: dict[str, Any]) -> Trial:
-    """Of the first case that has the trial's groups."""
+    """Of the first case that has the trial's groups, and without the axes that do not apply to that case."""
     for number, case in enumerate(plan.cases):
-        if all(values[key] == name for key, name in case.labels.items()):
-            return Trial(number, values)
+        if all(values.get(key) == name for key, name in case.labels.items()):
+            applying = {*case.labels, *(edit.lstrip("+") for edit in case.edits if isinstance(edit, str))}
+            idle = {axis["key"] for axis in plan.searched} - applying
+            return Trial(number, {key: value for key, value in values.items() if key not in idle})
     raise InputError(f"The search asks for {values}, which is not among the choices that it began with.")
 
 
@@ -84,18 +116,24 @@ def samples_of(plan: Plan) -> Plan:
         for axis in plan.searched
         for value in ([] if axis["key"] in case.labels else axis["tried"])
     ]
-    distinct = {identity(point): point for point in points}
-    return replace(plan, trials=[trial_at(plan, point) for point in distinct.values()], folders=[])
+    trials = [trial_at(plan, point) for point in points]
+    distinct = {identity(trial.values): trial for trial in trials}
+    return replace(plan, trials=list(distinct.values()), folders=[])
 
 
 def plan_search(composer: Composer, studies: list[Study], plan: Plan) -> Plan:
     """Fills in the search space, and gives a plan of trials to check it with."""
+    if not plan.is_search:
+        refuse_retired(studies[0].master)
     if len(studies) > 1 and any(study.option("params") for study in studies):
         raise InputError("A search has one set of axes, so it cannot take several experiments that have their own.")
     axes = [item for item in studies[0].assignments if item.is_sweep]
     for key in studies[0].labels:
         names = tuple(dict.fromkeys(study.labels[key] for study in studies))
         axes.insert(0, Assignment(key, ",".join(map(value_text, names)), is_group=True, given=names))
+    for axis in [] if plan.is_search else axes:
+        if steps_of(axis) and "log" in getattr(axis.parsed.value(), "tags", ()):
+            raise InputError(f"{axis}: tag(log,...) is for an interval, as in tag(log,int(interval(1,100))).")
     if not (axes or studies[0].option("custom_search_space")):
         raise InputError("Optuna has nothing to search. Add an axis, such as 'alpha=interval(0.001,0.1)'.")
     # Searched, seeds would yield a lucky one. Only a search that began so in format 1 goes on so.

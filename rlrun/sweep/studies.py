@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 from omegaconf import DictConfig
 
@@ -16,6 +16,7 @@ from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
 from rlrun.families.registry import KINDS
 from rlrun.sweep.axes import axis_length, axis_values, read_zip
+from rlrun.sweep.retired import admitting_retired
 
 _OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
 
@@ -44,19 +45,6 @@ class _Limits(Schema):
     rerun_best: list[str]
 
 
-class _Choices(Schema):
-    type: Literal["categorical"]
-    choices: list[Any]
-
-
-class _Span(Schema):
-    type: Literal["int", "float"]
-    low: int | float
-    high: int | float
-    step: int | float | None = None
-    log: bool = False
-
-
 def is_search(master: DictConfig) -> bool:
     return "n_trials" in master.hydra.sweeper
 
@@ -65,21 +53,6 @@ def _is_built_in_key(key: str) -> bool:
     """Whether any built-in agent, env or buffer has the key. One that none has is a slip."""
     group, name, *_ = [*key.split("."), ""]
     return any(name in schema.model_fields for schema in KINDS.get(group, {}).values())
-
-
-def _axis_text(key: str, space: Any) -> Any:
-    """An entry of `hydra.sweeper.search_space`, as one of `params`. Its `high` is within it."""
-    prefix = f"hydra.sweeper.search_space.{key}."
-    if isinstance(space, dict) and space.get("type") == "categorical":
-        return parse(_Choices, space, prefix).choices
-    span = parse(_Span, space, prefix)
-    if span.step and not span.log:
-        end = span.high + (span.step / 2 if span.type == "float" else 1)
-        return f"{span.type}(range({span.low},{end},{span.step}))"
-    if span.step and (span.type, span.step) != ("int", 1):
-        raise InputError(f"{prefix}log and step do not go together. Leave one out.")
-    interval = f"{span.type}(interval({span.low},{span.high}))"
-    return f"tag(log,{interval})" if span.log else interval
 
 
 def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assignment]) -> _Limits:
@@ -92,6 +65,8 @@ def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assig
             if full_key(name) not in keys and not _is_built_in_key(full_key(name)):
                 raise InputError(f"hydra.sweeper.{option} names {name}, which is no axis. {suggest(name, keys)}")
     for key, agents in limits.only.items():
+        if any(item.is_group and item.key == full_key(key) for item in assignments):
+            raise InputError(f"hydra.sweeper.only limits values, and {key} is a group. Use hydra.sweeper.zip.")
         known = composer.library.options("agent")
         if unknown := [agent for agent in agents if agent not in known]:
             raise InputError(f"hydra.sweeper.only.{key} names no agent {unknown[0]}. {suggest(unknown[0], known)}")
@@ -103,8 +78,7 @@ def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assig
 
 def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]) -> dict[Any, Any]:
     """An interpolation that spells an axis, as in range(${runs}), is resolved now. Others are left to each point."""
-    space = options.get("search_space") or {}
-    params = {key: _axis_text(key, own) for key, own in space.items()} | dict(options.get("params") or {})
+    params = dict(options.get("params") or {})
     for name, text in params.items():
         bare = re.sub(r"\$\{[^}]*\}", "", str(text))
         if isinstance(text, str) and bare != text and (not bare or re.fullmatch(r"\w+\(.*\)", bare)):
@@ -149,6 +123,7 @@ def _way_of_running(master: DictConfig) -> dict[str, Any]:
 
 
 def read_studies(composer: Composer, typed: list[Assignment]) -> list[Study]:
+    typed = admitting_retired(typed)
     swept = {item.key: axis_values(item, composer.library) for item in typed if is_study_group(item) and item.is_sweep}
     studies: dict[str, Study] = {}
     for combination in product(*(range(len(values)) for values in swept.values())):
