@@ -66,7 +66,12 @@ class FlattenAction(gymnasium.ActionWrapper[Any, Any, Any]):
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)
-        self._parts = parts_of(env.action_space)
+        self.lay_out(env.action_space)
+
+    def lay_out(self, space: Space) -> None:
+        """Take the parts in the order of `space`, which is the env's own but for that."""
+        self.flattened_space = space
+        self._parts = parts_of(space)
         lows, highs, kinds = zip(*map(_range_of, self._parts), strict=True)
         self._low, self._high = np.concatenate(lows).astype(np.float64), np.concatenate(highs).astype(np.float64)
         self._is_whole, self._edges = np.repeat(kinds, list(map(len, lows))), np.cumsum(list(map(len, lows)))[:-1]
@@ -81,7 +86,7 @@ class FlattenAction(gymnasium.ActionWrapper[Any, Any, Any]):
         values = np.clip(self._low + np.where(self._is_whole, np.floor(offset), offset), self._low, self._high)
         pieces = zip(self._parts, np.split(values, self._edges), strict=True)
         return nest(
-            self.env.action_space, [piece.reshape(part.shape).astype(part.space.dtype)[()] for part, piece in pieces]
+            self.flattened_space, [piece.reshape(part.shape).astype(part.space.dtype)[()] for part, piece in pieces]
         )
 
 

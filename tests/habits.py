@@ -93,6 +93,8 @@ class Shows(Walk):
 class Takes(Walk):
     SPACES: ClassVar = {
         "unbounded": spaces.Box(-np.inf, np.inf, (2,)),
+        "huge": spaces.Box(0, np.finfo(np.float32).max, (2,)),
+        "huge_part": spaces.Dict(push=spaces.Box(-1e30, 1e30, (1,), np.float64)),
         "buttons": spaces.MultiBinary(3),
         "mixed": spaces.Dict(gear=spaces.Discrete(3, start=-1), pedal=spaces.Box(0, 2, (1,))),
     }
@@ -200,3 +202,98 @@ class Hiccup(Walk):
 
     def close(self):
         Hiccup.open_copies -= 1
+
+
+class Cue(gymnasium.Env):
+    """Pays `pay` for naming a coin, which it shows as `offset + size * coin`, beside two entries that never vary."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, offset=0, size=1, pay=1, dtype="float64", declared=None):
+        self.offset, self.size, self.pay, self.dtype = offset, size, pay, dtype
+        kind = np.dtype(declared or dtype)
+        limits = np.finfo(kind) if kind.kind == "f" else np.iinfo(kind)
+        self.observation_space = spaces.Box(limits.min, limits.max, (3,), kind)
+
+    def show(self, coin):
+        rounded_otherwise = 0.1 + 0.2 if self.np_random.integers(2) else 0.3
+        return np.array([self.offset + self.size * coin, 0.1, rounded_otherwise], self.dtype)
+
+    def toss(self):
+        self.coin = int(self.np_random.integers(2))
+        return self.show(self.coin)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.toss(), {}
+
+    def step(self, action):
+        reward = self.pay * float(action == self.coin)
+        self.time += 1
+        return self.toss(), reward, self.time == 4, False, {}
+
+
+class Panel(Walk):
+    """Its Dicts have their keys in the order of `names`. With `alternate`, every other copy reverses them."""
+
+    copies = 0
+
+    def __init__(self, names="ab", alternate=False, levers=False):
+        super().__init__()
+        Panel.copies += 1
+        self.names = names[::-1] if alternate and Panel.copies % 2 else names
+        dials = spaces.Dict([(name, spaces.Box(0, 9, (1,))) for name in self.names])
+        self.observation_space = spaces.Dict(dials=dials)
+        if levers:
+            self.action_space = spaces.Dict([(name, spaces.Box(0, 1, (1,))) for name in self.names])
+
+    def observe(self):
+        return {"dials": {name: np.float32([self.time if name == "a" else 9]) for name in self.names}}
+
+    def step(self, action):
+        return super().step(action["a"][0] - action["b"][0] if isinstance(action, dict) else action)
+
+
+class Refills(Walk):
+    """Shows the time in one array, and resets itself at its limit, giving the last observation under `key`."""
+
+    metadata: ClassVar = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}
+    observation_space = spaces.Dict(time=spaces.Box(0, 9, (1,)))
+
+    def __init__(self, key="final_obs"):
+        super().__init__(length=0)
+        self.key, self.shown = key, {"time": np.zeros(1, np.float32)}
+
+    def observe(self):
+        self.shown["time"][0] = self.time
+        return self.shown
+
+    def step(self, action):
+        seen, reward, _, _, info = super().step(action)
+        if self.time < 3:
+            return seen, reward, False, False, info
+        finals = {self.key: {"time": seen["time"].copy()}, "final_info": info, "deep": {"time": 0}}
+        return self.reset()[0], reward, False, True, finals
+
+
+def stacked_refills(key):
+    return gymnasium.wrappers.FrameStackObservation(Refills(key), 2)
+
+
+def normalized_cue(shifted=False):
+    """In the wrappers that CleanRL puts on its envs."""
+    wrappers = gymnasium.wrappers
+    env = wrappers.NormalizeObservation(Cue(offset=500, pay=30))
+    change = (lambda seen: seen + 1) if shifted else (lambda seen: np.clip(seen, -10, 10))
+    env = wrappers.TransformObservation(env, change, env.observation_space)
+    return wrappers.TransformReward(wrappers.NormalizeReward(env), lambda reward: np.clip(reward, -10, 10))
+
+
+class Lucky(Walk):
+    """Pays 1 in about a third of its episodes, and mentions `won` only in those."""
+
+    def step(self, action):
+        seen, _, ended, cut, _ = super().step(action)
+        won = ended and self.np_random.random() < 0.3
+        return seen, float(won), ended, cut, {"won": True} if won else {}

@@ -14,7 +14,7 @@ PLAIN = f"agent=sac {SMALL} buffer.batch_size=32"
 
 
 def masked(where, grid=False):
-    return f"env.kwargs={{where:{where},grid:{grid}}} env.action_mask=true"
+    return f"env.kwargs={{where:{where},grid:{grid}}}"
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_observe_comes_before_wrappers():
         ("env.id=habits:Walk env.metrics=[pose]", "has shape (3,)"),
         ("env.id=habits:Walk eval.metric=is_success", "add env.metrics=[is_success]"),
         ("env.id=habits:Walk eval.env.kwarg.pay=2", "Write eval.env.kwargs."),
-        ("env.id=habits:Walk eval.env.id=Pendulum-v1", "With eval.env, the env observes"),
+        ("env.id=habits:Walk eval.env.id=Pendulum-v1", "With eval.env: The env's spaces do not fit"),
         ("env.id=habits:Walk stop.target=1 eval.mode=off", "needs evaluations"),
         ("env.id=habits:Walk env.action_mask=true", "has no action_masks()"),
         ("env.id=habits:Walk env.copies=9 buffer.capacity=10", "should be 18 or more"),
@@ -95,14 +95,14 @@ def test_a_fault_is_named_before_anything_starts(rlrun_cli, monkeypatch, line, m
         ("env.id=habits:Walk", ""),
         ("env.id=CartPole-v1", ""),
         ("env.id=habits:GlobalDraws", "seed does not repeat"),
-        ("env.id=habits:Walk env.wrappers=[gymnasium.wrappers.NormalizeObservation]", "wrappers that normalise"),
+        ("env.id=habits:Walk env.wrappers=[gymnasium.wrappers.NormalizeObservation]", ""),
         ("env.id=habits:Hiccup", "does not always repeat"),
         ("env.id=habits:GloballySeeded", "share a global random generator"),
         ("env.id=habits:Shows env.kwargs={space:box,value:[0,7]}", "out of bounds, to 7"),
         ("env.id=habits:passes_on env.kwargs={length:0,max_episode_steps:3}", ""),
         ("env.id=habits:OneLicence eval.mode=off", ""),
         (f"env.id=habits:Walk env.kwargs.pay=2 eval.env.id=habits:SharedClock eval.env.kwargs=null {APART}", ""),
-        (f"env.id={newest('Taxi')}", "add env.action_mask=true"),
+        (f"env.id={newest('Taxi')}", ""),
     ],
 )
 def test_a_lesser_fault_gets_a_warning(rlrun_cli, line, warning):
@@ -115,7 +115,10 @@ def test_a_lesser_fault_gets_a_warning(rlrun_cli, line, warning):
     [
         "env.id=habits:Shows env.kwargs={space:text,value:abc}",
         "env.id=habits:Shows env.kwargs={space:mission,value:{state:1,mission:go}}",
-        *(f"env.id=habits:Takes env.kwargs.space={space}" for space in ("unbounded", "buttons", "mixed")),
+        *(
+            f"env.id=habits:Takes env.kwargs.space={space}"
+            for space in ("unbounded", "huge", "huge_part", "buttons", "mixed")
+        ),
     ],
 )
 def test_the_wrapper_that_a_refusal_names_is_a_cure(rlrun_cli, line):
@@ -150,11 +153,6 @@ def test_a_metric_that_the_trial_could_not_wait_for_is_still_missed(rlrun_cli, m
 
 def test_an_env_that_exits_fails_the_run(rlrun_cli):
     assert "SystemExit" in rlrun_cli(f"{BRIEF} env.id=habits:Quits", status=1).err
-
-
-def test_a_mask_that_a_wrapper_hides_gets_a_warning(rlrun_cli):
-    line = "env.id=habits:Masked env.kwargs.where=observation env.wrappers=[gymnasium.wrappers.FlattenObservation]"
-    assert "A wrapper hides it" in rlrun_cli(f"{BRIEF} {line}", status=1).err
 
 
 def test_metrics_pick_the_best_checkpoint_and_rank_a_sweep(rlrun_cli):

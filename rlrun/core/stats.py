@@ -19,10 +19,13 @@ def mean_and_stderr(samples: ArrayLike) -> tuple[Array, Array]:
     values = np.ascontiguousarray(samples, dtype=np.float64)
     count = values.shape[-1]
     with np.errstate(all="ignore"):
-        mean = values.mean(axis=-1)
+        # Scaling by a power of 2 loses nothing, and keeps the squares of huge or tiny values in range.
+        exponent = np.frexp(np.abs(values).max(axis=-1, initial=0))[1]
+        scaled = np.ldexp(values, -exponent[..., None])
+        mean = np.ldexp(scaled.mean(axis=-1), exponent)
         if count < 2:
             return mean, np.full_like(mean, math.nan)
-        return mean, values.std(axis=-1, ddof=1) / math.sqrt(count)
+        return mean, np.ldexp(scaled.std(axis=-1, ddof=1) / math.sqrt(count), exponent)
 
 
 def summarize(samples: Mapping[str, ArrayLike]) -> Metrics:

@@ -48,13 +48,16 @@ def instantiated(node: Any, key: str) -> Any:
     return {name: instantiated(value, f"{key}.{name}") for name, value in node.items()}
 
 
-def wrapped(env: Any, wrappers: Sequence[str | Mapping[str, Any]]) -> Any:
+def wrapped(env: Any, wrappers: Sequence[str | Mapping[str, Any]], prepare: Callable[[Any], None] | None = None) -> Any:
+    """`prepare` gets what each wrapper gives, before the next is applied."""
     for place, wrapper in enumerate(wrappers):
         node, key = {"_target_": wrapper} if isinstance(wrapper, str) else wrapper, f"env.wrappers.{place}"
         try:
             outer = _call({**node, "_partial_": False}, key, env)
             if not all(callable(getattr(outer, name, None)) for name in ("reset", "step")):
                 raise InputError(f"{key}: {node['_target_']} should give an env, not {outer!r}.")
+            if prepare:
+                prepare(outer)
         except InputError:
             env.close()
             raise

@@ -7,8 +7,8 @@ _OUTSIDE = ("gym", "gym_team", "pettingzoo")
 
 def upgrade_env(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's whole config, with the env's later keys set so that the run behaves as it did."""
-    env = stored["env"]
-    if "missing_metrics" in env or env.get("kind") not in (*_OUTSIDE, "pursuit"):
+    env = stored.get("env")
+    if not isinstance(env, dict) or "missing_metrics" in env or env.get("kind") not in (*_OUTSIDE, "pursuit"):
         return stored
     added: dict[str, Any] = {"missing_metrics": "skip" if env.get("metrics") else None}
     if env["kind"] in _OUTSIDE:

@@ -7,17 +7,30 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
-from gymnasium.wrappers import TimeLimit, TransformObservation
+from gymnasium.wrappers import (
+    NormalizeObservation,
+    NormalizeReward,
+    RescaleAction,
+    RescaleObservation,
+    TimeLimit,
+    TransformObservation,
+)
 
-from rlrun.config.envs import OutsideEnv
+from rlrun.config.envs import GymEnv, OutsideEnv
 from rlrun.core.caller import adopt_definitions
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.imports import import_object
 from rlrun.envs.building import blaming, instantiated, takes, wrapped
+from rlrun.envs.habits import mend_habits
+from rlrun.envs.layout import flatten_in_order
+from rlrun.envs.masks import reveal_hidden_mask
+from rlrun.envs.normalizers import has_normalizer, switch_off_observation_normalizer, switch_off_reward_normalizer
 from rlrun.envs.screen import draw_without_screen
+from rlrun.envs.spaces import Space, limited_sides, refuse_limitless
 
 Env = gymnasium.Env[Any, Any]
 _LIMIT = "max_episode_steps"
+_NO_LIMIT_TO_OBSERVATIONS = 1e18
 
 
 def _is_registered_by(module: str, name: str) -> bool:
@@ -90,7 +103,70 @@ def _narrowed(env: Env, config: OutsideEnv) -> Env:
     return TransformObservation(env, lambda observation: np.asarray(observation).reshape(space.shape)[keep], kept)
 
 
-def make_env(config: OutsideEnv, render: bool = False) -> Env:
+def _refuse_rescaling_without_limits(layer: Any) -> None:
+    if isinstance(layer, RescaleAction):
+        refuse_limitless(layer.env.action_space)
+    if isinstance(layer, RescaleObservation):
+        space = layer.env.observation_space
+        assert isinstance(space, gymnasium.spaces.Box)
+        has_low, has_high = limited_sides(space, _NO_LIMIT_TO_OBSERVATIONS)
+        if np.any(space.bounded_below & ~has_low) or np.any(space.bounded_above & ~has_high):
+            raise InputError(
+                f"RescaleObservation would flatten every value, since {space} has bounds that mean no limit. "
+                "Leave it out: rlrun standardises observations itself."
+            )
+
+
+class _Preparer:
+    """Prepares each layer of an env once, from the inside out."""
+
+    def __init__(self, config: OutsideEnv, for_scores: bool, flattened: dict[str, Space]) -> None:
+        self._config = config
+        self._for_scores = for_scores
+        self._flattened = flattened
+        self._done: list[Any] = []
+
+    def __call__(self, env: Any) -> None:
+        for layer in reversed(layers_of(env)):
+            if not any(layer is other for other in self._done):
+                self._prepare(layer)
+                self._done.append(layer)
+
+    def _prepare(self, layer: Any) -> None:
+        config = self._config
+        if not config.literal:
+            _refuse_rescaling_without_limits(layer)
+        if isinstance(config, GymEnv):
+            flatten_in_order(layer, self._flattened)
+            if not config.literal:
+                switch_off_observation_normalizer(layer, self._done)
+            if self._for_scores or not config.literal:
+                switch_off_reward_normalizer(layer, self._done)
+        mend_habits(layer)
+
+
+def make_env(
+    config: OutsideEnv, render: bool = False, for_scores: bool = False, flattened: dict[str, Space] | None = None
+) -> Env:
+    """`for_scores` is for an evaluation, which never takes normalised rewards. `flattened` is a `Layout`'s."""
+    env = _unwrapped(config, render)
+    prepare = _Preparer(config, for_scores, flattened or {})
+    try:
+        prepare(env)
+    except InputError:
+        env.close()
+        raise
+    # env.observe comes first, unless it takes a wrapper to make a vector.
+    if _is_vector(env):
+        env = wrapped(_narrowed(env, config), config.wrappers, prepare)
+    else:
+        env = _narrowed(wrapped(env, config.wrappers, prepare), config)
+    if isinstance(config, GymEnv) and config.observed_mask and config.action_mask is not False:
+        reveal_hidden_mask(layers_of(env))
+    return env
+
+
+def _unwrapped(config: OutsideEnv, render: bool) -> Env:
     # An env may change what it is given.
     kwargs = copy.deepcopy(config.kwargs)
     # 1e3 is a float, and Gymnasium insists on an int.
@@ -100,14 +176,22 @@ def make_env(config: OutsideEnv, render: bool = False) -> Env:
         draw_without_screen()
     with blaming(f"env.id={config.id} cannot be made"):
         if maker := _maker(config.id):
-            env = _called(maker, kwargs, render)
-        else:
-            drawing: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
-            env = gymnasium.make(config.id, **{"disable_env_checker": True} | kwargs | drawing)
-    # env.observe comes first, unless it takes a wrapper to make a vector.
-    if _is_vector(env):
-        return wrapped(_narrowed(env, config), config.wrappers)  # type: ignore[no-any-return]
-    return _narrowed(wrapped(env, config.wrappers), config)
+            return _called(maker, kwargs, render)  # type: ignore[no-any-return]
+        drawing: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
+        return gymnasium.make(config.id, **{"disable_env_checker": True} | kwargs | drawing)
+
+
+def make_env_for_users_agent(config: OutsideEnv, render: bool = False, for_scores: bool = False) -> Env:
+    """Such an agent has none of rlrun's running scales to take over from a normalising wrapper."""
+    env = make_env(config, render, for_scores)
+    for kind in [NormalizeObservation] if for_scores else [NormalizeObservation, NormalizeReward]:
+        if has_normalizer(layers_of(env), kind) and not config.literal:
+            env.close()
+            raise InputError(
+                f"The env is wrapped in {kind.__name__}, whose statistics no checkpoint or evaluation would have. "
+                "Leave it out, and normalise in your trainer, which can keep them in its state()."
+            )
+    return env
 
 
 def layers_of(env: Any) -> list[Any]:

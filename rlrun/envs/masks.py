@@ -1,17 +1,19 @@
 """Legal actions. Envs give them in several forms; the networks take one flag for each of their choices."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.types import Array
-from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Space
+from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Part, Space, parts_of
 
 KEY = "action_mask"
 OPT_OUT = "With env.observed_mask=false it is just another input."
+IGNORE = "To train without it, set env.action_mask=false."
 NOT_ASKED_FOR = "The env offers action masks. To obey them, add env.action_mask=true."
 
 
@@ -64,6 +66,41 @@ class Masks:
 
 def offered_by(layers: list[Any], info: Any) -> Any:
     """The mask in `info`, or else that of the outermost of an env's layers that has `action_masks`; or None."""
-    if (mask := info.get(KEY)) is not None:
+    if isinstance(info, Mapping) and (mask := info.get(KEY)) is not None:
         return mask
-    return next((layer.action_masks() for layer in layers if hasattr(layer, "action_masks")), None)
+    for layer in layers:
+        if (offer := getattr(layer, "action_masks", None)) is not None:
+            return offer() if callable(offer) else offer
+    return None
+
+
+def undeclared_in(observation: Any, space: Space) -> Any:
+    """The mask in an observation whose space leaves it out; or None."""
+    if isinstance(observation, dict) and isinstance(space, spaces.Dict) and KEY not in space.spaces:
+        return observation.get(KEY)
+    return None
+
+
+def _entry_of(layer: Any) -> list[Part]:
+    space = getattr(layer, "observation_space", None)
+    return [] if space is None else [part for part in parts_of(space) if KEY in part.path]
+
+
+def _with_mask_in_info(method: Callable[..., Any], entry: list[Part], *arguments: Any, **keywords: Any) -> Any:
+    observation, *rest, info = method(*arguments, **keywords)
+    flags = np.concatenate([np.ravel(part.within(observation)) for part in entry])
+    return observation, *rest, {KEY: flags} | dict(info or {})
+
+
+def hiding_place(layers: list[Any]) -> Any:
+    """The outermost layer whose observation has the env's mask, if a wrapper then drops, flattens or stacks that."""
+    shapes = [[part.shape for part in _entry_of(layer)] for layer in layers]
+    own = next(filter(None, reversed(shapes)), None)
+    return None if own in (None, shapes[0]) else layers[shapes.index(own)]
+
+
+def reveal_hidden_mask(layers: list[Any]) -> None:
+    """Have such a mask appear in `info`."""
+    if (layer := hiding_place(layers)) is not None:
+        layer.reset = partial(_with_mask_in_info, layer.reset, _entry_of(layer))
+        layer.step = partial(_with_mask_in_info, layer.step, _entry_of(layer))

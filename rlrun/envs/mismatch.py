@@ -5,8 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from rlrun.core.stats import pooled_moments
+from rlrun.core.types import Array
 from rlrun.envs.pictures import find_pictures
-from rlrun.envs.spaces import ObservationCodec, Part
+from rlrun.envs.spaces import ObservationCodec, Part, Space, name_of, parts_of
+
+_LEAST_REAL_CHANGE = 1e-15
+_LARGE_OFFSET = 1e3
 
 
 class Flaw(NamedTuple):
@@ -40,10 +45,44 @@ def flaws_in(codec: ObservationCodec, observation: Any) -> dict[str, Flaw]:
     """By the name of the part."""
     flaws, pictures = {}, find_pictures(codec.space)
     for place, part in enumerate(codec.parts):
-        name = "observation" + "".join(f"[{key!r}]" for key in part.path)
+        name = name_of(part)
         if found := _flaw(part, observation, place in pictures):
             flaws[name] = Flaw(f"The env's {name} {found[0]}, but its observation_space says {part.space}.", found[1])
     if isinstance(codec.space, spaces.Dict) and isinstance(observation, dict):
-        for key in observation.keys() - codec.space.keys():
+        for key in observation.keys() - codec.space.keys() - {"action_mask"}:
             flaws[str(key)] = Flaw(f"The env's observation has {key!r}, which its observation_space lacks.", False)
     return flaws
+
+
+def lost_in_float32(mean: Array, spread: Array) -> Array:
+    """Which entries float32 would ruin: they are too large for it, or vary only far down a large offset."""
+    limits = np.finfo(np.float32)
+    size = np.abs(mean)
+    is_drowned = (spread > _LEAST_REAL_CHANGE * size) & (spread < float(limits.eps) * size) & (size > _LARGE_OFFSET)
+    return np.asarray(is_drowned | (size > float(limits.max)))
+
+
+class PrecisionWatch:
+    """Notices an env that declares float32, but gives values whose changes only float64 shows."""
+
+    def __init__(self, space: Space) -> None:
+        boxes = [part for part in parts_of(space) if isinstance(part.space, spaces.Box)]
+        self._parts = [part for part in boxes if part.space.dtype == np.float32]
+        self._seen: list[list[Array]] = [[] for _ in self._parts]
+
+    def note(self, observation: Any) -> None:
+        for part, seen in zip(self._parts, self._seen, strict=True):
+            value = np.ravel(part.within(observation))
+            if value.dtype != np.float32:
+                seen.append(value)
+
+    def flaws(self) -> dict[str, Flaw]:
+        flaws = {}
+        for part, seen in zip(self._parts, self._seen, strict=True):
+            if seen and lost_in_float32(*pooled_moments(seen)).any():
+                flaws[f"precision of {name_of(part)}"] = Flaw(
+                    f"The env's {name_of(part)} has values that float32 cannot tell apart, but its "
+                    f"observation_space says {part.space}. Give that dtype=np.float64.",
+                    True,
+                )
+        return flaws

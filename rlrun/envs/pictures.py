@@ -6,11 +6,10 @@ from itertools import pairwise
 import numpy as np
 from gymnasium import spaces
 
+from rlrun.envs.spaces import Plane as Plane
 from rlrun.envs.spaces import Space, parts_of
 
 SMALLEST_SIDE = 7
-Plane = tuple[int, int]
-"""The axes of a picture's rows and columns. Its other axes, such as colours and stacked frames, are channels."""
 
 
 def _plane_of(shape: tuple[int, ...], smallest: int) -> Plane | None:

@@ -1,8 +1,9 @@
 """Gymnasium spaces: as arrays for networks, and as plain values for checkpoints."""
 
+import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,8 @@ from rlrun.core.types import Array, State
 Space = spaces.Space[Any]
 Observation = list[Array]
 """An array for each of `parts_of` its space, in that part's own shape and type."""
+Plane = tuple[int, int]
+"""The axes of a picture's rows and columns. Its other axes, such as colours and stacked frames, are channels."""
 MAX_CHOICES = 4096
 _NO_LIMIT = 1e10
 _BOUND_ACTION = "'env.wrappers=[{_target_:rlrun.wrappers.BoundAction,low:-1,high:1}]', with bounds that suit the env"
@@ -62,6 +65,8 @@ class Part:
     path: tuple[Any, ...]
     """The keys and indices that lead to it."""
     space: Space
+    is_wide: bool = False
+    """True for a Box that float32 cannot hold, and that is kept in its own type until it is standardised."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -79,9 +84,11 @@ class Part:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """Its own, but that networks have no use for more than 32 bits of a float."""
+        """Its own, but that a float has at most 32 bits, or 64 if the part is wide."""
         own = np.dtype(np.int64 if self.is_index else self.space.dtype)
-        return np.dtype(np.float32) if own.kind == "f" and own.itemsize > 4 else own
+        if own.kind == "f" and own.itemsize > 4:
+            return np.dtype(np.float64 if self.is_wide else np.float32)
+        return own
 
     @cached_property
     def outgrows_float32(self) -> bool:
@@ -100,6 +107,14 @@ class Part:
         for key in self.path:
             observation = observation[key]
         return observation
+
+    def read(self, observation: Any) -> Array:
+        """A copy of this part, in its shape and type."""
+        given = np.asarray(self.within(observation))
+        value = given.astype(self.dtype)
+        if self.dtype.kind != "f" and given.dtype != self.dtype and not np.array_equal(value, given):
+            raise ValueError(f"The {name_of(self)} is {given}, which {self.space} cannot hold.")
+        return value.reshape(self.shape)
 
 
 def parts_of(space: Space, path: tuple[Any, ...] = ()) -> list[Part]:
@@ -121,12 +136,24 @@ def nest(space: Space, values: list[Any]) -> Any:
     return _nest(space, iter(values))
 
 
+def _name_at(path: tuple[Any, ...], what: str) -> str:
+    return what + "".join(f"[{key!r}]" for key in path)
+
+
 def name_of(part: Part, what: str = "observation") -> str:
-    return what + "".join(f"[{key!r}]" for key in part.path)
+    return _name_at(part.path, what)
 
 
 def _form_of(part: Part) -> str:
-    return str(part.space) if part.is_index else f"an array of shape {part.shape}"
+    space = part.space
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return f"a choice among {np.asarray(part.counts).tolist()} values from {np.asarray(space.start).tolist()}"
+    return f"an array of shape {part.shape}"
+
+
+def forms_in(space: Space) -> dict[tuple[Any, ...], str]:
+    """What networks depend on in each part, in words, by its path."""
+    return {part.path: _form_of(part) for part in parts_of(space)}
 
 
 def _reordered(space: Space, model: Space) -> Space:
@@ -141,12 +168,12 @@ def _reordered(space: Space, model: Space) -> Space:
 
 def in_order_of(model: Space, space: Space, what: str = "observation") -> Space:
     """`space`, with the keys of its Dicts in the order of `model`'s. Other names or shapes are refused by name."""
-    known = {name_of(part, what): _form_of(part) for part in parts_of(model)}
-    given = {name_of(part, what): _form_of(part) for part in parts_of(space)}
+    known = forms_in(model)
+    given = forms_in(space)
     faults = [
-        f"{name} is {given.get(name, 'absent')} here, but was {known.get(name, 'absent')} in training"
-        for name in known | given
-        if known.get(name) != given.get(name)
+        f"{_name_at(path, what)} is {given.get(path, 'absent')} here, but was {known.get(path, 'absent')} in training"
+        for path in known | given
+        if known.get(path) != given.get(path)
     ]
     if faults:
         raise InputError(f"The env's spaces do not fit the agent: {'; '.join(faults)}.")
@@ -206,20 +233,53 @@ def _cure_for_actions(space: Space) -> str:
     return "a wrapper such as gymnasium.wrappers.TransformAction in env.wrappers"
 
 
+def _is_wide(space: Space) -> bool:
+    if not isinstance(space, spaces.Box):
+        return False
+    if space.dtype.kind == "f":
+        return space.dtype.itemsize > 4
+    return bool(np.any(space.low < -(2**24)) or np.any(space.high > 2**24))
+
+
+def _easy_to_sample(part: Part) -> Space:
+    """Gymnasium's sampling overflows between bounds that mean "no limit"."""
+    space = part.space
+    if not isinstance(space, spaces.Box) or has_limits(space):
+        return copy.deepcopy(space)
+    has_low, has_high = limited_sides(space)
+    low = np.where(has_low, space.low, np.where(has_high, space.high, 1.0) - 2)
+    high = np.where(has_high, space.high, low + 2)
+    if space.dtype.kind == "u":
+        low = np.maximum(low, 0)
+    return spaces.Box(low.astype(space.dtype), high.astype(space.dtype), dtype=space.dtype.type)
+
+
 class ObservationCodec:
-    def __init__(self, space: Space) -> None:
+    """With `wide`, Boxes keep what float32 would lose. `pictures` and `grids` are as in a `Layout`."""
+
+    def __init__(
+        self,
+        space: Space,
+        wide: bool = False,
+        pictures: dict[int, Plane] | None = None,
+        grids: dict[int, Plane] | None = None,
+    ) -> None:
         _refuse_unreadable(space)
         self.description = describe_space(space)
-        self.space, self.parts = space, parts_of(space)
+        self.space = space
+        self.parts = [replace(part, is_wide=wide and _is_wide(part.space)) for part in parts_of(space)]
+        self.pictures = pictures or {}
+        self.grids = grids or {}
+        self._flat_type = np.float64 if any(part.is_wide for part in self.parts) else np.float32
         self._indices = [place for place, part in enumerate(self.parts) if part.is_index]
         self.size: int = spaces.flatdim(space)
         self._is_floats = isinstance(space, spaces.Box) and space.dtype == np.float32
 
     def encode(self, observation: Any) -> Array:
-        """As one float32 vector: boxes flattened, discrete values one-hot."""
+        """As one vector, of float32 unless a part is wide: boxes flattened, discrete values one-hot."""
         try:
             flat = np.ravel(observation) if self._is_floats else spaces.flatten(self.space, observation)
-            vector = np.asarray(flat, dtype=np.float32)
+            vector = np.asarray(flat, dtype=self._flat_type)
             if vector.shape == (self.size,):
                 return vector
         except (IndexError, KeyError, TypeError, ValueError):
@@ -228,11 +288,20 @@ class ObservationCodec:
 
     def split(self, observation: Any) -> Observation:
         """Copies, since an env may write its next observation into the same arrays."""
-        values = [np.array(part.within(observation), part.dtype).reshape(part.shape) for part in self.parts]
+        values = [part.read(observation) for part in self.parts]
         # Flattening takes a negative index for one from the end.
         if not all(self.parts[place].holds_indices(values[place]) for place in self._indices):
             raise ValueError(f"The observation {observation!r} is not in {self.space}.")
         return values
+
+    def examples(self, count: int, seed: int) -> Observation:
+        """A batch of observations that the space could hold."""
+        batch = []
+        for place, part in enumerate(self.parts):
+            space = _easy_to_sample(part)
+            space.seed(seed + place)
+            batch.append(np.array([space.sample() for _ in range(count)], part.dtype))
+        return batch
 
     def nest(self, values: list[Any]) -> Any:
         return nest(self.space, values)

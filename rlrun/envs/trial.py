@@ -35,12 +35,14 @@ _NOT_ALWAYS = (
 class Subject(Protocol):
     """What a simulator offers the trial."""
 
-    flaws: dict[str, Flaw]
-    """Filled while `examining` is true."""
     examining: bool
     is_over: bool
     has_time_limit: bool
     time_limit_advice: str
+
+    @property
+    def flaws(self) -> dict[str, Flaw]:
+        """Those found while `examining` was true."""
 
     @property
     def offered(self) -> set[str]:
@@ -62,7 +64,7 @@ class Findings:
     awaited: list[str] = field(default_factory=list)
     """Keys of `env.metrics` that did not appear, in too few episodes to tell."""
 
-    def announce(self, strict: bool) -> list[str]:
+    def announce(self, strict: bool = True) -> list[str]:
         """Refuses what is fatal, warns of the rest, and gives `awaited`."""
         for flaw in self.flaws:
             if flaw.is_fatal and strict:
@@ -135,7 +137,7 @@ class Trial:
         if not repeats:
             self._find(
                 f"The env's seed does not repeat it: the same seed and actions gave another episode. {_INEXACT} "
-                "Draw from self.np_random, and carry nothing between episodes, as wrappers that normalise do."
+                "Draw from self.np_random, and carry nothing between episodes."
                 + (
                     f" It also hides whether copies disturb each other. If they might: {_ISOLATE}"
                     if self.shared

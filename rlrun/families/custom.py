@@ -13,6 +13,7 @@ from rlrun.core.errors import InputError, explain_in_place, warn
 from rlrun.core.imports import import_object
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
+from rlrun.envs.format_2 import upgrade_env
 from rlrun.families.base import Family, Settings
 
 _asked_for_envs = ContextVar("asked_for_envs", default=False)
@@ -44,12 +45,16 @@ def make_env(config: RunConfig, evaluation: bool) -> Any:
     if not (isinstance(options, OutsideEnv) and options.is_gymnasium):
         raise InputError(f"rlrun.make_env makes Gymnasium envs, not env={options.kind}.")
     _asked_for_envs.set(True)
-    return gym_env.make_env(options)
+    if isinstance(config.agent, CustomAgent):
+        return gym_env.make_env_for_users_agent(options, for_scores=evaluation)
+    return gym_env.make_env(options, for_scores=evaluation)
 
 
 def _warn_of_unread_keys(config: RunConfig) -> None:
     defaults, built = type(config.env).defaults(), _asked_for_envs.get()
     names = ["metrics", "isolate", "copies", "action_mask", *([] if built else ["wrappers", "observe"])]
+    if getattr(config.env, "action_mask", None) is False:
+        names.remove("action_mask")
     keys = [f"env.{name}" for name in names if getattr(config.env, name, None) != defaults.get(name)]
     if keys := keys + (["eval.env"] if config.eval.env and not built else []):
         warn(
@@ -64,6 +69,9 @@ class CustomFamily(Family):
 
     def __init__(self, env_families: Mapping[str, Family]) -> None:
         self._env_families = env_families
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return upgrade_env(stored)
 
     def refuse_conflicts(self, config: RunConfig) -> None:
         """Only the trainer knows what it can take. Asking for the evaluation's env checks its keys."""

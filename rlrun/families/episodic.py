@@ -86,7 +86,7 @@ def evaluate_alone(family: Family, config: RunConfig, state: State, recording: R
 
     evaluation = config.eval.model_copy(update={"mode": "episodes", "every": 1})
     changes = {"env": single(config.env, "copies"), "buffer": single(config.buffer, "envs"), "eval": evaluation}
-    with closing(family.new_trainer(config.model_copy(update=changes), strict=False)) as trainer:
+    with closing(family.new_trainer(config.model_copy(update=changes))) as trainer:
         assert isinstance(trainer, EpisodicTrainer)
         trainer.adopt(state)
         metrics = trainer.record(recording) if recording else trainer.evaluate()

@@ -6,7 +6,7 @@ copies all work at once, and while the networks update. The order is fixed, so i
 
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
-from rlrun.envs.info import InfoWatch
+from rlrun.envs.info import EpisodeScores, InfoWatch
 from rlrun.families.sac.config import Sac
 from rlrun.families.sac.episodes import Episodes
 from rlrun.families.sac.exploration import Explorer
@@ -27,12 +27,16 @@ class Collector:
         replay: EpisodeReplay,
         watch: InfoWatch,
         returns: SeenReturns,
+        scores: EpisodeScores,
     ) -> None:
         self._config, self._envs, self._replay, self._watch = config, envs, replay, watch
         self._scaling, self._returns = player.actor.scaling, returns
         streams = [stream(env.seed, "actions", *([copy] if copy else [])) for copy, env in enumerate(envs)]
         self._explorers = [Explorer(config, player, env, returns, rng) for env, rng in zip(envs, streams, strict=True)]
+        self._scores = scores
         self.finished: list[Metrics] = []
+        self.has_policy = False
+        """True if the networks come from another run. Random actions would then only waste what they know."""
 
     def collect(self, step: int) -> None:
         """Add step number `step`, counted from 0, to replay."""
@@ -51,7 +55,7 @@ class Collector:
         self._scaling.update(seen.observation, seen.reward)
         self._returns.add(seen.reward, seen.terminated, copy)
         if seen.is_over:
-            self.finished.append({"step": step + 1, **env.score()})
+            self.finished.append({"step": step + 1, **self._scores.complete(env.score())})
             self._watch.note_episode(seen.offered)
 
     def _send(self, copy: int, step: int) -> None:
@@ -67,7 +71,7 @@ class Collector:
         # After one find the policy may already know the way, so it gets every other episode.
         is_policys_turn = finds and env.index // len(self._envs) % 2
         at_random |= searching and not is_policys_turn and self._config.warmup_steps is None and step < _LONGEST_SEARCH
-        env.start_step(explorer.choose(at_random, searching))
+        env.start_step(explorer.choose(at_random and not self.has_policy, searching))
 
     def state(self) -> State:
         pairs = zip(self._envs, self._explorers, strict=True)

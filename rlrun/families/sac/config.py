@@ -1,6 +1,6 @@
 """Schemas of the soft actor-critic family."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -8,7 +8,8 @@ from rlrun.config.groups import AgentConfig, BufferConfig
 from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real, built_in_or_importable
 
 if TYPE_CHECKING:
-    from rlrun.envs.spaces import Space
+    from rlrun.envs.layout import Layout
+    from rlrun.envs.spaces import ObservationCodec
 
 FEATURES = {name: f"rlrun.families.sac.features:{name.title()}" for name in ("flat", "cnn")}
 CELLS = {name: f"rlrun.families.sac.cells:{name.title()}" for name in ("lstm", "gru", "rnn", "ctrnn", "lru")}
@@ -19,6 +20,18 @@ class Sac(AgentConfig):
 
     family = "sac"
     buffer_kind = "transition_replay"
+    network_keys: ClassVar[tuple[str, ...]] = (
+        "features",
+        "features_kwargs",
+        "layers",
+        "layer_norm",
+        "actor_layer_norm",
+        "unit_weights",
+        "atoms",
+        "dueling",
+        "normalize_observations",
+        "normalize_rewards",
+    )
     kind: str = "sac"
     features: Annotated[str, built_in_or_importable(["auto", *FEATURES])] = "auto"
     """What reads an observation: flat, cnn, or module:Class. auto is cnn if there is a picture, and else flat."""
@@ -68,7 +81,8 @@ class Sac(AgentConfig):
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     warmup_steps: Natural | None = None
     """Steps of random actions before learning starts. They go on until a reward differs or a paid step terminates.
-    null is 1,000, with random actions also until 5 rewards are found or 20,000 steps have passed."""
+    null is 1,000, with random actions also until 5 rewards are found or 20,000 steps have passed.
+    With init_from, the stored policy takes these steps."""
     noise_hold: Count | None = None
     """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step.
     null is 16, and 100 while rewards are sought. It is 1 for continuous actions while no episode has terminated,
@@ -131,10 +145,18 @@ class Sac(AgentConfig):
     def lmbda_for(self, discrete: bool) -> float:
         return 0.0
 
-    def features_for(self, space: "Space") -> str:
-        from rlrun.envs.pictures import find_pictures
+    def features_for(self, observations: "ObservationCodec") -> str:
+        if self.features != "auto":
+            return self.features
+        return "cnn" if observations.pictures else "flat"
 
-        return self.features if self.features != "auto" else "cnn" if find_pictures(space) else "flat"
+    def for_layout(self, layout: "Layout") -> Self:
+        """With the job of the env's normalising wrappers taken over."""
+        taken_over = {
+            "normalize_observations": self.normalize_observations or layout.normalizes_observations,
+            "normalize_rewards": self.normalize_rewards or layout.normalizes_rewards,
+        }
+        return self.model_copy(update=taken_over)
 
 
 class PlainSac(Sac):
@@ -155,6 +177,16 @@ class RecurrentSac(Sac):
     """The actor and the critics read a recurrent encoder."""
 
     buffer_kind = "lstm_replay"
+    network_keys = (
+        *Sac.network_keys,
+        "cell",
+        "cell_kwargs",
+        "hidden",
+        "timescale",
+        "shared_encoder",
+        "prediction_weight",
+        "reward_input",
+    )
     kind: str = "recurrent_sac"
     update_every: Count = 4
     cell: Annotated[str, built_in_or_importable(list(CELLS))] = "lstm"

@@ -11,8 +11,9 @@ from rlrun.core.seeding import derive_seed
 from rlrun.core.types import Array, Metrics, State
 from rlrun.envs.common import UNRESTORABLE
 from rlrun.envs.hosting import Host, close_all, open_hosts
+from rlrun.envs.layout import Layout
 from rlrun.envs.masks import Masks
-from rlrun.envs.spaces import ActionCodec, ObservationCodec
+from rlrun.envs.spaces import ActionCodec
 from rlrun.families.sac.simulator import Description, Seen, Simulator
 
 
@@ -25,18 +26,35 @@ class Episodes:
 
     def __init__(self, config: GymEnv, seed: int, purpose: str, host: Host, description: Description) -> None:
         self.host, self.seed, self.purpose, self._metrics = host, seed, purpose, config.metrics
-        self.observations = ObservationCodec(description.observation_space)
-        self.actions = ActionCodec(description.action_space)
+        self.layout = description.layout
+        self.observations = self.layout.observations
+        self.actions = ActionCodec(self.layout.action_space)
         self.frames_per_second = description.frames_per_second
-        self.is_masked = config.action_mask or bool(Masks(self.observations, self.actions, config.observed_mask).places)
+        has_entry = bool(Masks(self.observations, self.actions, config.observed_mask).places)
+        self._is_surely_masked = bool(config.action_mask) or has_entry
+        self.may_be_masked = self._is_surely_masked or (config.action_mask is None and self.actions.discrete)
+        """An env need not say beforehand that its `info` will have a mask."""
         self.index, self.running, self._digest, self.mask_width = -1, False, 0, 0
         self._forget()
 
     @classmethod
-    def open(cls, config: GymEnv, seed: int, purpose: str, renders: Sequence[bool] = (False,)) -> list[Self]:
-        """A copy for each entry of `renders`, which says whether it will be filmed."""
-        hosts = open_hosts(config.isolate, Simulator, [(config, purpose, render) for render in renders])
-        return [cls(config, seed, purpose, *hosted) for hosted in hosts]
+    def open(
+        cls, config: GymEnv, seed: int, purpose: str, renders: Sequence[bool] = (False,), layout: Layout | None = None
+    ) -> list[Self]:
+        """A copy for each entry of `renders`, which says whether it will be filmed.
+
+        All are read by `layout`, or else by the first one's own.
+        """
+        hosts = open_hosts(config.isolate, Simulator, [(config, purpose, render, layout) for render in renders])
+        envs = [cls(config, seed, purpose, *hosted) for hosted in hosts]
+        if layout or all(env.layout.reads_like(envs[0].layout) for env in envs):
+            return envs
+        close_envs(envs)
+        return cls.open(config, seed, purpose, renders, envs[0].layout)
+
+    @property
+    def is_masked(self) -> bool:
+        return self._is_surely_masked or self.mask_width > 0
 
     def _forget(self) -> None:
         self.total_reward, self.length = 0.0, 0
@@ -58,7 +76,7 @@ class Episodes:
     def finish(self) -> None:
         seen: Seen = self.host.receive()
         self.seen, self.running, self._digest = seen, not seen.is_over, seen.digest
-        self.mask_width = seen.mask_width
+        self.mask_width = self.mask_width or seen.mask_width
         if (action := self.action_under_way) is not None:
             self._history += action.astype(np.float32, copy=False).tobytes()
             self.previous_action, self.action_under_way = action, None

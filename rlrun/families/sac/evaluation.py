@@ -10,6 +10,7 @@ from rlrun.core.trainer import Recording
 from rlrun.core.types import Array, Metrics, State
 from rlrun.envs.common import MAX_EPISODE_STEPS
 from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.envs.layout import Layout
 from rlrun.families.sac.episodes import Episodes, close_envs
 from rlrun.families.sac.playback import ENDLESS
 from rlrun.families.sac.player import Player
@@ -18,10 +19,11 @@ ENVS_AT_ONCE = 10
 
 
 class Evaluator:
-    def __init__(self, config: RunConfig, player: Player, watch: InfoWatch) -> None:
+    def __init__(self, config: RunConfig, player: Player, watch: InfoWatch, layout: Layout) -> None:
         env = config.eval_env
         assert isinstance(env, GymEnv)
         self._config, self._env_config, self._player, self._watch = config, env, player, watch
+        self._layout = layout
         self._envs: list[Episodes] = []
         self._scores = EpisodeScores(env.metrics, env.meanings)
         self._stream_state = player.blank_state()
@@ -29,8 +31,12 @@ class Evaluator:
 
     def _open(self, count: int, filmed: int = 0) -> list[Episodes]:
         renders = [place < filmed for place in range(len(self._envs), count)]
-        self._envs += Episodes.open(self._env_config, self._config.eval_seed, "evaluation", renders)
+        self._envs += Episodes.open(self._env_config, self._config.eval_seed, "evaluation", renders, self._layout)
         return self._envs[:count]
+
+    @property
+    def is_masked(self) -> bool:
+        return any(env.is_masked for env in self._envs)
 
     def _score(self, env: Episodes) -> Metrics:
         self._watch.note_episode(env.seen.offered)
@@ -102,7 +108,9 @@ class Evaluator:
             self._stream_rng.bit_generator.state = state["rng"]
 
     def close(self) -> None:
-        close_envs(self._envs)
+        envs = self._envs
+        self._envs = []
+        close_envs(envs)
 
 
 def _traced(env: Episodes) -> Array:

@@ -1,6 +1,5 @@
 """The actor as an ONNX file, through torch.onnx. Nothing is written unless the file acts as the actor does."""
 
-import copy
 import logging
 import math
 import warnings
@@ -31,7 +30,9 @@ class Ports(nn.Module):
     def __init__(self, policy: SacPolicy, with_noise: bool) -> None:
         super().__init__()
         self.actor, self._parts = policy.actor, policy.observations.parts
-        self._space, codec = policy.observations.space, policy.actions
+        codec = policy.actions
+        unit = self.actor.scaling.reward_unit
+        self._reward_unit = None if unit == 1 else nn.Buffer(torch.tensor([unit], dtype=torch.float64))
         self.inputs = [".".join(["observation", *map(str, part.path)]) for part in self._parts]
         optional = {"state": self.actor.is_recurrent, "reward": self.actor.reads_reward, "noise": with_noise}
         optional["mask"], self._mask_places = bool(policy.mask_width), policy.masks.places
@@ -53,18 +54,31 @@ class Ports(nn.Module):
         self.mask_columns = nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None
 
     def examples(self, policy: SacPolicy, batch: int) -> list[Tensor]:
-        space, generator = copy.deepcopy(self._space), torch.Generator().manual_seed(batch)
-        space.seed(batch)
-        columns = zip(*(policy.observations.split(space.sample()) for _ in range(batch)), strict=True)
-        observation = [
-            torch.from_numpy(np.stack(column).astype(np.int64 if part.is_index else np.float32))
-            for part, column in zip(self._parts, columns, strict=True)
-        ]
+        generator = torch.Generator().manual_seed(batch)
+        observation = []
+        for place, sample in enumerate(policy.observations.examples(batch, seed=batch)):
+            box = self.actor.scaling.standardized.get(place)
+            if box and place not in self._mask_places:
+                # Samples of the space could all lie beyond the clip, where any scale gives the same.
+                sample = (box.shift + torch.randn(sample.shape, generator=generator) / box.scale).numpy()
+            observation.append(torch.from_numpy(sample.astype(self._port_type(place))))
         shapes = {"state": policy.state.shape, "reward": (), "noise": (self.actor.action_size,)}
-        rest = self.inputs[len(observation) :]
         shapes["mask"] = (policy.mask_width,)
-        drawn = {name: torch.rand(batch, *shapes[name], generator=generator) for name in rest}
-        return observation + [values.round() if name == "mask" else 0.5 * values for name, values in drawn.items()]
+        others = []
+        for name in self.inputs[len(observation) :]:
+            values = torch.rand(batch, *shapes[name], generator=generator)
+            if name == "reward" and self._reward_unit is not None:
+                values = values.double() * self._reward_unit
+            others.append(values.round() if name == "mask" else 0.5 * values)
+        return observation + others
+
+    def _port_type(self, place: int) -> Any:
+        """A Box comes as float32, unless that would lose what the policy reads in it."""
+        part = self._parts[place]
+        box = self.actor.scaling.standardized.get(place)
+        if part.is_index or (box and not box.takes_float32()):
+            return part.dtype
+        return np.float32
 
     def _legal(self, tensors: list[Tensor], mask: Tensor | None) -> Tensor | None:
         if self.mask_columns is None:
@@ -78,6 +92,8 @@ class Ports(nn.Module):
         given, size = dict(zip(self.inputs, tensors, strict=True)), self.actor.encoder.state_size
         # The previous action rides at the end of the state, so that callers have one thing to pass back.
         state = given.get("state", torch.zeros(1, 0))
+        if "reward" in given and self._reward_unit is not None:
+            given["reward"] = (given["reward"] / self._reward_unit).float()
         action_ba, next_state_bm = self.actor(
             tensors[: len(self._parts)],
             state[:, size:],

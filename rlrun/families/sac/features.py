@@ -9,7 +9,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlrun.envs.pictures import SMALLEST_SIDE, Plane, find_pictures
-from rlrun.envs.spaces import Part, Space, parts_of
+from rlrun.envs.spaces import ObservationCodec, Part, Space, name_of, parts_of
 
 _LARGE_SIDE, _SMALL_SIDE = 48, 10
 
@@ -87,8 +87,11 @@ class Flat(_SideBySide):
 class Cnn(_SideBySide):
     """A small convolutional network for each picture, giving `size` features. Other parts stay vectors."""
 
-    def __init__(self, observation_space: Space, channels: int = 16, size: int = 128) -> None:
-        parts, planes = parts_of(observation_space), find_pictures(observation_space, guess=True)
+    def __init__(
+        self, observation_space: Space, channels: int = 16, size: int = 128, planes: dict[int, Plane] | None = None
+    ) -> None:
+        parts = parts_of(observation_space)
+        planes = planes or find_pictures(observation_space, guess=True)
         if not planes:
             raise ValueError(
                 f"it needs a picture of at least {SMALLEST_SIDE} × {SMALLEST_SIDE}, not {observation_space}"
@@ -98,3 +101,14 @@ class Cnn(_SideBySide):
             for place, part in enumerate(parts)
         ]
         super().__init__(parts, readers)
+
+
+def describe_features(observations: ObservationCodec) -> str:
+    """What `agent.features=auto` chose."""
+    if not observations.pictures:
+        return f"Features: flat, a vector of length {observations.size:,}."
+    pictures = []
+    for place, (rows, columns) in observations.pictures.items():
+        part = observations.parts[place]
+        pictures.append(f"{name_of(part)} as a {part.shape[rows]} × {part.shape[columns]} picture")
+    return f"Features: cnn, which reads {' and '.join(pictures)}. agent.features=flat reads plain numbers."

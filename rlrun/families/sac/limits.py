@@ -1,8 +1,7 @@
 """What can be refused before training starts, mostly before PyTorch loads."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
-from typing import Any
 
 from gymnasium import spaces
 
@@ -10,6 +9,7 @@ from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
+from rlrun.core.seeding import stream
 from rlrun.families.episodic import warn_of_idle_keys
 from rlrun.families.sac.config import LstmReplay, RecurrentSac, Sac, TransitionReplay
 from rlrun.families.sac.episodes import Episodes
@@ -29,7 +29,9 @@ def _sizes(config: RunConfig, env: Episodes) -> tuple[int, int, int, int]:
     hidden = agent.hidden if isinstance(agent, RecurrentSac) else 0
     length = (buffer.window or 200) + buffer.history if isinstance(buffer, LstmReplay) else 1
     features, read = (
-        (spaces.flatdim(space), 0) if agent.features_for(space) == "flat" else (_FEATURES, spaces.flatdim(space))
+        (spaces.flatdim(space), 0)
+        if agent.features_for(env.observations) == "flat"
+        else (_FEATURES, spaces.flatdim(space))
     )
     widths = [features + hidden, *agent.layers]
     weights = 4 * hidden * widths[0] + sum(rows * columns for rows, columns in pairwise(widths))
@@ -50,7 +52,7 @@ def check_networks(config: RunConfig, env: Episodes) -> None:
 
 def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
     assert isinstance(config.buffer, TransitionReplay)
-    row = row_type(env.observations.parts, env.actions.size, state_size, env.is_masked).itemsize + _SEQUENCE_BYTES
+    row = row_type(env.observations.parts, env.actions.size, state_size, env.may_be_masked).itemsize + _SEQUENCE_BYTES
     assert isinstance(config.env, GymEnv)
     window = config.buffer.window if isinstance(config.buffer, LstmReplay) else None
     least = window + getattr(config.buffer, "history", 0) + 1 if window else 2
@@ -59,21 +61,25 @@ def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
     require_memory(config.buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")
 
 
-def check_evaluation_env(config: RunConfig, env: Episodes) -> None:
+def check_evaluation_env(config: RunConfig, env: Episodes) -> bool | None:
+    """Gives whether that env is masked, or None if it is like training's."""
     if not config.eval.env:
-        return
+        return None
     options = config.eval_env
     assert isinstance(options, GymEnv)
-    (other,) = Episodes.open(options, config.seed, "evaluation")
-    other.host.close()
-
-    def layout(side: Episodes) -> list[Any]:
-        return [(part.path, part.space if part.is_index else part.shape) for part in side.observations.parts]
-
-    if layout(other) != layout(env):
-        raise InputError(f"With eval.env, the env observes {other.observations.space}, not {env.observations.space}.")
-    if other.actions.space != env.actions.space:
-        raise InputError(f"With eval.env, the env's actions are {other.actions.space}, not {env.actions.space}.")
+    try:
+        (other,) = Episodes.open(options, config.seed, "evaluation", layout=env.layout)
+    except InputError as error:
+        raise InputError(f"With eval.env: {error}") from error
+    with closing(other.host):
+        if other.actions.space != env.actions.space:
+            raise InputError(f"With eval.env, the env's actions are {other.actions.space}, not {env.actions.space}.")
+        if other.may_be_masked:
+            # The evaluation will meet any fault too, and keep its traceback.
+            with suppress(Exception):
+                other.begin(0)
+                other.step(other.actions.random(stream(config.seed, "masks"), other.seen.legal))
+        return other.is_masked
 
 
 def check_idle_keys(agent: Sac, discrete: bool) -> None:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -87,14 +86,14 @@ def as_tensors(codec: ObservationCodec, parts: list[Tensor]) -> Any:
 
 
 def build_features(config: Sac, codec: ObservationCodec) -> nn.Module:
-    name = config.features_for(codec.space)
+    name = config.features_for(codec)
     kind, space = _class_of("agent.features", name, FEATURES), copy.deepcopy(codec.space)
     setting = f"agent.features={config.features}" + (f", which is {name} here" if name != config.features else "")
     with _blaming(setting, f"{kind.__name__}(observation_space, **agent.features_kwargs)"):
-        module = kind(space, **copy.deepcopy(config.features_kwargs)).eval()
+        planes = {"planes": codec.grids} if name == "cnn" else {}
+        module = kind(space, **planes, **copy.deepcopy(config.features_kwargs)).eval()
         size = size_of(module, "output_size", 1)
-    space.seed(0)
-    examples = [np.stack(part) for part in zip(*(codec.split(space.sample()) for _ in range(_BATCH)), strict=True)]
+    examples = codec.examples(_BATCH, seed=0)
 
     def outputs_of(rows: slice) -> Tensor:
         feature_bf: Tensor = module(as_tensors(codec, [torch.tensor(part[rows]) for part in examples]))

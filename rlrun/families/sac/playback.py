@@ -12,8 +12,9 @@ from rlrun.core.seeding import derive_seed
 from rlrun.core.trainer import Policy, Recording
 from rlrun.core.types import Metrics
 from rlrun.envs import masks
+from rlrun.envs.building import takes
 from rlrun.envs.common import GYM_TIME_LIMIT, MAX_EPISODE_STEPS
-from rlrun.envs.gym_env import Env, layers_of, make_env
+from rlrun.envs.gym_env import Env, layers_of, make_env_for_users_agent
 from rlrun.envs.info import EpisodeScores, InfoReader, InfoWatch
 from rlrun.envs.screen import frame_of
 from rlrun.families.episodic import ask
@@ -28,7 +29,10 @@ def _episode(
     policy.reset()
     reader.begin()
     reader.read(info)
-    total, reward, is_masked = 0.0, 0.0, getattr(config.eval_env, "action_mask", False)
+    total = reward = 0.0
+    is_masked = getattr(config.eval_env, "action_mask", False)
+    if is_masked is None:
+        is_masked = takes(policy.act, "mask") and not isinstance(env.action_space, spaces.Box)
     for length in range(1, MAX_EPISODE_STEPS + 1):
         if index < recording.filmed_episodes:
             recording.frames_per_second = env.metadata.get("render_fps") or 30
@@ -52,10 +56,11 @@ def _episode(
 def play(config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
     options, recording = config.eval_env, recording or Recording()
     assert isinstance(options, GymEnv)
-    reader, watch, episodes = InfoReader(options.metrics), InfoWatch(awaited=options.metrics), []
-    with closing(make_env(options, render=bool(recording.filmed_episodes))) as env:
+    awaited = [key for key in options.metrics if key not in options.meanings]
+    reader, watch, episodes = InfoReader(options.metrics), InfoWatch(awaited), []
+    with closing(make_env_for_users_agent(options, bool(recording.filmed_episodes), for_scores=True)) as env:
         for index in range(config.eval.episodes):
             episodes.append(_episode(config, env, policy, index, reader, recording))
             watch.note_episode(reader.offered)
     watch.insist()
-    return EpisodeScores(options.metrics).summarize(episodes)
+    return EpisodeScores(options.metrics, options.meanings).summarize(episodes)

@@ -57,7 +57,7 @@ class Player:
             action_ba, next_state_bm = self.actor.forward(
                 [tensor(part) for part in observation],
                 tensor(previous_action_ba),
-                tensor(previous_reward_b),
+                tensor((previous_reward_b / self.actor.scaling.reward_unit).astype(np.float32)),
                 tensor(state_bm),
                 None if noise_ba is None else tensor(noise_ba),
                 None if legal_ba is None else tensor(legal_ba),
@@ -68,9 +68,18 @@ class Player:
         return self.act(
             [np.array(part) for part in zip(*(env.seen.observation for env in envs), strict=True)],
             np.array([env.previous_action for env in envs]),
-            np.array([env.seen.reward for env in envs], np.float32),
+            np.array([env.seen.reward for env in envs]),
             state_em,
             noise_ea,
             (envs[0].seed, envs[0].purpose, envs[0].index, max(env.length for env in envs)),
-            np.array([env.seen.legal for env in envs]) if envs[0].is_masked else None,
+            _legal_in(envs),
         )
+
+
+def _legal_in(envs: list[Episodes]) -> Array | None:
+    """Where a copy gave no mask, every action is legal."""
+    masks = [env.seen.legal for env in envs]
+    if all(mask is None for mask in masks):
+        return None
+    every = np.ones(envs[0].actions.size, bool)
+    return np.array([every if mask is None else mask for mask in masks])

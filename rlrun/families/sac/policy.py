@@ -9,9 +9,10 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array, State
+from rlrun.envs.layout import Layout
 from rlrun.envs.masks import Masks
-from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, rebuild_space
-from rlrun.families.sac import format_1
+from rlrun.envs.spaces import ActionCodec, Observation
+from rlrun.families.sac import format_1, format_2
 from rlrun.families.sac.config import Sac
 from rlrun.families.sac.networks import Actor
 from rlrun.families.sac.player import Player
@@ -22,19 +23,24 @@ from rlrun.families.sac.weights import load_weights
 class SacPolicy:
     def __init__(self, config: RunConfig, state: State) -> None:
         assert isinstance(config.agent, Sac) and isinstance(config.env, GymEnv)
-        state = format_1.upgrade_learned(state)
-        self.observations = ObservationCodec(rebuild_space(state["observation_space"]))
-        self.actions = ActionCodec(rebuild_space(state["action_space"]))
+        state = format_2.upgrade(format_1.upgrade_learned(state))
+        layout = Layout.from_state(state)
+        agent = config.agent.for_layout(layout)
+        self.observations = layout.observations
+        self.actions = ActionCodec(layout.action_space)
         self.masks, self.mask_width = Masks(self.observations, self.actions, config.env.observed_mask), 0
         """The length of the mask that each call needs beside the observation; 0 if it needs none."""
-        if config.env.action_mask:
+        if config.env.action_mask is not False:
+            copies = [state, *state.get("other_copies", [])]
+            self.mask_width = max(copy["env"].get("mask_width", 0) for copy in copies)
+        if config.env.action_mask and not (self.mask_width or self.masks.places):
             # Before its first episode, a run has not yet seen a mask.
-            self.mask_width = state["env"]["mask_width"] or (0 if self.masks.places else self.masks.widths[0])
+            self.mask_width = self.masks.widths[0]
         with seeded_for_building(config.seed):
-            self.actor = Actor(config.agent, self.observations, self.actions).eval()
+            self.actor = Actor(agent, self.observations, self.actions).eval()
         load_weights(self.actor, state["learner"]["actor"])
         self.actor.scaling.restore(state["scaling"])
-        self._player, self._deterministic = Player(config.agent, self.actor), config.eval.deterministic
+        self._player, self._deterministic = Player(agent, self.actor), config.eval.deterministic
         self._seed, self._calls, self._rng = config.seed, 0, stream(config.seed, "loaded policy")
         self.reset()
 
@@ -65,7 +71,7 @@ class SacPolicy:
         self._action, self._memory = self._player.act(
             [part[None] for part in parts],
             self._action,
-            np.array(reward, np.float32).reshape(1),
+            np.array(reward, np.float64).reshape(1),
             self._memory,
             noise_ba,
             moment,
@@ -76,7 +82,10 @@ class SacPolicy:
 
     def _legal(self, observation: Observation, mask: Any) -> Array | None:
         if mask is None and self.mask_width:
-            raise InputError("This policy learned with env.action_mask=true, so it needs act(observation, mask=...).")
+            raise InputError(
+                "This policy learned with its env's action masks, so it needs act(observation, mask=...), with "
+                f'{self.mask_width} flags such as info["action_mask"] or env.action_masks() gives.'
+            )
         try:
             legal = self.masks.legal(observation, mask)
         except ValueError as error:

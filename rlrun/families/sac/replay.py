@@ -32,7 +32,7 @@ class Batch:
     mask_bt: Array
     """The rows where a step to learn from starts: neither burn-in, nor a last row, nor padding."""
     legal_bta: Array | None = None
-    """The actions that were legal at each row, if the env has masks."""
+    """The actions that were legal at each row, unless all were."""
     span_b: Array | None = None
     """For n-step transitions: the env steps from one row to the other. The reward is their discounted sum."""
 
@@ -42,7 +42,7 @@ def row_type(parts: list[Part], action_size: int, state_size: int, is_masked: bo
     fields: list[tuple[Any, ...]] = [
         (f"observation{place}", part.dtype, part.shape) for place, part in enumerate(parts)
     ]
-    fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "f4"), ("state", "f4", (state_size,))]
+    fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "f8"), ("state", "f4", (state_size,))]
     legal = [("legal", "?", (action_size,))] if is_masked else []
     return np.dtype([*fields, ("position", "u4"), ("terminated", "?"), *legal], align=True)
 
@@ -58,6 +58,7 @@ class _Lane:
         self.window = config.window if isinstance(config, LstmReplay) else 1
         self.burn_in = config.history if isinstance(config, LstmReplay) else 0
         self._rows = Ring.empty(self.capacity, row)
+        self._has_masks = "legal" in (row.names or ())
         # Per sequence: its first row, the first row that it learns from, and its last row.
         self._sequences = np.zeros((self.capacity, 3), np.int64)
         self._position = self._oldest = self._next_sequence = self._steps = 0
@@ -111,9 +112,10 @@ class _Lane:
             self._steps -= last - learned
             self._oldest += 1
         self._position += 1
-        self._rows.append(
-            (*observation, action, reward, state, self._position, terminated, *([] if legal is None else [legal]))
-        )
+        row = (*observation, action, reward, state, self._position, terminated)
+        if self._has_masks:
+            row = (*row, True if legal is None else legal)
+        self._rows.append(row)
 
     @property
     def sequence_count(self) -> int:
@@ -201,8 +203,11 @@ class EpisodeReplay:
     ) -> None:
         self._lanes[copy].add(action, reward, observation, terminated, state, legal)
 
-    def sample(self, n_step: int = 1, gamma: float = 1.0) -> Batch:
-        """`batch_size` different sequences, or all of them if there are fewer. `n_step` is for single transitions."""
+    def sample(self, n_step: int = 1, gamma: float = 1.0, reward_unit: float = 1.0) -> Batch:
+        """`batch_size` different sequences, or all of them if there are fewer. `n_step` is for single transitions.
+
+        Rewards come as float32, in multiples of `reward_unit`.
+        """
         edges = [0, *accumulate(lane.sequence_count for lane in self._lanes)]
         chosen_b = self._rng.choice(edges[-1], min(self.batch_size, edges[-1]), replace=False)
         shares = [chosen_b[(chosen_b >= low) & (chosen_b < high)] - low for low, high in pairwise(edges)]
@@ -216,14 +221,15 @@ class EpisodeReplay:
         else:
             places = [(lane, np.minimum(first + offset_t, last) % lane.capacity) for lane, (first, _, last) in drawn]
             row_bt, span_b = _joined([lane.rows.slots.take(slot_bt) for lane, slot_bt in places]), None
+        is_masked = self._is_masked and not row_bt["legal"].all()
         return Batch(
             observation=[row_bt[name] for name in self._parts],
             previous_action_bta=row_bt["previous_action"],
-            previous_reward_bt=row_bt["previous_reward"],
+            previous_reward_bt=(row_bt["previous_reward"] / reward_unit).astype(np.float32),
             terminated_bt=row_bt["terminated"],
             state_btm=row_bt["state"],
             mask_bt=(first_b1 + offset_t >= learned_b1) & (first_b1 + offset_t < last_b1),
-            legal_bta=row_bt["legal"] if self._is_masked else None,
+            legal_bta=row_bt["legal"] if is_masked else None,
             span_b=span_b,
         )
 

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +15,14 @@ from rlrun.envs import masks
 from rlrun.envs.common import GYM_TIME_LIMIT
 from rlrun.envs.gym_env import layers_of, make_env
 from rlrun.envs.info import InfoReader
-from rlrun.envs.mismatch import Flaw, flaws_in
+from rlrun.envs.layout import Layout
+from rlrun.envs.mismatch import Flaw, PrecisionWatch, flaws_in
 from rlrun.envs.screen import frame_of
-from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Space, parts_of, rebuild_space
+from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, in_order_of, refuse_limitless
 
 
 class Description(NamedTuple):
-    observation_space: Space
-    action_space: Space
+    layout: Layout
     frames_per_second: float
 
 
@@ -33,9 +34,9 @@ class Seen(NamedTuple):
     terminated: bool
     is_over: bool
     legal: Array | None
-    """A flag for each discrete choice, if the env has masks."""
+    """A flag for each discrete choice, if the env gave a mask."""
     mask_width: int
-    """The length of the mask as `env.action_mask` found it."""
+    """The length of the mask that the env gives beside its observation; 0 until it has given one."""
     digest: int
     """Of the episode so far."""
     metrics: Metrics
@@ -43,38 +44,54 @@ class Seen(NamedTuple):
     """As in `InfoReader`."""
 
 
-def _standard(codec: ObservationCodec | ActionCodec) -> Space:
-    """An env's own subclass of a space may not pickle."""
-    kinds = [type(codec.space), *(type(part.space) for part in parts_of(codec.space))]
-    is_standard = all(kind.__module__.startswith("gymnasium.") for kind in kinds)
-    return codec.space if is_standard else rebuild_space(codec.description)
-
-
 class Simulator:
+    """With a `layout`, the env is read as that says, whatever the order of its own Dicts."""
+
     time_limit_advice = GYM_TIME_LIMIT
 
-    def __init__(self, config: GymEnv, purpose: str, render: bool = False) -> None:
-        self.env, self._config, self._purpose = make_env(config, render), config, purpose
+    def __init__(self, config: GymEnv, purpose: str, render: bool = False, layout: Layout | None = None) -> None:
+        self._config = config
+        self._purpose = purpose
+        self.env = make_env(config, render, purpose == "evaluation", layout.flattened if layout else None)
+        self._layers = layers_of(self.env)
         try:
-            self.observations = ObservationCodec(self.env.observation_space)
             self.actions = ActionCodec(self.env.action_space)
+            self._layout = self._read_as(layout)
             if config.action_mask and not self.actions.discrete:
                 raise InputError(f"env.action_mask=true is for discrete actions, not {self.env.action_space}.")
         except InputError:
             self.close()
             raise
-        self._masks, self.info = (
-            masks.Masks(self.observations, self.actions, config.observed_mask),
-            InfoReader(config.metrics),
-        )
-        self._layers = layers_of(self.env)
+        self.observations = self._layout.observations
+        self._masks = masks.Masks(self.observations, self.actions, config.observed_mask)
+        is_wanted = self.actions.discrete and not self._masks.places
+        self._looks_for_mask = is_wanted if config.action_mask is None else config.action_mask
+        self.info = InfoReader(config.metrics)
         self.has_time_limit = any(isinstance(layer, TimeLimit) for layer in self._layers)
         self.examining, self.is_over, self._mask_width = False, True, 0
-        self.flaws: dict[str, Flaw] = {}
+        self._flaws: dict[str, Flaw] = {}
+        self._precision = PrecisionWatch(self.observations.space)
+
+    def _read_as(self, wanted: Layout | None) -> Layout:
+        # This refuses spaces that cannot be read.
+        ObservationCodec(self.env.observation_space)
+        own = Layout.of(self._layers)
+        if self._config.literal:
+            own = Layout.literal(own.observation_space, own.action_space, own.flattened)
+        else:
+            refuse_limitless(own.action_space)
+        if wanted is None:
+            return own
+        return replace(
+            wanted,
+            observation_space=in_order_of(wanted.observation_space, own.observation_space),
+            action_space=in_order_of(wanted.action_space, own.action_space, "action"),
+            flattened=own.flattened,
+        )
 
     def describe(self) -> Description:
         speed = (getattr(self.env, "metadata", None) or {}).get("render_fps") or 30
-        return Description(_standard(self.observations), _standard(self.actions), speed)
+        return Description(self._layout, speed)
 
     def reset(self, seed: int) -> Seen:
         self._digest = 0
@@ -98,7 +115,7 @@ class Simulator:
 
     def _see(self, observation: Any, reward: float, terminated: bool, truncated: bool, info: Any) -> Seen:
         if self.examining:
-            self._examine(observation, info)
+            self._examine(observation)
         flat, parts = self.observations.encode(observation), self.observations.split(observation)
         if not math.isfinite(reward):
             raise RunError(f"The {self._purpose} env returned the reward {reward}.")
@@ -107,30 +124,31 @@ class Simulator:
         self._digest = zlib.crc32(flat.tobytes() + reward.hex().encode(), self._digest)
         self.is_over = terminated or truncated
         self.info.read(info)
-        self._legal = legal = self._read_masks(parts, info, terminated) if self._is_masked else None
+        self._legal = legal = None if terminated else self._read_masks(observation, parts, info)
         told = self._mask_width, self._digest, self.info.values, self.info.offered
         return Seen(parts, reward, terminated, self.is_over, legal, *told)
 
-    @property
-    def _is_masked(self) -> bool:
-        return self._config.action_mask or bool(self._masks.places)
-
-    def _read_masks(self, observation: Observation, info: Any, terminated: bool) -> Array:
-        """Where an episode has ended with none, every action counts as legal, so that its value is defined."""
-        mask = None
-        if self._config.action_mask and not terminated:
-            mask = masks.offered_by(self._layers, info)
-            if mask is None and not (self.is_over or self._masks.places):
-                raise SettingError(
-                    f'env.action_mask=true, but the env has no action_masks(), and its info has no "{masks.KEY}". '
-                    f"It has: {', '.join(map(str, info)) or 'nothing'}."
-                )
-        try:
-            legal = None if terminated else self._masks.legal(observation, mask)
-        except ValueError as error:
+    def _offered_mask(self, observation: Any, info: Any) -> Any:
+        mask = masks.offered_by(self._layers, info)
+        if mask is None and self._config.observed_mask:
+            mask = masks.undeclared_in(observation, self.observations.space)
+        if mask is None and self._config.action_mask and not (self.is_over or self._masks.places):
             raise SettingError(
-                f"The env's action mask {error}. {masks.OPT_OUT if mask is None else ''}".strip()
-            ) from None
+                f'env.action_mask=true, but the env has no action_masks(), and its info has no "{masks.KEY}". '
+                f"It has: {', '.join(map(str, info)) or 'nothing'}."
+            )
+        return mask
+
+    def _read_masks(self, observation: Any, parts: Observation, info: Any) -> Array | None:
+        """Where an episode has ended with none, every action counts as legal, so that its value is defined."""
+        mask = self._offered_mask(observation, info) if self._looks_for_mask else None
+        if mask is None and not self._masks.places:
+            return None
+        way_out = masks.OPT_OUT if mask is None else masks.IGNORE
+        try:
+            legal = self._masks.legal(parts, mask)
+        except ValueError as error:
+            raise SettingError(f"The env's action mask {error}. {way_out}") from None
         if mask is not None and not self._mask_width:
             self._mask_width = len(self._masks.flags(mask))
         if legal is not None and legal.any():
@@ -138,11 +156,11 @@ class Simulator:
         if not self.is_over:
             raise SettingError(
                 f"The {self._purpose} env's action mask allows no legal action, but its episode has not ended. "
-                "End the episode there, or keep one action legal."
+                f"End the episode there, or keep one action legal. {way_out}"
             )
-        return np.ones(self.actions.size, bool)
+        return None
 
-    def _examine(self, observation: Any, info: Any) -> None:
+    def _examine(self, observation: Any) -> None:
         found, given = flaws_in(self.observations, observation), self._masks
         if tuple(getattr(observation, "shape", ())) == (1, *(self.observations.space.shape or [None])):
             found["batch"] = Flaw(
@@ -150,20 +168,17 @@ class Simulator:
                 "env.wrappers=[rlrun.wrappers.BatchOfOne].",
                 False,
             )
-        inner = [layer.observation_space for layer in self._layers if hasattr(layer, "observation_space")]
-        if (
-            self.actions.discrete
-            and not self._is_masked
-            and any(masks.KEY in part.path for space in inner for part in parts_of(space))
-        ):
-            cause = "A wrapper hides it" if not given.entry_width else "env.observed_mask is false"
-            found["mask"] = Flaw(f"The env's observation has an {masks.KEY}, which is not obeyed. {cause}.", False)
-        if given.entry_width and self._config.observed_mask and not given.places:
+        is_stacked = masks.hiding_place(self._layers) is not None
+        if given.entry_width and self._config.observed_mask and not (given.places or is_stacked):
             found["mask"] = Flaw(masks.misfit(given.entry_width, self.actions.space), self.actions.discrete)
-        offers_mask = masks.KEY in (info or {}) or any(hasattr(layer, "action_masks") for layer in self._layers)
-        if offers_mask and self.actions.discrete and not self._is_masked:
-            found["mask"] = Flaw(masks.NOT_ASKED_FOR, False)
-        self.flaws = found | self.flaws | {name: flaw for name, flaw in found.items() if flaw.is_fatal}
+        fatal = {name: flaw for name, flaw in found.items() if flaw.is_fatal}
+        self._flaws = found | self._flaws | fatal
+        if not (fatal or self._config.literal):
+            self._precision.note(observation)
+
+    @property
+    def flaws(self) -> dict[str, Flaw]:
+        return self._flaws | self._precision.flaws()
 
     @property
     def offered(self) -> set[str]:

@@ -1,5 +1,7 @@
 """The inner loop of soft actor-critic: act, store, update."""
 
+from dataclasses import replace
+
 import torch
 
 from rlrun.config.envs import GymEnv
@@ -8,13 +10,15 @@ from rlrun.core.errors import InputError
 from rlrun.core.machine import keep_freed_memory
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
-from rlrun.envs.info import InfoWatch
+from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.envs.layout import Layout
 from rlrun.families.episodic import EpisodicTrainer
-from rlrun.families.sac import format_1
+from rlrun.families.sac import format_1, format_2
 from rlrun.families.sac.collection import Collector
 from rlrun.families.sac.config import Sac, TransitionReplay
 from rlrun.families.sac.episodes import Episodes, close_envs
 from rlrun.families.sac.evaluation import Evaluator
+from rlrun.families.sac.features import describe_features
 from rlrun.families.sac.limits import (
     check_evaluation_env,
     check_idle_keys,
@@ -45,35 +49,74 @@ def choose_device(name: str, work: float) -> torch.device:
 
 class SacTrainer(EpisodicTrainer):
     def __init__(self, config: RunConfig) -> None:
-        agent, buffer = config.agent, config.buffer
-        assert isinstance(agent, Sac) and isinstance(config.env, GymEnv) and isinstance(buffer, TransitionReplay)
-        self._agent = agent
-        self._envs = Episodes.open(config.env, config.seed, "training", [False] * config.env.copies)
+        assert isinstance(config.env, GymEnv)
+        self._config = config
+        self._env_config = config.env
+        self.watch = InfoWatch()
+        self.episode_columns = ["step", "return", "length", *config.env.metrics]
+        self._has_learned = False
+        self._build(None)
+
+    def _open_envs(self, layout: Layout | None) -> list[Episodes]:
+        config = self._config
+        envs = Episodes.open(self._env_config, config.seed, "training", [False] * self._env_config.copies, layout)
+        if config.device == "mps" and envs[0].layout.is_wide:
+            # That device has no float64.
+            close_envs(envs)
+            return self._open_envs(replace(envs[0].layout, is_wide=False))
+        return envs
+
+    def _build(self, layout: Layout | None) -> None:
+        """The envs and all that depends on how they are read: by `layout`, or else by their own."""
+        config = self._config
+        copies = self._env_config.copies
+        assert isinstance(config.agent, Sac) and isinstance(config.buffer, TransitionReplay)
+        self._envs = self._open_envs(layout)
         self._env = env = self._envs[0]
+        self._agent = agent = config.agent.for_layout(env.layout)
         try:
-            check_evaluation_env(config, env)
+            self._evaluation_is_masked = check_evaluation_env(config, env)
             check_networks(config, env)
             device = choose_device(config.device, work_per_update(config, env))
             # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
             torch.set_num_threads(1 if config.threads == "auto" else config.threads)
-            self._returns = SeenReturns(agent.gamma, config.env.copies)
+            self._returns = SeenReturns(agent.gamma, copies)
             self.learner = SoftActorCritic(agent, env.observations, env.actions, self._returns, config.seed, device)
-            check_replay(config, env, self.learner.actor.encoder.state_size)
+            state_size = self.learner.actor.encoder.state_size
+            check_replay(config, env, state_size)
         except BaseException:
-            close_envs(self._envs)
+            self._close_training_envs()
             raise
         keep_freed_memory()
-        self._scaling, self._player = self.learner.actor.scaling, Player(agent, self.learner.actor)
-        row = row_type(env.observations.parts, env.actions.size, self.learner.actor.encoder.state_size, env.is_masked)
-        self.replay = EpisodeReplay(buffer, row, stream(config.seed, "replay"), config.env.copies)
-        self.watch, self.episode_columns = InfoWatch(), ["step", "return", "length", *config.env.metrics]
-        self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch, self._returns)
-        self._evaluator = Evaluator(config, self._player, self.watch)
+        self._scaling = self.learner.actor.scaling
+        self._player = Player(agent, self.learner.actor)
+        row = row_type(env.observations.parts, env.actions.size, state_size, env.may_be_masked)
+        self.replay = EpisodeReplay(config.buffer, row, stream(config.seed, "replay"), copies)
+        scores = EpisodeScores(self._env_config.metrics, self._env_config.meanings)
+        self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch, self._returns, scores)
+        self._evaluator = Evaluator(config, self._player, self.watch, env.layout)
         self._learn_from = agent.steps_before_learning
+
+    @property
+    def is_masked(self) -> bool:
+        if self._evaluation_is_masked is not None:
+            return self._evaluation_is_masked
+        assert isinstance(self._evaluator, Evaluator)
+        return self._evaluator.is_masked or any(env.is_masked for env in self._envs)
+
+    @property
+    def has_learned(self) -> bool:
+        return self._has_learned
 
     def introduction(self) -> list[str]:
         check_idle_keys(self._agent, self._env.actions.discrete)
-        return []
+        layout = self._env.layout
+        lines = []
+        if self._agent.features == "auto":
+            lines.append(describe_features(self._env.observations))
+        if layout.normalizes_observations or layout.normalizes_rewards:
+            lines.append("The agent's running scales take the place of the env's normalising wrappers.")
+        return lines
 
     def advance(self, to_step: int) -> None:
         agent = self._agent
@@ -85,8 +128,10 @@ class SacTrainer(EpisodicTrainer):
                     self.update()
 
     def update(self) -> None:
-        batch = self.replay.sample(self._agent.span, self._agent.gamma)
+        self._returns.unit = self._scaling.reward_unit
+        batch = self.replay.sample(self._agent.span, self._agent.gamma, self._scaling.reward_unit)
         self.learner.update(batch)
+        self._has_learned = True
 
     def finished_episodes(self) -> list[Metrics]:
         finished, self._collector.finished = self._collector.finished, []
@@ -97,8 +142,8 @@ class SacTrainer(EpisodicTrainer):
 
     def state(self) -> State:
         return {
-            "observation_space": self._env.observations.description,
-            "action_space": self._env.actions.description,
+            **self._env.layout.state(),
+            "was_adopted": self._collector.has_policy,
             "learner": self.learner.state(),
             "scaling": self._scaling.state(),
             "returns": self._returns.state(),
@@ -110,15 +155,30 @@ class SacTrainer(EpisodicTrainer):
         }
 
     def adopt(self, state: State) -> None:
-        state = format_1.upgrade_learned(state)
+        state = format_2.upgrade(format_1.upgrade_learned(state))
+        self._take_layout(Layout.from_state(state))
+        self._collector.has_policy = True
         self.learner.adopt(state["learner"])
         self._scaling.restore(state["scaling"])
         if "returns" in state:
             self._returns.adopt(state["returns"])
 
+    def _take_layout(self, stored: Layout) -> None:
+        own = self._env.layout
+        if own.normalizes_observations and not stored.is_wide and not stored.normalizes_observations:
+            raise InputError(
+                "The stored run did not keep the statistics of NormalizeObservation, so its networks would misread "
+                "this env. Leave the wrapper out if that run had none, and else set env.literal=true."
+            )
+        if not own.reads_like(replace(stored, flattened=own.flattened | stored.flattened)):
+            self.close()
+            self._build(stored)
+
     def restore(self, state: State) -> None:
         self.adopt(state)
-        state = format_1.upgrade(state, self.replay)
+        state = format_2.upgrade(format_1.upgrade(state, self.replay))
+        self._collector.has_policy = state["was_adopted"]
+        self._has_learned = state["learner"]["updates"] > 0
         self.learner.restore_optimizers(state["learner"])
         self.replay.restore(state["replay"])
         self._collector.restore(state)
@@ -126,14 +186,20 @@ class SacTrainer(EpisodicTrainer):
             self._returns.restore(state["returns"])
         self._evaluator.restore(state["evaluator"])
         self.watch.restore(state.get("watch"))
+        self.watch.awaited = [key for key in self.watch.awaited if key not in self._env_config.meanings]
         self._learn_from = max(self._learn_from, state["learn_from"])
         if self.replay.lost:
             # Updates on the first few new steps alone would wreck what was learned.
             lacking = min(self._agent.steps_before_learning, self.replay.capacity) - len(self.replay)
             self._learn_from = max(self._learn_from, self.step + lacking)
 
+    def _close_training_envs(self) -> None:
+        envs = self._envs
+        self._envs = []
+        close_envs(envs)
+
     def close(self) -> None:
         try:
-            close_envs(self._envs)
+            self._close_training_envs()
         finally:
             self._evaluator.close()

@@ -1,0 +1,15 @@
+"""Reading a trainer's state in stored format 2, which read every observation as float32 and stored no layout."""
+
+import numpy as np
+
+from rlrun.core.types import State
+from rlrun.envs.layout import Layout
+from rlrun.envs.spaces import rebuild_space
+
+
+def upgrade(state: State) -> State:
+    if "layout" in state:
+        return state
+    layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
+    scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
+    return state | layout.state() | {"scaling": scaling, "was_adopted": False}
