@@ -305,3 +305,25 @@ def test_pictures_read_a_few_at_a_time_give_the_same_losses_and_gradients(monkey
         results.append([total, *torch.autograd.grad(total, list(learner.actor.features.parameters()))])
     assert len(sizes) > 4 and max(sizes) <= 3
     torch.testing.assert_close(*results)
+
+
+def test_adam_moves_a_strided_view_as_pytorchs_plain_one_does_and_spares_its_neighbours():
+    results = []
+    for build in (Adam, lambda parameters, lr: torch.optim.Adam(parameters, lr, foreach=False)):
+        roots, table = torch.polar(torch.ones(9), torch.arange(9.0)), torch.arange(12.0).reshape(3, 4)
+        moving = [torch.nn.Parameter(view) for view in (roots.real, table.T[:2])]
+        optimizer = build(moving, 0.1)
+        sum(parameter.sin().sum() for parameter in moving).backward()
+        optimizer.step()
+        results.append([*moving, roots.imag, table[:, 2:]])
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("line", [APART, SHARED, TINY["rnn_sac"]])
+def test_recurrent_layers_learn_in_training_mode_as_cudnn_demands(line):
+    trainer, modes = trained(line), []
+    for network in (trainer.learner.actor, trainer.learner.critics):
+        for layer in (module for module in network.modules() if isinstance(module, torch.nn.RNNBase)):
+            layer.register_forward_hook(lambda layer, *_: modes.append(layer.training))
+    trainer.update()
+    assert modes and all(modes)

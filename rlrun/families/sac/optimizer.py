@@ -1,57 +1,60 @@
-"""Gradient steps: clipping, and PyTorch's fused Adam kernel.
+"""Gradient steps: clipping, and PyTorch's fused Adam.
 
-`torch.optim.Adam` imports the compiler stack, which takes a large share of a short run, and its sorting of tensors
-at every step costs as much as the kernel.
+Adam is used in its functional form. The class imports PyTorch's compiler, which would add over a second to every run.
 """
 
 import math
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from rlrun.core.types import State
 from rlrun.families.sac.weights import as_real
 
 
 def clip_gradients(parameters: list[Tensor], limit: float | None) -> float:
-    """As `torch.nn.utils.clip_grad_norm_`, whose sorting by device costs more than the sums here. Gives the norm."""
+    """Gives the norm. `torch.nn.utils.clip_grad_norm_` takes five times as long on networks this small."""
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
-    norm = math.hypot(*torch.stack(torch._foreach_norm(gradients)).tolist())
+    norm = math.hypot(*torch.stack([torch.linalg.vector_norm(gradient) for gradient in gradients]).tolist())
     if limit is not None and norm > limit:
-        torch._foreach_mul_(gradients, limit / (norm + 1e-6))
+        for gradient in gradients:
+            gradient.mul_(limit / (norm + 1e-6))
     return norm
 
 
 class Adam:
     def __init__(self, parameters: list[Tensor], lr: float) -> None:
-        self._parameters, self._lr = parameters, lr
+        self._parameters = parameters
+        self._lr = lr
+        # The fused kernel walks memory from a tensor's start, so a strided view would overwrite its neighbours.
+        for parameter in parameters:
+            parameter.data = parameter.data.resolve_conj().resolve_neg().contiguous()
         self._slots = {
             "mean": [torch.zeros_like(as_real(parameter)) for parameter in parameters],
             "square": [torch.zeros_like(as_real(parameter)) for parameter in parameters],
             "steps": [torch.zeros((), device=parameter.device) for parameter in parameters],
         }
 
+    @torch.no_grad()
     def step(self, lr_share: float = 1.0) -> None:
-        """Apply the gradients and clear them. A frozen or unused parameter has none, and is left as it is.
-
-        Call it without gradients enabled.
-        """
+        """Apply the gradients and clear them. A frozen or unused parameter has none, and is left as it is."""
         moving = [
-            (as_real(parameter), as_real(parameter.grad), *slots)
+            (as_real(parameter), as_real(parameter.grad).contiguous(), *slots)
             for parameter, *slots in zip(self._parameters, *self._slots.values(), strict=True)
             if parameter.grad is not None
         ]
         if not moving:
             return
         parameters, gradients, means, squares, steps = map(list, zip(*moving, strict=True))
-        torch._foreach_add_(steps, 1)
-        torch._fused_adam_(
+        adam(
             parameters,
             gradients,
             means,
             squares,
             [],
             steps,
+            fused=True,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,

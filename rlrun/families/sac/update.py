@@ -83,6 +83,9 @@ class SoftActorCritic:
         self._networks = {"actor": actor, "critics": critics, "targets": self.targets, **auxiliary}
         for network in self._networks.values():
             network.to(device)
+        # cuDNN's recurrent layers refuse a backward pass in eval mode. Built-in modules act alike in both modes.
+        actor.train(not config.user_code)
+        critics.train(not config.user_code)
         self._features_learn = any(parameter.requires_grad for parameter in actor.features.parameters())
         if config.features_lr and not self._features_learn:
             raise InputError(f"agent.features_lr has no effect: agent.features={config.features} has nothing to learn.")
@@ -130,7 +133,8 @@ class SoftActorCritic:
             if self._config.unit_weights and with_actor:
                 self.actor.head.project()
                 self.critics.head.project()
-            torch._foreach_lerp_(*self._tracked, self._config.tau_for(self.actor.discrete))
+            for target, source in zip(*self._tracked, strict=True):
+                target.lerp_(source, self._config.tau_for(self.actor.discrete))
 
     def _floor_temperature(self) -> None:
         floor = self._config.min_temperature
