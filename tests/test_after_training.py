@@ -28,7 +28,8 @@ def test_any_checkpoint_reproduces_its_logged_score_after_a_move(rlrun_cli, name
     shutil.copy("moved/checkpoints/step_000000100.safetensors", "lone")
     logged = [float(row[column]) for row in rows_of("moved/metrics.csv")]
     best = (min if name == "gtd" else max)(logged)
-    for target, expected in (("moved", logged[-1]), ("lone", logged[2]), ("moved checkpoint=best", best)):
+    chosen = "moved checkpoint=best" + ("" if name == "gtd" else " eval.seed=0")
+    for target, expected in (("moved", logged[-1]), ("lone", logged[2]), (chosen, best)):
         assert printed_score(rlrun_cli(f"eval {target}")) == pytest.approx(expected, rel=1e-5)
     rlrun_cli(f"{TINY[name]} init_from=moved steps=50 hydra.run.dir=next")
     assert float(rows_of("next/metrics.csv")[0][column]) == pytest.approx(logged[-1], rel=1e-12)
@@ -41,7 +42,7 @@ def test_traces_videos_and_intervals_of_sac(rlrun_cli):
     assert trace["observations"].shape == (12 * 17, 3) and trace["states"].shape == (12 * 17, 16)
     returns = np.bincount(trace["episode"], trace["rewards"])
     low, high = stats.ttest_1samp(returns, 0).confidence_interval()
-    assert f"(95% interval {low:.4g} to {high:.4g})" in result.out
+    assert f"t interval {low:.4g} to {high:.4g}: 95%" in result.out
     policy = rlrun.load("run")
     np.testing.assert_allclose(
         [policy.act(seen) for seen in trace["observations"][:17]], trace["actions"][:17], atol=1e-5

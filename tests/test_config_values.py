@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import QUICK_ECHO, configure, rows_of, slow, stored_config, write_files
 
-from rlrun.compose.interpolation import ResolverCache, escaped, resolved
+from rlrun.compose.interpolation import ResolverCache, resolved
 from rlrun.compose.overrides import can_be_typed, plain_value, read_assignment
+from rlrun.config.tree import escaped
 from rlrun.core import lossless
 from rlrun.core.yaml_files import read_config_yaml, read_stored_yaml, write_yaml
 

@@ -1,5 +1,6 @@
 """What a run keeps of the code that made it, and the list of runs."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -8,12 +9,12 @@ from pathlib import Path
 import pytest
 from support import TINY, finish, rows_of, start, summary_of, wait_for, write_files
 
-RULE = """import rlrun, helpers.gain
+RULE = """import rlrun, helpers.gain, keys
 @rlrun.rule(alpha=0.1)
 def mine(m, t, p):
     m.w += p.alpha * helpers.gain.GAIN * (t.reward - m.w @ t.x) * t.x
 """
-MINE = "agent=rule agent.rule=own:mine runs=1 steps=10"
+MINE = "--config-dir conf agent=mine agent.rule=own:mine runs=1 steps=10"
 
 
 def git(*arguments):
@@ -23,25 +24,34 @@ def git(*arguments):
 
 def test_a_run_keeps_its_command_commit_diff_and_modules_and_warns_of_changes(monkeypatch):
     monkeypatch.setenv("API_TOKEN", "hunter2-secret")
-    write_files({"own.py": RULE, "helpers/gain.py": "GAIN = 1\n", "unused.py": "", "notes.txt": "one\n"})
+    write_files({"own.py": RULE, "helpers/gain.py": "GAIN = 1\n", "unused.py": "", ".env": "", ".gitignore": "keys.py"})
+    write_files({"keys.py": "KEY = 'hunter2'", "conf/agent/mine.yaml": "defaults: [rule, _self_]\n"})
     git("init")
     git("add", ".")
     git("commit", "-m", "Begin")
     finish(start(f"{MINE} 'label=a b' hydra.run.dir=run"))
     summary = summary_of("run")
-    assert summary["git"] == {"commit": git("rev-parse", "HEAD"), "dirty": False}
+    # It imported a module that git does not track.
+    assert summary["git"] == {"commit": git("rev-parse", "HEAD"), "dirty": True}
     assert summary["command"] == f"rlrun {MINE} 'label=a b' hydra.run.dir=run"
     kept = {path.relative_to("run/record/0").as_posix() for path in Path("run/record/0").rglob("*.*")}
     assert kept == {"code/own.py", "code/helpers/gain.py"} and Path("run/record/0/code/own.py").read_text() == RULE
-    assert not any(b"hunter2" in path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
 
     Path("helpers/gain.py").write_text("GAIN = 1  # as before\n")
+    write_files(
+        {".env": "KEY=hunter2", "unused.py": "# hunter2", "conf/agent/mine.yaml": "defaults: [rule, _self_] # new"}
+    )
     assert "helpers/gain.py" in finish(start("resume run steps=20")).err
+    version = json.loads(Path("run/record/record.json").read_text())["versions"][1]
+    assert version["other_changes"] == [".env", "unused.py"]
+    assert version["modules"]["keys.py"] == hashlib.sha256(Path("keys.py").read_bytes()).hexdigest()
+    assert "# new" in Path("run/record/1/uncommitted.diff").read_text()
     assert "+GAIN = 1  # as before" in Path("run/record/1/uncommitted.diff").read_text()
     assert Path("run/record/0/code/helpers/gain.py").read_text() == "GAIN = 1\n"
     assert summary_of("run")["git"] == summary["git"] and "from step 10" in summary_of("run")["notes"][0]
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
 
-    Path("notes.txt").write_text("many\n" * 300_000)
+    Path("helpers/gain.py").write_text("GAIN = 1\n" + "# many\n" * 200_000)
     finish(start(f"-m {MINE} alpha=0.1,0.2 hydra.sweep.dir=sweep"))
     (version,) = json.loads(Path("sweep/jobs/0/record/record.json").read_text())["versions"]
     assert version["git"]["dirty"] and version["diff_left_out"] and not list(Path("sweep").rglob("*.diff"))

@@ -21,7 +21,7 @@ _INCIDENTAL = (
     *("seed", "checkpoint.*", "log_every", "device", "threads", "import_path", "objective", "tracker"),
     *("eval.every", "eval.seed", "eval.episodes", "eval.pace", "eval.metric", "eval.maximize"),
     *("env.metrics", "env.isolate", "eval.env", "eval.env.*"),
-    *("env_set", *MACHINE_VARIABLES),
+    *("env_set", *MACHINE_VARIABLES, "code.env", "env.action_mask", "env.observed_mask"),
 )
 
 
@@ -48,13 +48,13 @@ class Run:
         return self.folder.path.parent.name == "reruns"
 
 
-def _setting_of(config: dict[str, Any], also_ignore: Sequence[str]) -> dict[str, Any]:
+def setting_values(config: dict[str, Any], also_ignore: Sequence[str]) -> dict[str, Any]:
     ignored = re.compile("|".join(map(translate, (*_INCIDENTAL, *also_ignore))))
     return {key: value for key, value in config.items() if not ignored.match(key)}
 
 
 def keys_that_differ(configs: list[dict[str, Any]], also_ignore: Sequence[str]) -> list[str]:
-    return differing_keys(*(_setting_of(config, also_ignore) for config in configs))
+    return differing_keys(*(setting_values(config, also_ignore) for config in configs))
 
 
 def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[Run]]:
@@ -65,7 +65,7 @@ def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[R
     groups: dict[str, list[Run]] = {}
     namesakes: dict[str, dict[str, dict[str, Any]]] = {}
     for run in runs:
-        setting = _setting_of(run.config, also_ignore)
+        setting = setting_values(run.config, also_ignore)
         groups.setdefault(identity := lossless.identity(setting), []).append(run)
         namesakes.setdefault(setting.get("label") or setting["agent"], {})[identity] = setting
     labelled = {}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from rlrun.analysis.runs import Run
 from rlrun.config.tree import flatten
+from rlrun.core import secrets
 from rlrun.core.errors import InputError, warn
 from rlrun.core.results import SCORES
 from rlrun.families.registry import parse_run
@@ -25,6 +26,7 @@ def _runs(folders: Folders) -> list[Run]:
     for folder in folders:
         if not isinstance(folder, str | os.PathLike):
             raise InputError(f"Each argument is one folder, not {folder!r:.80}.")
+    secrets.forget()
     paths = [Path(folder).expanduser().absolute() for folder in folders or ["outputs"]]
     for path in paths:
         if not path.exists():
@@ -38,7 +40,7 @@ def _points(run: Run) -> list[dict[str, Any]]:
     try:
         if not run.config:
             return [shared]
-        settings, config = run.folder.settings() or {}, flatten(parse_run(run.folder.stored_config()).plain())
+        settings, config = run.folder.settings() or {}, flatten(parse_run(run.folder.stored_config()).shown())
         size = max(map(len, settings.values()), default=1)
         scores = {name: values.tolist() for name, values in read_scores(run.folder, size).items() if run.complete}
     except InputError as error:

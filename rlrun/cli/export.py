@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rlrun.cli.arguments import path_and_overrides
 from rlrun.compose.overrides import as_edits
-from rlrun.compose.template import changed_config
+from rlrun.compose.template import typed_values
 from rlrun.config.schema import FilePath, Schema, parse
 from rlrun.core.terminal import pasteable
 from rlrun.families.registry import trusting
@@ -19,9 +19,9 @@ class Options(Schema):
 
 def run(arguments: list[str]) -> int:
     path, assignments = path_and_overrides("export", arguments)
-    options = parse(Options, changed_config({}, as_edits(assignments, "export"), path))
+    options = parse(Options, typed_values(as_edits(assignments, "export"), path))
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
-    config = folder.config_from(checkpoint.config)
+    config = folder.config_to_run(folder.config_at(checkpoint))
     with trusting(config, options.trust_code, "trust_code=true") as family:
         target = Path(options.out or folder.path / family.export_name)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ import threading
 from typing import NoReturn
 
 from rlrun.cli.usage import COMMANDS, usage
+from rlrun.core import secrets
 from rlrun.core.caller import COMMAND, caller, tell_caller
 from rlrun.core.errors import InputError, RunError, explain, suggest
 from rlrun.core.imports import without_collections
@@ -43,12 +44,14 @@ def _dispatch(arguments: list[str]) -> int:
 
 def command(arguments: list[str]) -> int:
     """Run one command line and give its exit status."""
+    secrets.forget()
     COMMAND.set(shlex.join(["rlrun", *arguments]))
     try:
         return _dispatch(arguments)
     except (InputError, RunError, OSError) as error:
-        print(f"error: {explain(error)}", file=sys.stderr)
-        tell_caller(error=explain(error))
+        message = secrets.scrubbed(explain(error))
+        print(f"error: {message}", file=sys.stderr)
+        tell_caller(error=message)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130

@@ -9,10 +9,11 @@ from rlrun.core.results import CONFIG, SWEEP_PLAN
 from rlrun.core.terminal import Progress
 from rlrun.run.claiming import sole_writer
 from rlrun.run.folder import RunFolder
+from rlrun.run.projects import offering_recorded_code
+from rlrun.run.repair import repair_summary
 from rlrun.run.signals import StopRequest
-from rlrun.run.stopping import has_ended, limits_of
-from rlrun.run.tracking import catch_up
-from rlrun.run.training import Training
+from rlrun.run.stopping import trains_further
+from rlrun.run.training import Training, amend_finished
 
 
 def run(arguments: list[str]) -> int:
@@ -24,14 +25,15 @@ def run(arguments: list[str]) -> int:
     folder, edits = RunFolder(path), as_edits(assignments, "resume")
     if not folder.exists():
         raise InputError(f"{path} is not the folder of a run or a sweep: it has no {CONFIG} or {SWEEP_PLAN}.")
-    with sole_writer(path), StopRequest() as stop:
+    with sole_writer(path), StopRequest() as stop, offering_recorded_code(path):
         changes = resumed_values(folder.stored_config(), edits, path)
-        config, summary = folder.config_from(folder.stored_config(), changes), folder.summary()
-        if not changes and has_ended(summary, limits_of(config)):
-            limit = summary.get("stopped_by", "steps")
-            print(f"Nothing is left to do; {config.unit if limit == 'steps' else f'stop.{limit}'}= extends the run.")
-            catch_up(folder)
-        else:
+        config = folder.config_from(folder.stored_config(), changes)
+        repair_summary(folder)
+        if trains_further(folder.summary(), config):
             with Progress(config.steps, config.unit) as progress:
                 summary = Training(stop, progress.update).resume(folder, changes)
+        else:
+            summary = amend_finished(folder, changes)
+            limit = summary.get("stopped_by", "steps")
+            print(f"Nothing is left to train; {config.unit if limit == 'steps' else f'stop.{limit}'}= extends the run.")
     return announce(folder, summary, stop)

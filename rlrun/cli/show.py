@@ -4,10 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 from rlrun.compose.composer import Composer
-from rlrun.compose.interpolation import escaped
 from rlrun.compose.overrides import Assignment
 from rlrun.compose.template import Point
-from rlrun.config.tree import put, select, texts
+from rlrun.config import variables
+from rlrun.config.tree import escaped, put, select, texts
 from rlrun.core.errors import InputError, MissingValueError, warn
 from rlrun.core.yaml_files import yaml_text
 
@@ -20,6 +20,7 @@ def _job(point: Point, resolve: bool) -> dict[str, Any]:
     except MissingValueError as error:
         warn(str(error))
         return dict(point.at("", folder) if resolve else point.values)
+    values[variables.KEY] = variables.for_storing(values)[variables.KEY]
     for route, text in [] if resolve else texts(point.values):
         if "${" in text:
             put(values, route, text)

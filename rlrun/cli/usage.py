@@ -37,7 +37,7 @@ COMMANDS = {
         "rlrun eval DIR [KEY=VALUE ...]",
         "Evaluate a run, or one checkpoint file.",
         """
-  checkpoint=latest|best   which of a run's checkpoints
+  checkpoint=latest|best   which of a run's checkpoints; the best plays fresh episodes
   eval.episodes=N  eval.seed=N  eval.deterministic=BOOL
   env.KEY=VALUE            other env options, such as env.n_evaders=60
   video=FILE.gif|FILE.mp4  film the first episode, or the first video_episodes=N

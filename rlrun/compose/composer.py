@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from rlrun.compose.interpolation import ResolverCache, escaped, unresolved
+from rlrun.compose.interpolation import ResolverCache, unresolved
 from rlrun.compose.library import BUILT_IN_PRIMARY, Library, Sources
 from rlrun.compose.overrides import GROUPS, Assignment
 from rlrun.compose.search_path import BUILT_IN
 from rlrun.compose.stored import StoredRun
 from rlrun.compose.template import Point, Template
 from rlrun.compose.tuning import PAIR, TUNED_GROUPS, Tuning
-from rlrun.config.tree import differing_keys, flatten, overlap, updated
+from rlrun.config.tree import differing_keys, escaped, flatten, overlap, updated
 from rlrun.core.caller import caller
 from rlrun.core.errors import InputError
 from rlrun.core.yaml_files import read_config_yaml
@@ -128,6 +129,20 @@ class Composer:
         copied = {name: escaped(hydra["job"]["env_set"][name]) for name in hydra["job"]["env_copy"]}
         return updated(values, {"env_set": hydra["job"]["env_set"] | copied})
 
+    def _files(self, lines: list[str]) -> tuple[list[str], list[str]]:
+        """The user's config files that `lines` choose, and the keys that those set."""
+        folders, name = self.library.sources.folders, self.library.sources.config_name
+        places = [(name, "")] if name else []
+        if folders:
+            places += [(default.config_path, default.package) for default in self.library.defaults(lines).defaults]
+        files: list[str] = []
+        keys: list[str] = []
+        for (config_path, package), folder in product(places, folders):
+            if (path := folder / f"{config_path}.yaml").is_file():
+                files.append(str(path))
+                keys += flatten(read_config_yaml(path) or {}, f"{package}." if package else "")
+        return files, keys
+
     def _tuned_files(self, found: Any) -> Tuning:
         tuning = Tuning()
         for default in found.defaults:
@@ -192,6 +207,7 @@ class Composer:
         template = Template(values, choices, {key: node for key, node in hydra.items() if key not in _HELP_TEXTS})
         template.import_folders = [str(folder) for folder in (Path.cwd(), *self.library.sources.folders)]
         template.import_folders += caller().get("folders", [])
+        template.config_files, template.chosen_keys = self._files(lines)
         if self.stored:
             keys = {item.key for item in assignments if item.is_group}
             return self._with_stored_tuning(self.stored, self.stored.template(template, keys - {PAIR}), PAIR in keys)

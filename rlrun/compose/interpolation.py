@@ -1,6 +1,5 @@
 """Filling in `${...}`."""
 
-import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +13,8 @@ from omegaconf import DictConfig, OmegaConf, base
 from omegaconf.resolvers import oc
 
 from rlrun.compose.errors import plain_errors
-from rlrun.config.tree import select, texts, with_texts
+from rlrun.config.tree import Route, at, put, select, texts, updated
+from rlrun.config.variables import KEY, Secret, secrets_in
 from rlrun.core.lossless import identity
 from rlrun.families.registry import FAMILIES
 
@@ -44,6 +44,11 @@ class ResolverCache:
             self.answers[question] = function(*arguments)
         return self.answers[question]
 
+    @property
+    def has_met_secrets(self) -> bool:
+        sources = [answer for question, answer in self.answers.items() if question.startswith("init_from ")]
+        return any(question.startswith("oc.env ") for question in self.answers) or any(one[KEY] for one in sources)
+
     def absolute(self, path: str) -> str:
         return str(self.ask("path", lambda text: str(Path(text).expanduser().absolute()), path))
 
@@ -57,11 +62,6 @@ class ResolverCache:
         own = {f"rlrun.{name}": function for family in FAMILIES.values() for name, function in family.resolvers.items()}
         asking = {name: remembered(name, function) for name, function in (own | {"now": self._now.strftime}).items()}
         return asking | {"oc.env": variable}
-
-
-def escaped(tree: Any) -> Any:
-    """What resolves to `tree`, even where its text looks like an interpolation."""
-    return with_texts(tree, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
 
 
 def interpolations(tree: Any) -> str:
@@ -100,3 +100,41 @@ def resolved(tree: dict[str, Any], key: str, outside: ResolverCache, variables: 
     with plain_errors(), _resolving_with(outside.resolvers(variables or {}) | {"hydra": _from_hydra}):
         config = OmegaConf.create({name: value for name, value in tree.items() if name != "hydra" or reads_hydra})
         return _plain(OmegaConf.select(config, key)) if key else {name: _plain(config[name]) for name in wanted}
+
+
+def traced_to_variables(tree: dict[str, Any], outside: ResolverCache, env_set: Mapping[str, str]) -> list[Secret]:
+    """The interpolations in `tree` that read an environment variable, by themselves or through other values."""
+    known = secrets_in({KEY: tree.get(KEY, []), "env_set": env_set})
+    if not (known or "oc.env" in interpolations(tree)):
+        return []
+    resolvers = outside.resolvers(env_set)
+    read: dict[str, str] = {}
+
+    def variable(name: str, *default: Any) -> Any:
+        value = resolvers["oc.env"](name, *default)
+        if value is not None and [value] != list(map(str, default)):
+            read[name] = value
+        return value
+
+    def secret(place: int, value: Any) -> Any:
+        read.update(known[place].variables)
+        return value
+
+    spied = updated(tree, {})
+    for place, one in enumerate(known):
+        if (held := at(tree, one.route)) is not None:
+            spied[f"secret{place}"] = held
+            put(spied, one.route, f"${{rlrun.secret:{place},${{secret{place}}}}}")
+    open_texts: list[tuple[Route, str]] = [(route, text) for route, text in texts(tree) if "${" in text]
+    found = []
+    with (
+        plain_errors(),
+        _resolving_with(resolvers | {"hydra": _from_hydra, "oc.env": variable, "rlrun.secret": secret}),
+    ):
+        config = OmegaConf.create(spied)
+        for route, text in open_texts:
+            if route[0] not in ("hydra", "env_set", KEY):
+                read.clear()
+                _plain(at(config, route))
+                found += [Secret(route=list(route), text=text, variables=read)] if read else []
+    return found

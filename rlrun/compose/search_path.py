@@ -12,6 +12,7 @@ from hydra.core.config_store import ConfigStore
 
 from rlrun.compose import internals
 from rlrun.compose.source import UserConfigSource
+from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
 from rlrun.core.imports import extend_import_path
@@ -33,7 +34,7 @@ def _store_schemas() -> None:
     store = ConfigStore.instance()
     # Hydra would copy the whole store for each composition, though it also copies each config that it takes from it.
     type(store).__deepcopy__ = lambda self, _: self  # type: ignore[attr-defined]
-    run = {key: value for key, value in RunConfig.defaults().items() if key not in KINDS}
+    run = {key: value for key, value in RunConfig.defaults().items() if key not in (*KINDS, variables.KEY)}
     store.store(group="schema", name="run", node=run)
     for group, schemas in KINDS.items():
         for kind, schema in schemas.items():

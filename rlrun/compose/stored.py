@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.compose.interpolation import escaped
 from rlrun.compose.overrides import Assignment, value_text
 from rlrun.compose.template import Template
 from rlrun.compose.tuning import PAIR
-from rlrun.config.tree import put, updated
+from rlrun.config import variables
+from rlrun.config.tree import escaped, put, updated
 from rlrun.core.errors import InputError
 from rlrun.core.results import SWEEP_PLAN
 from rlrun.families.registry import FAMILIES, KINDS, family_of_kind, parse_run, upgraded
@@ -26,8 +26,8 @@ class StoredRun:
             stored = folder.stored_config()
         else:
             checkpoint, folder = open_checkpoint(path)
-            stored = checkpoint.config
-        config, self._settings = parse_run(upgraded(stored)), folder.settings() or {}
+            stored = folder.values_in(checkpoint)
+        config, self._settings = folder.config_to_run(parse_run(upgraded(stored))), folder.settings() or {}
         self._values = updated(escaped(config.plain()), {f"agent.{key}": None for key in config.agent.derived_keys})
         for route, text in folder.followers():
             put(self._values, route, text)
@@ -66,11 +66,15 @@ class StoredRun:
             values = values | {
                 key: fresh.values[key] for key in ("steps", "episodes", "runs", "eval", "checkpoint", "log_every")
             }
+        secrets = [entry for entry in values[variables.KEY] if entry["route"][0] not in replaced]
+        # The networks' keys were settled when the stored run began.
+        is_settled = values["init_from"] and "agent" not in replaced
         choices = self.choices | {group: fresh.choices[group] for group in replaced}
         return replace(
             fresh,
             hydra=updated(fresh.hydra, {"runtime.choices": choices}),
-            values=values | {group: fresh.values[group] for group in replaced},
+            values=values | {group: fresh.values[group] for group in replaced} | {variables.KEY: secrets},
+            chosen_keys=["agent"] if is_settled else fresh.chosen_keys,
             choices=choices,
             copies={} if "env" in replaced else self._copies,
         )

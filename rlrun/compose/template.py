@@ -5,21 +5,24 @@ A lone run, a sweep's point, a trial and a rerun differ only in where their temp
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rlrun.compose.interpolation import ResolverCache, escaped, interpolations, resolved
-from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit
+from rlrun.compose.interpolation import ResolverCache, interpolations, resolved, traced_to_variables
+from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit, value_text
+from rlrun.compose.starting import with_networks_of
 from rlrun.compose.tuning import PAIR, Tuning
+from rlrun.config import variables
 from rlrun.config.groups import EnvConfig
 from rlrun.config.run import RunConfig
-from rlrun.config.tree import flatten, merged, overlap, put, select, texts, updated
+from rlrun.config.tree import at, differing_keys, escaped, flatten, merged, overlap, select, texts, updated
 from rlrun.core.errors import InputError, MissingValueError
+from rlrun.core.secrets import public_override, remember
 from rlrun.families.registry import KINDS, completed_agent, parse_run
-from rlrun.run.origin import FOLDER, SEED, Origin
+from rlrun.run.origin import FOLDER, JOB, SEED, Follower, Origin
+from rlrun.run.saved import starting_agent
 
 
 @dataclass
@@ -35,12 +38,15 @@ class Template:
     """For a stored run's config, its copy of each input file, by key."""
     import_folders: list[str] = field(default_factory=list)
     """Where workers, and later commands, find modules beside the user."""
+    config_files: list[str] = field(default_factory=list)
+    chosen_keys: list[str] = field(default_factory=list)
+    """Those that the user's own files set, which `init_from` leaves as they are."""
 
 
 def override_dirname(hydra: dict[str, Any], lines: Sequence[str]) -> str:
     style = select(hydra, "job.config.override_dirname") or {}
     excluded = {ALIASES.get(key, key) for key in style.get("exclude_keys", [])}
-    kept = sorted(line for line in lines if line.partition("=")[0].lstrip("+~") not in excluded)
+    kept = sorted(public_override(line) for line in lines if line.partition("=")[0].lstrip("+~") not in excluded)
     return str(style.get("item_sep", ",")).join(kept).replace("=", style.get("kv_sep", "="))
 
 
@@ -58,10 +64,11 @@ class Point:
         """`groups` are the overrides that chose the template; `job` is what a sweep adds to Hydra's node."""
         self._template, self._edits, self._outside = template, edits, outside
         self.overrides = [*groups, *(edit.line for edit in edits)]
-        facts = {"overrides.task": self.overrides, "runtime.output_dir": "", **(job or {})}
+        facts = {"overrides.task": list(map(public_override, self.overrides)), "runtime.output_dir": "", **(job or {})}
         facts.setdefault("job.override_dirname", override_dirname(template.hydra, self.overrides))
         self.hydra = updated(template.hydra, escaped(facts) | {"job.env_set": "${env_set}"})
         self.values = self._edited(template.values)
+        self._adopted_keys: list[str] = []
         self.off_task = template.tuning.off_task(self.at("env")) if template.tuning.env else []
         """The env's keys that differ from what the tuned pair was tuned on."""
         if self.left_out:
@@ -73,15 +80,33 @@ class Point:
         follows = [("steps", "${episodes}")] if dict(changes).get("episodes") is not None else []
         return updated(values, follows + changes)
 
+    def _tree(self, values: dict[str, Any], folder: str, **in_hydra: Any) -> dict[str, Any]:
+        return values | {"hydra": merged(self.hydra, escaped({"runtime": {"output_dir": folder}} | in_hydra))}
+
+    def _env_set(self, tree: dict[str, Any]) -> dict[str, str]:
+        given = resolved(tree, "env_set", self._outside)
+        return {str(name): str(text) for name, text in given.items()} if isinstance(given, dict) else {}
+
     def _resolved(self, values: dict[str, Any], key: str, folder: str, **in_hydra: Any) -> Any:
         named_folder = {"run": {"dir": folder}} if folder and key != "hydra" else {}
-        tree = values | {
-            "hydra": merged(self.hydra, escaped({"runtime": {"output_dir": folder}} | named_folder | in_hydra))
-        }
-        variables = resolved(tree, "env_set", self._outside)
-        named = {str(name): str(text) for name, text in variables.items()} if isinstance(variables, dict) else {}
-        found = variables if key == "env_set" else resolved(tree, key, self._outside, named)
-        return found | {"env_set": variables} if variables and not key else found
+        tree = self._tree(values, folder, **named_folder, **in_hydra)
+        given = resolved(tree, "env_set", self._outside)
+        found = given if key == "env_set" else resolved(tree, key, self._outside, self._env_set(tree))
+        return found | {"env_set": given} if given and not key else found
+
+    def _secrets(self, values: dict[str, Any], folder: Path | str) -> list[dict[str, Any]]:
+        """Of the resolved `values`: a stored run's that no edit has replaced, and any that are read now."""
+        stored = [variables.Secret(**entry) for entry in values.get(variables.KEY) or []]
+        kept = [secret for secret in stored if not any(_sets(edit, secret.key) for edit in self._edits)]
+        tree = self._tree(self.values | {variables.KEY: [secret.plain() for secret in kept]}, str(folder))
+        found = {secret.key: secret for secret in traced_to_variables(tree, self._outside, self._env_set(tree))}
+        for secret in found.values():
+            remember(secret.variables)
+        return [secret.plain() for secret in (found | {secret.key: secret for secret in kept}).values()]
+
+    def all_values(self, folder: Path | str) -> dict[str, Any]:
+        values = self.at("", folder)
+        return dict(values | {variables.KEY: self._secrets(values, folder)})
 
     def at(self, key: str, folder: Path | str = "") -> Any:
         """The resolved value of one key, which may be Hydra's."""
@@ -103,7 +128,7 @@ class Point:
         return Path(self._outside.absolute(str(name))), "${now:" in str(select({"hydra": self.hydra}, key))
 
     def config(self, folder: Path | str = "") -> RunConfig:
-        values = self.at("", folder)
+        values = self.all_values(folder)
         for route, text in texts(values):
             if text == "???":
                 key = ".".join(map(str, route))
@@ -115,7 +140,17 @@ class Point:
         whole: dict[str, Any] = {key: self._outside.absolute(path) for key, path in paths.items()}
         whole["import_path"] = self._import_path(values.get("import_path"))
         values = updated(values, whole)
-        return parse_run(values | {"agent": completed_agent(values.get("agent"), whole["import_path"])})
+        if isinstance(values.get("init_from"), str):
+            values = self._with_stored_networks(values)
+        config = parse_run(values | {"agent": completed_agent(values.get("agent"), whole["import_path"])})
+        return variables_narrowed(config)
+
+    def _with_stored_networks(self, values: dict[str, Any]) -> dict[str, Any]:
+        chosen = [*self._template.chosen_keys, *(leaf for edit in self._edits for leaf in edit.leaves)]
+        source = self._outside.ask("init_from", starting_agent, values["init_from"])
+        completed = with_networks_of(source, values, chosen)
+        self._adopted_keys = differing_keys(flatten(completed["agent"], "agent."), flatten(values["agent"], "agent."))
+        return completed
 
     def _import_path(self, given: Any) -> Any:
         if not isinstance(folders := given or [], list):
@@ -130,23 +165,22 @@ class Point:
         completed = completed_agent(agent, self._import_path(self.at("import_path")))
         return {key: value for key, value in completed.items() if agent.get(key) is None}
 
-    def _followers(self, config: RunConfig) -> list[tuple[list[Any], str]]:
-        """Found by resolving again with marks for the seed and the folder."""
-        if not (self.reads_folder or "seed" in interpolations(self.values)):
+    def _followers(self, config: RunConfig, job: dict[str, str]) -> list[Follower]:
+        """Found by resolving again with marks for the seed, the folder, and these of the `job`'s facts."""
+        if not (self.reads_folder or re.search("seed|job", interpolations(self.values))):
             return []
-        followers, stored = [], config.plain()
-        with suppress(InputError):
-            marked = self._resolved(self.values | {"seed": "\0s"}, "", "\0f", sweep={"dir": "\0d", "subdir": "\0u"})
-            for route, marks in texts(marked):
-                text = marks.replace("\0d/\0u", "\0f")
-                if (
-                    set(re.findall("\0.", text)) in ({"\0s"}, {"\0f"}, {"\0s", "\0f"})
-                    and route != ("seed",)
-                    and ".".join(map(str, route)) not in FILE_KEYS
-                ):
-                    with suppress(LookupError, TypeError):
-                        put(stored, route, text)
-                        followers.append((list(route), escaped(text).replace("\0s", SEED).replace("\0f", FOLDER)))
+        try:
+            places = {"dir": "\0d", "subdir": "\0u"}
+            marked = self._resolved(self.values | {"seed": "\0s"}, "", "\0f", sweep=places, job=job)
+        except InputError:
+            return []
+        followers = []
+        for route, marks in texts(marked):
+            text = escaped(marks).replace("\0d/\0u", FOLDER).replace("\0f", FOLDER).replace("\0s", SEED)
+            text = text.replace("\0u", JOB).replace("\0j", JOB) if job else text
+            is_follower = "\0" in marks and "\0" not in text and route != ("seed",)
+            if is_follower and at(config.plain(), route) is not None:
+                followers.append((list(route), text))
         return followers
 
     def origin(self, config: RunConfig) -> Origin:
@@ -156,20 +190,45 @@ class Point:
             if not any(_sets(edit, key) for edit in self._edits)
         }
         sources = {key: Path(copies.get(key, path)) for key, path in config.input_files().items()}
-        return Origin(self.overrides, self._template.choices, sources, self._followers(config))
+        followers = [(route, text) for route, text in self._followers(config, {}) if _key(route) not in FILE_KEYS]
+        job = {"num": "\0j", "id": "\0j", "override_dirname": "\0j"}
+        per_run = [one for one in self._followers(config, job) if _key(one[0]) not in config.input_files()]
+        return Origin(self.overrides, self._template.choices, sources, followers, per_run, self._template.config_files)
 
     def tuning_notes(self, config: RunConfig) -> list[str]:
-        return self._template.tuning.notes(self.off_task, self._edits, config)
+        adopted = [Edit(key, None, "") for key in self._adopted_keys]
+        notes = self._template.tuning.notes(self.off_task, [*self._edits, *adopted], config)
+        shown = flatten(config.shown())
+        words = [f"{key}={value_text(shown[key])}" for key in self._adopted_keys if key in shown]
+        return notes + ([f"From init_from: {' '.join(words)}"] if words else [])
+
+
+def _key(route: list[Any]) -> str:
+    return ".".join(map(str, route))
+
+
+def variables_narrowed(config: RunConfig) -> RunConfig:
+    """Only validation tells which values are text."""
+    return config.model_copy(update={variables.KEY: variables.worth_hiding(config.plain(), config.from_variables)})
 
 
 def _sets(edit: Edit, key: str) -> bool:
     return any(overlap(leaf, key) for leaf in edit.leaves)
 
 
-def changed_config(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> dict[str, Any]:
-    """A stored config with edits made and resolved."""
+def _point_from(stored: dict[str, Any], edits: Sequence[Edit]) -> Point:
     template = Template(escaped(stored), {}, {"runtime": {"cwd": escaped(str(Path.cwd()))}})
-    return dict(Point(template, edits, ResolverCache()).at("", folder))
+    return Point(template, edits, ResolverCache())
+
+
+def typed_values(edits: Sequence[Edit], folder: Path) -> dict[str, Any]:
+    """A command's own options, resolved."""
+    return dict(_point_from({}, edits).at("", folder))
+
+
+def changed_config(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> RunConfig:
+    """A stored config with edits made and resolved."""
+    return variables_narrowed(parse_run(_point_from(stored, edits).all_values(folder)))
 
 
 def resumed_values(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> dict[str, Any]:
@@ -177,8 +236,10 @@ def resumed_values(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) 
     for edit in edits:
         if edit.key.startswith("~"):
             raise InputError(f"{edit.key[1:]} cannot be removed in `rlrun resume`. Give it a value.")
-    values = parse_run(changed_config(stored, edits, folder)).plain()
+    values = changed_config(stored, edits, folder).plain()
     keys = [key for edit in edits for key in edit.leaves]
+    if values[variables.KEY] != stored.get(variables.KEY, []):
+        keys.append(variables.KEY)
     if (values["episodes"] is None) != (stored.get("episodes") is None):
         raise InputError("A run cannot change between a budget in steps and one in episodes.")
     return {key: select(values, key) for key in keys + (["steps"] if "episodes" in keys else [])}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator
 
+from rlrun.config import variables
 from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
 from rlrun.config.schema import Count, FilePath, Natural, Positive, Real, Schema, parse
 from rlrun.config.tree import flatten, merged
@@ -86,6 +87,12 @@ class RunConfig(Schema):
     """Folders searched for users' own modules, after the installed packages."""
     env_set: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], _Variable] = Field(default={})
     """Environment variables, set whenever the run's env or trainer is built: `hydra.job.env_set`."""
+    from_variables: list[variables.Secret] = Field(default=[])
+    """Filled in: the values that came from environment variables, which no file outside `.hydra/` may hold."""
+
+    def shown(self) -> dict[str, Any]:
+        """For tables, figures and messages."""
+        return variables.for_showing(self.plain())
 
     @property
     def unit(self) -> str:

@@ -1,6 +1,7 @@
 """Nested configs, addressed by dotted keys. A part of a key may be a list's index, or a key that is not text."""
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -56,6 +57,21 @@ def with_texts(tree: Any, change: Callable[[str], str] = str) -> Any:
     if isinstance(tree, list | tuple):
         return [with_texts(value, change) for value in tree]
     return change(tree) if isinstance(tree, str) else tree
+
+
+def escaped(tree: Any) -> Any:
+    """What resolves to `tree`, even where its text looks like an interpolation."""
+    return with_texts(tree, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+
+
+def at(tree: Any, route: Iterable[Any]) -> Any:
+    """None if it is not there."""
+    try:
+        for key in route:
+            tree = tree[key]
+    except (LookupError, TypeError):
+        return None
+    return tree
 
 
 def put(tree: Any, route: Iterable[Any], value: Any) -> None:

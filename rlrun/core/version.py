@@ -1,3 +1,3 @@
 """The version, where any layer may import it."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -1,9 +1,10 @@
 """Every family, and the way from plain values to a checked config and its trainer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
+from rlrun.config import variables
 from rlrun.config.groups import NoBuffer
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema, parse
@@ -84,6 +85,7 @@ def parse_run(values: Mapping[str, Any]) -> RunConfig:
         raise missing[0]
     if config.stop.target is not None and config.eval_mode == "off":
         raise InputError("stop.target needs evaluations, but they are off.")
+    variables.remember(config.plain())
     family_of(config).refuse_conflicts(config)
     return config
 
@@ -103,10 +105,15 @@ def _hint_at_other_agents(agent: Any) -> None:
 
 
 @contextmanager
-def running(config: RunConfig) -> Iterator[Family]:
-    """The family, ready to import the code that `config` names, and with its environment variables set."""
+def running(config: RunConfig, needed: Sequence[str] = (*KINDS, "eval", "env_set")) -> Iterator[Family]:
+    """The family, ready to import the code that `config` names, and with its environment variables set.
+
+    Values under the `needed` keys must not still be waiting for a variable.
+    """
+    variables.refuse_missing(config.plain(), needed)
     extend_import_path(config.import_path)
-    with variables_set(config.env_set):
+    absent = {secret.key for secret in variables.missing(config.plain())}
+    with variables_set({name: value for name, value in config.env_set.items() if f"env_set.{name}" not in absent}):
         yield family_of(config)
 
 
@@ -120,7 +127,7 @@ def trusting(config: RunConfig, trust_code: bool, how: str) -> AbstractContextMa
             f"This policy needs code that the run names: {', '.join(named)}. Importing that runs it. "
             f"If you trust the run, add {how}."
         )
-    return running(config)
+    return running(config, needed=["agent"])
 
 
 @contextmanager

@@ -5,15 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.analysis.runs import Run
+from rlrun.analysis.runs import Run, setting_values
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
+from rlrun.core.lossless import identity
 from rlrun.core.results import SWEEP_PLAN
 from rlrun.report.tasks import Task, describe, titles
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
 
 Found = tuple[Run, Task | None]
+
+
+def _under(flat: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {key: value for key, value in flat.items() if key.startswith(prefix)}
 
 
 def _load(path: Path, name: str) -> Found:
@@ -48,6 +53,45 @@ def _walk(path: Path, name: str) -> Iterator[Found]:
             yield _load(run, Path(name, run.relative_to(path)).as_posix())
 
 
+def _place_unstarted(runs: dict[Path, Found]) -> None:
+    """A seed that failed or waits before its start has recorded no code. It still counts against its setting."""
+
+    def configured(run: Run) -> str:
+        return identity(setting_values(run.config, ["code.*"]) | {"eval.env": _under(run.config, "eval.env")})
+
+    started = {configured(run): (run, task) for run, task in runs.values() if "metric" in run.summary}
+    for path, (run, _) in runs.items():
+        if run.config and "metric" not in run.summary and configured(run) in started:
+            fellow, task = started[configured(run)]
+            run.config |= _under(fellow.config, "code.")
+            runs[path] = run, task
+
+
+def _source_setting(init_from: str) -> str:
+    """What a run started from, whatever that run's seed. If it is gone, only its path is known."""
+    path = Path(init_from)
+    is_checkpoint = path.parent.name == "checkpoints"
+    run, task = _load(path.parent.parent if is_checkpoint else path, "")
+    if not (run.config and task):
+        return init_from
+    return identity([setting_values(run.config, []), task.identity, path.name if is_checkpoint else ""])
+
+
+def _join_warm_starts(runs: list[Run]) -> None:
+    """Seeds that each start from their own seed of one earlier setting are one setting too."""
+    sources = {path: _source_setting(path) for path in {run.config["init_from"] for run in runs}}
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        setting = setting_values(run.config, []) | {"init_from": sources[run.config["init_from"]]}
+        groups.setdefault(identity(setting), []).append(run)
+    for group in groups.values():
+        pairs = {(run.config["seed"], run.config["init_from"]) for run in group}
+        seeds, paths = map(set, zip(*pairs, strict=True))
+        if len(pairs) == len(seeds) == len(paths) > 1:
+            for run in group:
+                run.config["init_from"] = f"{min(paths)} and its fellow seeds"
+
+
 def find_runs(paths: Sequence[Path]) -> list[Run]:
     """Each path is a run, a sweep, or a folder of those."""
     runs: dict[Path, Found] = {}
@@ -58,5 +102,7 @@ def find_runs(paths: Sequence[Path]) -> list[Run]:
             raise InputError(f"{path} holds no run or sweep.")
         for run, task in found:
             runs.setdefault(run.folder.path.resolve(), (run, task))
+    _place_unstarted(runs)
+    _join_warm_starts([run for run, _ in runs.values() if run.config.get("init_from")])
     named = titles(task for _, task in runs.values() if task)
     return [replace(run, task=named[task]) if task else run for run, task in runs.values()]

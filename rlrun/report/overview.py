@@ -55,7 +55,7 @@ def _score(summary: dict[str, Any], config: dict[str, Any]) -> str:
 
 def _describe_run(line: _Line) -> None:
     folder = RunFolder(line.path)
-    summary, line.config, choices = folder.summary(), flatten(folder.stored_config()), folder.choices()
+    summary, line.config, choices = folder.summary(), flatten(folder.shown_config()), folder.choices()
     line.words = [f"{group}={choices.get(group, line.config.get(f'{group}.kind'))}" for group in ("agent", "env")]
     line.words += [f"env.id={name}" for name in [line.config.pop("env.id", None)] if name]
     line.status, line.score = folder.status(summary), _score(summary, line.config)
@@ -69,7 +69,7 @@ def _describe_sweep(line: _Line) -> None:
     unfinished = "killed" if counts["killed"] else "failed" if counts["failed"] + done == len(jobs) else "interrupted"
     is_running = has_writer(line.path) or counts["running"]
     line.status = "running" if is_running else "finished" if done == len(jobs) else unfinished
-    config, keys = flatten(first.stored_config()) if first else {}, plan.get("keys", [])
+    config, keys = flatten(first.shown_config()) if first else {}, plan.get("keys", [])
     fixed = [
         f"{group}={name}"
         for group, name in (first.choices() if first else {}).items()

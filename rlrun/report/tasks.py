@@ -9,11 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.analysis.runs import short
-from rlrun.config.tree import differing_keys, flatten, put, select
+from rlrun.config import variables
+from rlrun.config.envs import OutsideEnv
+from rlrun.config.run import RunConfig
+from rlrun.config.tree import differing_keys, flatten, put, select, texts
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
+from rlrun.core.secrets import numbered
 from rlrun.families.registry import FAMILIES, parse_run
+from rlrun.run.checkpoints import read_checkpoint
 from rlrun.run.folder import RunFolder
+from rlrun.run.record import Record
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def _content_name(family: str, key: str, path: Path) -> str:
         with path.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
-        return str(path)
+        return numbered("a missing file", path)
     return "#" + _digest(_File(family, key.rpartition(".")[2], checksum, path))[:12]
 
 
@@ -65,20 +71,42 @@ def _file_name(folder: RunFolder, path: str) -> str:
     return Path(typed[-1] if typed and Path(path).match("inputs/path.*") else path).name
 
 
+def _is_masked(folder: RunFolder, config: RunConfig) -> bool:
+    summary = folder.summary()
+    if "masked" in summary or not isinstance(config.eval_env, OutsideEnv):
+        return bool(summary.get("masked"))
+    # Before format 3, only the stored observation space tells of a mask in the observation.
+    if config.eval_env.observed_mask and summary.get("format") == 2 and folder.checkpoints.periodic():
+        with suppress(InputError):
+            state = read_checkpoint(folder.checkpoints.periodic()[-1]).trainer
+            if any(text == "action_mask" for _, text in texts(state)):
+                return True
+    return bool(config.eval_env.action_mask)
+
+
 def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
-    """A run's config, flat and fit to be compared with others, and its task."""
+    """A run's config, flat, without secrets and fit to be compared with others; and its task."""
     stored, choices = folder.stored_config(), folder.choices()
     config = parse_run(stored)
-    values, original = config.plain(), config.input_files().get("env.path")
-    for route, text in folder.followers():
+    values = config.plain()
+    for route, text in folder.per_run():
         put(values, route, text)
+    values = variables.for_showing(values)
+    original = values["env"].get("path") if "env.path" in config.input_files() else None
     for key, path in folder.config_from(stored).input_files().items():
         put(values, key.split("."), _content_name(config.env.family, key, Path(path)))
     values = _whole(values)
-    task, group = config.task_values(values), choices.get("env", config.env.kind)
+    code = Record(folder.path).identity(config)
+    task = config.task_values(values)
+    if "env" in code:
+        task["code"] = f"#{code['env']}"
+    if _is_masked(folder, config):
+        task["masked"] = True
+    group = choices.get("env", config.env.kind)
     registered = select(values, "env.id") if group == config.env.kind else None
     name = str(registered or (original and _file_name(folder, original)) or group)
-    return flatten(values) | {"agent": choices.get("agent", config.agent.kind)}, Task(identity(task), name, task)
+    flat = flatten(values) | {f"code.{part}": f"#{fingerprint}" for part, fingerprint in code.items()}
+    return flat | {"agent": choices.get("agent", config.agent.kind)}, Task(identity(task), name, task)
 
 
 def titles(tasks: Iterable[Task]) -> dict[Task, str]:

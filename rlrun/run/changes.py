@@ -9,7 +9,6 @@ from rlrun.core.environment import MACHINE_VARIABLES
 from rlrun.core.errors import InputError
 
 _ANYWHERE = ("eval.episodes", "eval.seed", "eval.deterministic", "device", "threads", "import_path")
-# What an evaluation measures stays, since the best checkpoint was chosen by it.
 ON_RESUME = (
     *(
         "steps",
@@ -25,14 +24,34 @@ ON_RESUME = (
     ),
     *(*_ANYWHERE, "env.isolate", "eval.env.isolate"),
 )
+MEASURING = ("eval.episodes", "eval.seed", "eval.deterministic", "eval.mode")
+"""With another value of one of these, an evaluation's score cannot be compared with earlier ones."""
 ON_EVAL = ("env.*", "eval.env.*", "env_set.*", *_ANYWHERE)
 
 
 def refuse_changes(before: RunConfig, after: RunConfig, allowed: Sequence[str], command: str) -> None:
-    old, new = flatten(before.plain()), flatten(after.plain())
+    old, new = flatten(before.shown()), flatten(after.shown())
     for key in differing_keys(new, old):
         if not any(fnmatchcase(key, pattern) for pattern in (*allowed, *MACHINE_VARIABLES)):
             raise InputError(
                 f"{key} cannot change in `rlrun {command}`: the run has {key}={old.get(key)}. "
                 f"These can: {', '.join(allowed)}. A new run can start from this one's weights with init_from=."
             )
+
+
+def changes_to_evaluation(before: RunConfig, after: RunConfig) -> list[str]:
+    def measuring(config: RunConfig) -> dict[str, object]:
+        # Turning evaluation off makes no new score.
+        mode = before.eval_mode if after.eval_mode == "off" else config.eval_mode
+        return flatten(config.plain()) | {"eval.seed": config.eval_seed, "eval.mode": mode}
+
+    return [key for key in differing_keys(measuring(before), measuring(after)) if key in MEASURING]
+
+
+def refuse_new_evaluation(before: RunConfig, after: RunConfig) -> None:
+    """For a finished run that is not being extended."""
+    if keys := changes_to_evaluation(before, after):
+        raise InputError(
+            f"{keys[0]} would not change the scores of a run that has finished. "
+            f"Use it with `rlrun eval`, or extend the run with {after.unit}=."
+        )

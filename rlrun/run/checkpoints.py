@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from rlrun.core.files import replacing
 from rlrun.core.types import Array, Metrics, State
 from rlrun.run.journal import Journal, Losses, StoredRing
 
-FORMAT = 2
+FORMAT = 3
 _DOCUMENT, _ARRAY, _SUFFIX = "document", "$array", ".safetensors"
 
 
@@ -39,6 +40,9 @@ class Checkpoint:
     """What a resume has had to do without."""
     episodes: int = 0
     """The rows that episodes.csv had at this step."""
+    comparable_from: int = 0
+    """As in `Evaluations`."""
+    is_best: bool = False
 
 
 def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:
@@ -110,6 +114,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
         if _digest(arrays) != header["sha256"]:
             raise ValueError("its checksum does not match")
         found = Checkpoint(**json.loads(arrays[_DOCUMENT].tobytes(), object_hook=lambda node: _put_back(node, arrays)))
+        if int(header["rlrun_format"]) < 3:
+            found.is_best = "best" in path.stem
         return found if header["rlrun_format"] == "1" else replace(found, config=lossless.decode(found.config))
     except InputError:
         raise
@@ -141,6 +147,21 @@ class Checkpoints:
         """Oldest first."""
         return sorted(self.folder.glob(f"step_*{_SUFFIX}"), key=_step_of)
 
+    def at(self, step: int) -> Checkpoint | None:
+        """None unless there is a whole one."""
+        for path in self.periodic():
+            if _step_of(path) == step:
+                with suppress(DamagedCheckpointError):
+                    return read_checkpoint(path)
+        return None
+
+    def retire_best(self, step: int) -> None:
+        """Keep what an earlier evaluation chose, before another chooses anew."""
+        retired = self.folder / f"best_until_{step}{_SUFFIX}"
+        if self.best.exists() and not retired.exists():
+            with replacing(retired) as partial:
+                shutil.copyfile(self.best, partial)
+
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
         write_checkpoint(self.folder / f"step_{checkpoint.step:09d}{_SUFFIX}", checkpoint)
         for old in self.periodic()[:-keep]:
@@ -148,7 +169,7 @@ class Checkpoints:
         self.journal.release(checkpoint.trainer)
 
     def save_best(self, checkpoint: Checkpoint) -> None:
-        write_checkpoint(self.best, checkpoint)
+        write_checkpoint(self.best, replace(checkpoint, is_best=True))
         self.journal.release(checkpoint.trainer)
 
     def latest(self, set_aside: bool = False) -> Checkpoint | None:

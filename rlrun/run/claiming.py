@@ -1,6 +1,7 @@
 """Making a folder for results, and being its only writer."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -50,7 +51,10 @@ def folder_in_advance(path: Path, unique: bool) -> Iterator[Path]:
 
 
 def refuse_overwrite(path: Path) -> None:
-    if any((path / name).exists() for name in (CONFIG, SWEEP_PLAN, "metrics.csv", "results.csv")):
+    if any(
+        os.access(path / name, os.F_OK)
+        for name in (CONFIG, SWEEP_PLAN, "metrics.csv", "results.csv", "summary.json", "checkpoints")
+    ):
         raise InputError(
             f"{pasteable(path)} already holds results. Continue them with `rlrun resume {pasteable(path)}`, "
             "or choose another folder."

@@ -32,6 +32,7 @@ def draw_curve(folder: RunFolder, rows: list[Metrics], metric: str, config: RunC
         if len(mean) and mean.min() > 0 and mean.max() > 1e3 * mean.min():
             plotting.logarithmic(axes.yaxis)
         axes.set(xlabel=config.unit.capitalize(), ylabel=label)
-        task = getattr(config.env, "id", None) if choices.get("env") == config.env.kind else None
-        axes.set_title(f"{config.label or choices.get('agent', '')} on {task or choices.get('env', '')}")
+        values = config.shown()
+        task = values["env"].get("id") if choices.get("env") == config.env.kind else None
+        axes.set_title(f"{values['label'] or choices.get('agent', '')} on {task or choices.get('env', '')}")
         plotting.save_figure(figure, folder.path / "curve.png")

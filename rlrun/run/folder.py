@@ -1,7 +1,9 @@
 """The files that describe a run."""
 
+import os
 import platform
 import shutil
+import sys
 import time
 import zipfile
 from collections.abc import Sequence
@@ -12,23 +14,31 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config import variables
 from rlrun.config.run import RunConfig
-from rlrun.config.tree import put, updated
+from rlrun.config.tree import put, updated, with_texts
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
 from rlrun.core.results import CONFIG, CURVES
+from rlrun.core.secrets import public_command, scrubbed
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_stored_yaml, write_yaml
 from rlrun.families.registry import parse_run, upgraded
-from rlrun.run.checkpoints import Checkpoints
+from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.claiming import has_writer
-from rlrun.run.origin import FOLDER, SEED, Origin
-from rlrun.run.record import note_command
+from rlrun.run.origin import FOLDER, SEED, Follower, Origin
+from rlrun.run.projects import import_path_here
+from rlrun.run.record import note_origin
+from rlrun.run.variables import noted_from_overrides, revealed
 
-FORMAT = 2
-_FOLLOWERS = ".hydra/followers.yaml"
+FORMAT = 3
+_FOLLOWERS, _PER_RUN = ".hydra/followers.yaml", ".hydra/per_run.yaml"
 _PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
+
+
+class DamagedSummaryError(InputError):
+    pass
 
 
 def refuse_newer(path: Path, document: Any, known: int) -> None:
@@ -66,41 +76,78 @@ class RunFolder:
         self.checkpoints = Checkpoints(path / "checkpoints")
         self.metrics = path / "metrics.csv"
         self.traceback = path / "error.txt"
-        self._summary = path / "summary.json"
+        self.summary_file = path / "summary.json"
         self._versions: dict[str, str] = {}
 
     def exists(self) -> bool:
-        return (self.path / CONFIG).is_file()
+        """A colleague's run is one too, though its config may be private."""
+        hydra = self.path / ".hydra"
+        return hydra.is_dir() and (not os.access(hydra, os.X_OK) or (self.path / CONFIG).is_file())
+
+    def _read_list(self, name: str) -> Any:
+        path = self.path / name
+        return read_stored_yaml(path) if os.access(path, os.R_OK) else []
+
+    def _write_config(self, config: RunConfig, beside: dict[str, Any]) -> None:
+        """If any value came from a variable, the folder is closed to others before it is written there."""
+        hydra, is_private = self.path / ".hydra", bool(variables.secrets_in(config.plain()))
+        hydra.mkdir(exist_ok=True)
+        if is_private:
+            hydra.chmod(0o700)
+        for name, content in (beside | {CONFIG: config.plain()}).items():
+            write_yaml(self.path / name, content)
+        for path in hydra.iterdir() if is_private else []:
+            path.chmod(0o600)
 
     def _copy_of(self, key: str, source: str) -> Path:
         return self.path / "inputs" / f"{key.removeprefix('env.')}{Path(source).suffix}"
 
     def describe(self, config: RunConfig, origin: Origin) -> None:
         """Write what a run starts from. The config goes last: once it is there, the run can be resumed."""
-        (self.path / ".hydra").mkdir(exist_ok=True)
         for key, path in config.input_files().items():
             _place_copy(origin.sources[key], self._copy_of(key, path), origin.shared)
-        write_yaml(self.path / ".hydra/overrides.yaml", origin.overrides)
-        write_yaml(self.path / ".hydra/choices.yaml", origin.choices)
-        if origin.followers:
-            write_yaml(self.path / _FOLLOWERS, [list(follower) for follower in origin.followers])
-        note_command(self.path, origin.command, origin.working_folder)
-        write_yaml(self.path / CONFIG, config.plain())
+        note_origin(self.path, origin)
+        files: dict[str, Any] = {".hydra/overrides.yaml": origin.overrides, ".hydra/choices.yaml": origin.choices}
+        for name, followers in ((_FOLLOWERS, origin.followers), (_PER_RUN, origin.per_run)):
+            files |= {name: list(map(list, followers))} if followers else {}
+        self._write_config(config, files)
 
     def change_config(self, changes: dict[str, Any]) -> None:
         """The stored config goes on naming the original input files, not their copies."""
-        write_yaml(self.path / CONFIG, parse_run(updated(self.stored_config(), changes)).plain())
-        followers = self.followers()
-        kept = [[route, text] for route, text in followers if ".".join(map(str, route)) not in changes]
-        if len(kept) < len(followers):
-            write_yaml(self.path / _FOLLOWERS, kept)
+        files = {}
+        for name in (_FOLLOWERS, _PER_RUN):
+            if followers := self._read_list(name):
+                files[name] = [[route, text] for route, text in followers if ".".join(map(str, route)) not in changes]
+        self._write_config(parse_run(updated(self.stored_config(), changes)), files)
 
     def stored_config(self) -> dict[str, Any]:
-        self.summary()
+        """With the values of its variables."""
+        with suppress(DamagedSummaryError):
+            self.summary()
         values = read_stored_yaml(self.path / CONFIG)
         if not isinstance(values, dict):
             raise InputError(f"{self.path / CONFIG} holds no config.")
+        if variables.KEY not in values:
+            values = noted_from_overrides(values, self.overrides())
         return upgraded(values)
+
+    def shown_config(self) -> dict[str, Any]:
+        return variables.for_showing(self.stored_config())
+
+    def values_in(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """Its config, with the values of its variables as far as they can be found."""
+        own = self.stored_config() if os.access(self.path / CONFIG, os.R_OK) else {}
+        stored = {variables.KEY: own.get(variables.KEY, [])} | checkpoint.config
+        values = revealed(stored, own) if variables.KEY in checkpoint.config else stored
+        variables.refuse_missing(values, ["agent", "buffer", "device", "tracker"])
+        return values
+
+    def config_at(self, checkpoint: Checkpoint) -> RunConfig:
+        return self.config_from(self.values_in(checkpoint))
+
+    def config_to_run(self, config: RunConfig) -> RunConfig:
+        """Looking for the user's code in the project that the run is in now."""
+        return config.model_copy(update={"import_path": import_path_here(config, self.path)})
 
     def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
         """Stored `values`, reading this folder's copies of their input files, with `changes` made."""
@@ -116,17 +163,18 @@ class RunFolder:
 
     def choices(self) -> dict[str, str]:
         """The names of the agent, env and buffer."""
-        path = self.path / ".hydra/choices.yaml"
-        return dict(read_stored_yaml(path)) if path.is_file() else {}
+        return dict(self._read_list(".hydra/choices.yaml"))
 
     def overrides(self) -> list[str]:
-        path = self.path / ".hydra/overrides.yaml"
-        return list(read_stored_yaml(path)) if path.is_file() else []
+        return list(self._read_list(".hydra/overrides.yaml"))
 
-    def followers(self) -> list[tuple[list[Any], str]]:
+    def followers(self) -> list[Follower]:
         """As in `Origin`."""
-        path = self.path / _FOLLOWERS
-        return [(route, text) for route, text in read_stored_yaml(path)] if path.is_file() else []
+        return list(map(tuple, self._read_list(_FOLLOWERS)))
+
+    def per_run(self) -> list[Follower]:
+        """As in `Origin`."""
+        return list(map(tuple, self._read_list(_PER_RUN))) or self.followers()
 
     def write_settings(self, settings: dict[str, list[float]]) -> None:
         write_json(self.path / "settings.json", settings)
@@ -145,13 +193,21 @@ class RunFolder:
             with np.load(path) as file:
                 return {name: file[name] for name in names or file}
         except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is damaged. Delete {self._summary}, and `rlrun resume` makes both.") from error
+            raise InputError(
+                f"{path} is damaged. Delete {self.summary_file}, and `rlrun resume` makes both."
+            ) from error
 
     def summary(self) -> dict[str, Any]:
-        if not self._summary.is_file():
+        if not self.summary_file.is_file():
             return {}
-        summary = read_json(self._summary)
-        refuse_newer(self._summary, summary, FORMAT)
+        try:
+            summary = read_json(self.summary_file)
+            refuse_newer(self.summary_file, summary, known=sys.maxsize)
+        except InputError as error:
+            raise DamagedSummaryError(f"{error} `rlrun resume` makes it again.") from error
+        refuse_newer(self.summary_file, summary, FORMAT)
+        if summary["format"] < 3 and "command" in summary:
+            summary["command"] = public_command(summary["command"])
         return dict(summary)
 
     def status(self, summary: dict[str, Any]) -> str:
@@ -165,7 +221,17 @@ class RunFolder:
     def write_summary(self, summary: dict[str, Any]) -> None:
         self._versions = self._versions or _versions()
         stamp = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        write_json(self._summary, {"format": FORMAT, **summary, "updated": stamp, "versions": self._versions})
+        messages = {key: with_texts(summary[key], scrubbed) for key in ("error", "notes") if key in summary}
+        write_json(
+            self.summary_file, {"format": FORMAT, **summary, **messages, "updated": stamp, "versions": self._versions}
+        )
+
+    def amend_summary(self, changes: dict[str, Any]) -> None:
+        """It goes on naming the packages that trained the run."""
+        write_json(self.summary_file, self.summary() | changes)
+
+    def write_traceback(self, text: str) -> None:
+        self.traceback.write_text(scrubbed(text), encoding="utf-8", errors="backslashreplace")
 
     def tidy(self) -> None:
         """Remove what a killed writer left half-written."""

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
-import numpy as np
-
+from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import RunError, SettingError, suggest
 from rlrun.core.stats import metric_names
@@ -16,10 +15,12 @@ from rlrun.core.trainer import Trainer
 from rlrun.core.types import Metrics
 from rlrun.run.best import SECONDS_BETWEEN_WRITES, BestCheckpoint
 from rlrun.run.checkpoints import Checkpoint
+from rlrun.run.evaluations import Evaluations
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import EpisodesFile, MetricsFile
+from rlrun.run.repair import repair_best
 from rlrun.run.signals import StopRequest
-from rlrun.run.stopping import limits_of, reached_target
+from rlrun.run.stopping import limit_reached, limits_of
 from rlrun.run.tensorboard_log import TensorBoardLog
 
 Report = Callable[[float, str, bool], None]
@@ -45,8 +46,8 @@ class Loop:
     ) -> None:
         """`origin` and `notes` are for the summary."""
         self._config, self._trainer, self._folder, self._provenance = config, trainer, folder, origin
-        self.metric, self._maximize = config.score(trainer.metric, trainer.maximize)
-        self._mean, self._stderr = f"{self.metric}_mean", f"{self.metric}_stderr"
+        self.metric, maximize = config.score(trainer.metric, trainer.maximize)
+        self._mean = f"{self.metric}_mean"
         self._origin = began - (start.clocks["seconds"] if start else 0.0)
         self._spent = {name: start.clocks[name] if start else 0.0 for name in ("eval_seconds", "save_seconds")}
         # Format 1 had no clock for training alone.
@@ -58,7 +59,9 @@ class Loop:
             folder.path / "episodes.csv", trainer.episode_columns, start.episodes if start else 0
         )
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
-        self._best = max(map(self._merit, self.rows), default=-math.inf)
+        self.evaluations = Evaluations(self.rows, self.metric, maximize, start.comparable_from if start else 0)
+        self._best_row = self.evaluations.best_row()
+        self._notes = list(dict.fromkeys(self._notes + repair_best(folder, self.evaluations)))
         self._best_checkpoint = BestCheckpoint(folder.checkpoints)
         self._saved_step, self._summarized_at = -1, -math.inf
         self._slice, self._is_warm = 1, False
@@ -87,12 +90,7 @@ class Loop:
     @property
     def stopped_by(self) -> str | None:
         """What has ended the run, if anything has."""
-        config = self._config
-        if reached_target(config, self.rows, self._mean, self._maximize):
-            return "target"
-        if self._trainer.step >= config.steps:
-            return "steps"
-        return "seconds" if self._spent["train_seconds"] >= (config.stop.seconds or math.inf) else None
+        return limit_reached(self._config, self.evaluations, self._trainer.step, self._spent["train_seconds"])
 
     def _advance(self) -> None:
         """In slices of a fraction of a second, so that signals and the progress bar are heard."""
@@ -140,7 +138,7 @@ class Loop:
         self._log(results)
 
     def _log(self, evaluations: list[Metrics]) -> None:
-        step, best_before = self._trainer.step, self._best
+        step, best_before = self._trainer.step, self._best_row
         for evaluation in evaluations:
             if self._mean not in evaluation:
                 name, hint = type(self._trainer).__name__, suggest(self._mean, evaluation)
@@ -148,18 +146,13 @@ class Loop:
             values = {name: float(value) for name, value in evaluation.items()}
             self._metrics.add({"step": step, **self._clocks(), **values})
             self._board.add("eval", step, values)
-            self._best = max(self._best, self._merit(values))
-        # If the metric has had no value yet, there is still a best checkpoint: the first.
-        if self._best > best_before or (evaluations and len(self.rows) == len(evaluations)):
+            self._best_row = max(self._best_row or values, values, key=self.evaluations.merit)
+        if self._best_row is not best_before:
             with self._timing("save_seconds"):
                 self._best_checkpoint.replace_with(self._checkpoint())
         if evaluations and time.monotonic() - self._summarized_at >= SECONDS_BETWEEN_WRITES:
             self._folder.write_summary(self.summary("running"))
             self._summarized_at = time.monotonic()
-
-    def _merit(self, row: Metrics) -> float:
-        score = row[self._mean] if self._maximize else -row[self._mean]
-        return -math.inf if math.isnan(score) else score
 
     def _evaluated_now(self) -> bool:
         return bool(self.rows) and self.rows[-1]["step"] == self._trainer.step
@@ -171,8 +164,16 @@ class Loop:
     def _checkpoint(self) -> Checkpoint:
         state = self._folder.checkpoints.journal.write(self._trainer.state())
         self._episodes.sync()
-        step, config = self._trainer.step, self._config.plain()
-        return Checkpoint(step, config, self.rows, self._clocks(), state, self._notes, self._episodes.count)
+        return Checkpoint(
+            step=self._trainer.step,
+            config=variables.for_storing(self._config.plain()),
+            rows=self.rows,
+            clocks=self._clocks(),
+            trainer=state,
+            notes=self._notes,
+            episodes=self._episodes.count,
+            comparable_from=self.evaluations.comparable_from,
+        )
 
     def _save(self) -> None:
         if self._saved_step != self._trainer.step:
@@ -191,33 +192,16 @@ class Loop:
         return ", ".join(f"{name} {plus_minus(row[f'{name}_mean'], row.get(f'{name}_stderr'))}" for name in shown)
 
     def summary(self, status: str) -> dict[str, Any]:
-        last = self.rows[-1] if self.rows else {}
         return {
             "status": status,
             "steps": self._trainer.step,
             **({"unit": "episodes"} if self._config.episodes else {}),
             **self._clocks(),
-            "metric": self.metric,
-            "maximize": self._maximize,
+            **self.evaluations.summary(),
             "limits": limits_of(self._config),
-            "metrics": {name: value for name, value in last.items() if name not in self._clocks()},
             **({"notes": self._notes} if self._notes else {}),
             **self._provenance,
         }
-
-    def scores(self) -> Metrics:
-        """The curve's mean over training, by trapezoids, and its end.
-
-        Evaluations share their seeds, so their errors do not cancel: the mean of the standard errors
-        is an upper bound on that of `auc`.
-        """
-        scores, steps = {}, [row["step"] for row in self.rows]
-        for suffix, column in (("", self._mean), ("_stderr", self._stderr)):
-            values = [row.get(column, math.nan) for row in self.rows] or [math.nan]
-            span = steps[-1] - steps[0] if steps else 0
-            scores[f"auc{suffix}"] = float(np.trapezoid(values, steps) / span if span else np.mean(values))
-            scores[f"final{suffix}"] = values[-1]
-        return scores
 
     def close(self) -> None:
         """After a failure, the best so far may still be waiting."""

@@ -6,7 +6,9 @@ from typing import Any
 
 from rlrun.core.caller import COMMAND
 
-SEED, FOLDER = "${seed}", "${hydra:runtime.output_dir}"
+SEED, FOLDER, JOB = "${seed}", "${hydra:runtime.output_dir}", "${hydra:job.num}"
+Follower = tuple[list[Any], str]
+"""The route to a value, and its text with some interpolations left open."""
 
 
 @dataclass
@@ -16,11 +18,11 @@ class Origin:
     """The names of the agent, the env and the buffer."""
     sources: dict[str, Path] = field(default_factory=dict)
     """Where to read each input file, by key: the original, or a copy that a sweep or an earlier run keeps."""
-    followers: list[tuple[list[Any], str]] = field(default_factory=list)
-    """The values that follow the run's seed or folder: the route to each, and its text with `SEED` and `FOLDER` open.
-
-    They do not make seeds into separate settings, and in a rerun they follow the new run's.
-    """
+    followers: list[Follower] = field(default_factory=list)
+    """The values that follow the run's `SEED` or `FOLDER`, and in a rerun follow the new run's."""
+    per_run: list[Follower] = field(default_factory=list)
+    """Those, and any that follow its `JOB`, and `init_from`. None of them makes seeds into separate settings."""
+    config_files: list[str] = field(default_factory=list)
     command: str = field(default_factory=COMMAND.get)
     working_folder: str = ""
     """If not the present one."""

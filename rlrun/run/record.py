@@ -1,90 +1,122 @@
-"""Which code made a run: its command, its git commit, the uncommitted diff, and the user's own modules.
+"""Which code made a run: its command, its git commit, and the user's own modules with their uncommitted changes.
 
-No environment variable is kept. Each start or resume with other code adds a version, in a numbered folder.
+Each start or resume with other code adds a version, in a numbered folder.
 """
 
 import hashlib
 import inspect
-import re
-import subprocess
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from modulefinder import ModuleFinder
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from rlrun.config.run import RunConfig
-from rlrun.config.tree import texts
 from rlrun.core.errors import warn
 from rlrun.core.files import read_json, write_json
 from rlrun.core.imports import is_installed
+from rlrun.core.secrets import public_command, scrubbed
+from rlrun.run.fingerprint import Reader, fingerprint, used_code
+from rlrun.run.origin import Origin
+from rlrun.run.repository import LARGEST_OUTPUT, commit_of, ignored
 
 LARGEST_FILE, MOST_MODULES = 2**20, 500
 _FOLDER, _INDEX = "record", "record.json"
+_RLRUN = Path(__file__).parent.parent
+_OWN_CODE = (_RLRUN, _RLRUN.with_name("conf"))
+"""In a clone, rlrun itself may have been edited."""
 
 
-def _git(folder: str, *arguments: str) -> bytes | None:
-    """Up to one byte past the size limit; None without git, or without a repository."""
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
-    quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with suppress(OSError), subprocess.Popen(command, stdout=subprocess.PIPE, **quiet) as git:
-        assert git.stdout
-        output = git.stdout.read(LARGEST_FILE + 1)
-        if len(output) > LARGEST_FILE:
-            git.kill()
-        return output if len(output) > LARGEST_FILE or git.wait() == 0 else None
-    return None
+def code_names(config: RunConfig) -> dict[str, Any]:
+    """The values that may name the user's code, by what that code is for. A rule has a digest of its own."""
+    agent = config.agent.plain()
+    agent.pop("rule", None)
+    return {"env": config.eval_env.plain(), "training": config.env.plain(), "agent": agent}
 
 
-def _named_modules(config: RunConfig) -> Iterator[tuple[str, Any]]:
-    """Found without running them, since an isolated env's are imported only in its own process."""
-    if not any(getattr(env, "isolate", False) for env in (config.env, config.eval_env)):
-        return
-    finder = ModuleFinder([folder for folder in (*sys.path, *config.import_path) if not is_installed(Path(folder))])
-    for _, text in texts([config.env.plain(), config.eval.env]):
-        if named := re.match(r"([A-Za-z_][\w.]*)[:.]", text):
-            with suppress(ImportError, SyntaxError, OSError, AttributeError):
-                finder.import_hook(named[1])
-    yield from finder.modules.items()
+def _find(name: str, folders: list[Path]) -> Path | None:
+    paths = (folder / name for folder in folders)
+    return next((path for path in paths if path.is_file() and not is_installed(path)), None)
+
+
+def _reader(folders: list[Path]) -> Reader:
+    def read(name: str) -> bytes | None:
+        path = _find(name, folders)
+        return path.read_bytes() if path else None
+
+    return read
+
+
+def _imported_files() -> dict[str, Path]:
+    """The user's own, by their places on the import path."""
+    files = {}
+    # This way of asking wakes no lazy module.
+    modules = sys.modules.copy()
+    tops = {name: inspect.getattr_static(modules[name], "__file__", None) for name in modules if "." not in name}
+    own = {name for name, file in tops.items() if not (isinstance(file, str) and is_installed(Path(file)))}
+    for name, module in modules.items():
+        if name.partition(".")[0] not in own or name.startswith("__"):
+            continue
+        file = inspect.getattr_static(module, "__file__", None)
+        if isinstance(file, str) and file.endswith(".py") and not is_installed(Path(file)):
+            ending = "/__init__.py" if file.endswith("__init__.py") else ".py"
+            files[name.replace(".", "/") + ending] = Path(file)
+    return files
+
+
+def _users_folders(config: RunConfig) -> list[Path]:
+    # A package that was installed as editable may be found by a hook, and not on the path.
+    imported = [path.parents[name.count("/")] for name, path in _imported_files().items()]
+    on_path = [Path(folder).absolute() for folder in (*sys.path, *config.import_path)]
+    return [folder for folder in dict.fromkeys([*on_path, *imported]) if not is_installed(folder)]
 
 
 def _users_files(config: RunConfig) -> dict[str, Path]:
-    """By their places on the import path."""
-    files, modules = {}, [*_named_modules(config), *sys.modules.copy().items()]
-    tops = {name: inspect.getattr_static(module, "__file__", None) for name, module in modules if "." not in name}
-    own = {name for name, file in tops.items() if not (isinstance(file, str) and is_installed(Path(file)))}
-    for name, module in modules:
-        # This way of asking wakes no lazy module.
-        file = inspect.getattr_static(module, "__file__", None) if name.partition(".")[0] in own else None
-        if (
-            isinstance(file, str)
-            and file.endswith(".py")
-            and not name.startswith("__")
-            and not is_installed(Path(file))
-        ):
-            files[name.replace(".", "/") + ("/__init__.py" if file.endswith("__init__.py") else ".py")] = Path(file)
+    """With those that the config leads to, since an isolated env's are imported only in its own process."""
+    folders = _users_folders(config)
+    named = used_code(code_names(config), _reader(folders))
+    files = {name: path for name in named if (path := _find(name, folders))}
+    files |= {name: path for name, path in _imported_files().items() if path.is_file()}
     return dict(list(files.items())[:MOST_MODULES])
 
 
-def note_command(run: Path, command: str, working_folder: str) -> None:
+def _fingerprints(config: RunConfig, read: Reader) -> dict[str, str]:
+    return {part: fingerprint(values, read) for part, values in code_names(config).items()}
+
+
+def present_fingerprints(config: RunConfig) -> dict[str, str]:
+    return _fingerprints(config, _reader(_users_folders(config)))
+
+
+def note_origin(run: Path, origin: Origin) -> None:
     (run / _FOLDER).mkdir(exist_ok=True)
-    index = {"command": command, "working_folder": working_folder or str(Path.cwd()), "versions": []}
-    write_json(run / _FOLDER / _INDEX, index)
+    working_folder = origin.working_folder or str(Path.cwd())
+    index = {"command": public_command(origin.command), "working_folder": working_folder, "versions": []}
+    if run.is_relative_to(working_folder):
+        index["place"] = run.relative_to(working_folder).as_posix()
+    write_json(run / _FOLDER / _INDEX, index | {"config_files": origin.config_files})
 
 
 class Record:
     def __init__(self, run: Path) -> None:
+        self._run = run
         self._folder = run / _FOLDER
-        path = self._folder / _INDEX
-        self._index: dict[str, Any] = (
-            read_json(path) if path.is_file() else {"working_folder": str(Path.cwd()), "versions": []}
-        )
+        self._index: dict[str, Any] = {"working_folder": str(Path.cwd()), "versions": []}
+        self.is_kept = (self._folder / _INDEX).is_file()
+        if self.is_kept:
+            self._index = read_json(self._folder / _INDEX)
         self.versions: list[dict[str, Any]] = self._index["versions"]
 
     @property
     def working_folder(self) -> str:
         return str(self._index["working_folder"])
+
+    @property
+    def project(self) -> Path | None:
+        """Where the working folder is now, if the run began inside it and has moved only along with it."""
+        place = Path(self._index.get("place", "/")).parts
+        if place and self._run.parts[-len(place) :] == place:
+            return self._run.parents[len(place) - 1]
+        return None
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -93,60 +125,84 @@ class Record:
         known = {"command": self._index.get("command"), "git": first.get("git")}
         return {key: value for key, value in known.items() if value}
 
-    def _state_of_git(self, files: list[Path]) -> tuple[dict[str, Any] | None, bytes]:
-        folder = self.working_folder
-        if not (found := _git(folder, "rev-parse", "--show-toplevel", "HEAD")):
-            return None, b""
-        top, _, commit = found.decode(errors="surrogateescape").strip().rpartition("\n")
-        diff = (
-            _git(
-                top,
-                "diff",
-                "--no-ext-diff",
-                "--no-textconv",
-                "--no-color",
-                "--src-prefix=a/",
-                "--dst-prefix=b/",
-                "HEAD",
-            )
-            or b""
-        )
-        # Other files that git does not track, such as results, do not make the code differ from its commit.
-        inside = [str(file.resolve()) for file in files if file.resolve().is_relative_to(top)]
-        untracked = inside and _git(top, "--literal-pathspecs", "ls-files", "--others", "--", *inside)
-        return {"commit": commit, "dirty": bool(diff or untracked)}, diff
+    def code_folder(self, version: int = -1) -> Path:
+        return self._folder / str(version % max(1, len(self.versions))) / "code"
 
-    def _keep(self, sources: dict[str, bytes]) -> None:
-        for name, source in sources.items():
-            copy = self._folder / str(len(self.versions) - 1) / name
+    def fingerprints(self, config: RunConfig) -> list[dict[str, str]]:
+        """Of each version. Format 2 stored none, but has the copies."""
+        return [
+            version.get("fingerprints") or _fingerprints(config, _reader([self.code_folder(number)]))
+            for number, version in enumerate(self.versions)
+        ]
+
+    def identity(self, config: RunConfig) -> dict[str, str]:
+        """Equal for runs whose code did the same, for those of `code_names` that name any of the user's."""
+        starts = [version["from_step"] for version in self.versions]
+        # A version was undone if a later one began no later than it did.
+        lasting = [
+            prints
+            for number, prints in enumerate(self.fingerprints(config))
+            if all(later > starts[number] for later in starts[number + 1 :])
+        ]
+        parts = {part: "+".join(dict.fromkeys(prints[part] for prints in lasting)) for part in code_names(config)}
+        return {part: prints for part, prints in parts.items() if prints}
+
+    def env_changed_since(self, config: RunConfig, step: int) -> bool:
+        """Whether the env's code is another than that which trained up to `step`."""
+        prints = [prints["env"] for prints in self.fingerprints(config)]
+        before = [own for own, version in zip(prints, self.versions, strict=True) if version["from_step"] < step]
+        return bool(before) and before[-1] != prints[-1]
+
+    def _keep(self, name: str, content: bytes) -> None:
+        if 0 < len(content) <= LARGEST_FILE or name.endswith("__init__.py"):
+            copy = self.code_folder().parent / name
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(source)
-        write_json(self._folder / _INDEX, self._index)
+            copy.write_bytes(scrubbed(content.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
 
     def note_code(self, config: RunConfig, step: int) -> list[str]:
         """At a start or a resume. Gives a note for the summary if the user's code has changed, and warns of it."""
-        versions, files = self.versions, _users_files(config)
-        sources, (git, diff) = _read(files), self._state_of_git(list(files.values()))
-        known = versions[-1]["modules"] if versions else {}
-        version: dict[str, Any] = {"from_step": step, "git": git, "diff": _digest(diff) if diff else None}
-        changed = [name for name, source in sources.items() if known.get(name, _digest(source)) != _digest(source)]
-        if changed or not versions or any(versions[-1][key] != version[key] for key in ("git", "diff")):
-            versions.append(version | {"modules": {}, "diff_left_out": len(diff) > LARGEST_FILE})
-            self._folder.mkdir(exist_ok=True)
-            self._keep({"uncommitted.diff": diff} if 0 < len(diff) <= LARGEST_FILE else {})
-        self.note_imports(config)
+        self._folder.mkdir(exist_ok=True)
+        if "command" in self._index:
+            self._index["command"] = public_command(self._index["command"])
+        files = _users_files(config)
+        latest = self.versions[-1] if self.versions else {}
+        known = latest.get("modules", {})
+        changed = [name for name in files if name in known and known[name] != _digest(files[name].read_bytes())]
+        commit = commit_of(
+            self.working_folder, [*files.values(), *_OWN_CODE, *map(Path, self._index.get("config_files", []))]
+        )
+        diff = commit.diff if commit else b""
+        version = {
+            "git": commit and {"commit": commit.name, "dirty": commit.is_dirty},
+            "diff": _digest(diff) if diff else None,
+            "fingerprints": present_fingerprints(config),
+        }
+        if changed or not latest or any(latest.get(key, value) != value for key, value in version.items()):
+            others = commit.other_changes if commit else []
+            facts = {"diff_left_out": len(diff) > LARGEST_OUTPUT, "other_changes": others, "modules": {}}
+            self.versions.append({"from_step": step, **version, **facts})
+            self._keep("uncommitted.diff", diff)
+        self._note_files(files)
         if not changed:
             return []
-        note = f"Your code has changed since step {versions[-2]['from_step']:,}: {', '.join(changed)}."
+        note = f"Your code has changed since step {latest['from_step']:,}: {', '.join(changed)}."
         warn(f"{note} From step {step:,} the run uses the new code; {self._folder} keeps both.")
         return [f"{note} The new code ran from step {step:,}."]
 
-    def note_imports(self, config: RunConfig) -> None:
+    def note_imports(self) -> None:
         """Those that the latest version lacks, such as what an env imports as it plays."""
+        self._note_files(_imported_files())
+
+    def _note_files(self, files: dict[str, Path]) -> None:
         known = self.versions[-1]["modules"]
-        if sources := _read({name: path for name, path in _users_files(config).items() if name not in known}):
-            known |= {name: _digest(source) for name, source in sources.items()}
-            self._keep({f"code/{name}": source for name, source in sources.items() if len(source) <= LARGEST_FILE})
+        new = [(name, path) for name, path in files.items() if name not in known and path.is_file()]
+        private = ignored([path for _, path in new])
+        for name, path in new[: MOST_MODULES - len(known)]:
+            source = path.read_bytes()
+            known[name] = _digest(source)
+            if path not in private:
+                self._keep(f"code/{name}", source)
+        write_json(self._folder / _INDEX, self._index)
 
 
 def changed_modules(runs: Iterable[Path]) -> list[str]:
@@ -156,10 +212,6 @@ def changed_modules(runs: Iterable[Path]) -> list[str]:
         for name, digest in version["modules"].items():
             digests.setdefault(name, set()).add(digest)
     return [name for name, own in digests.items() if len(own) > 1]
-
-
-def _read(files: dict[str, Path]) -> dict[str, bytes]:
-    return {name: path.read_bytes() for name, path in files.items() if path.is_file()}
 
 
 def _digest(source: bytes) -> str:

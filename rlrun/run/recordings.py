@@ -10,12 +10,12 @@ from rlrun.core.files import replacing
 from rlrun.core.trainer import Recording
 
 
-def check_targets(video: Path | None, trace: Path | None) -> None:
+def check_targets(video: str | None, trace: str | None) -> None:
     """Before the episodes are played."""
     for key, path, suffixes in (("video", video, (".gif", ".mp4")), ("trace", trace, (".npz",))):
-        if path and path.suffix.lower() not in suffixes:
-            raise InputError(f"{key}={path.name} should end in {' or '.join(suffixes)}.")
-    if video and video.suffix.lower() == ".mp4":
+        if path and Path(path).suffix.lower() not in suffixes:
+            raise InputError(f"{key}={Path(path).name} should end in {' or '.join(suffixes)}.")
+    if video and video.lower().endswith(".mp4"):
         import_extra("imageio_ffmpeg", "Writing MP4", "video")
 
 

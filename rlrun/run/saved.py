@@ -2,7 +2,9 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
+from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, suggest, warn
 from rlrun.core.results import SWEEP_PLAN
@@ -11,6 +13,7 @@ from rlrun.core.types import State
 from rlrun.families.registry import trusting
 from rlrun.run.checkpoints import Checkpoint, read_checkpoint
 from rlrun.run.folder import RunFolder
+from rlrun.run.logs import read_metrics
 
 
 def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunFolder]:
@@ -19,41 +22,53 @@ def open_checkpoint(path: Path, which: str = "latest") -> tuple[Checkpoint, RunF
     if which not in ("latest", "best"):
         raise InputError(f"Unknown checkpoint={which}. {suggest(str(which), ['latest', 'best'])}")
     if path.is_file():
-        if which == "best" and path.stem != "best":
-            warn(f"checkpoint=best chooses within a run's folder. {path.name} is read as it is.")
-        return read_checkpoint(path), RunFolder(
-            path.parent.parent if path.parent.name == "checkpoints" else path.parent
-        )
+        found = read_checkpoint(path)
+        if which == "best" and not found.is_best:
+            raise InputError(f"{path.name} is not the best checkpoint. With checkpoint=best, name its run's folder.")
+        return found, RunFolder(path.parent.parent if path.parent.name == "checkpoints" else path.parent)
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if (path / SWEEP_PLAN).exists():
         raise InputError(f"{path} is a sweep. Name one of its runs: the folder column of results.csv has them.")
     folder = RunFolder(path.parent if path.name == "checkpoints" and not RunFolder(path).exists() else path)
     if which == "best":
-        if not folder.checkpoints.best.exists():
-            raise InputError(f"{path} has no best checkpoint: nothing was evaluated there.")
-        return read_checkpoint(folder.checkpoints.best), folder
+        return _best_of(folder), folder
     if checkpoint := folder.checkpoints.latest():
         return checkpoint, folder
     raise InputError(f"{path} holds no checkpoint.")
 
 
+def _best_of(folder: RunFolder) -> Checkpoint:
+    if folder.checkpoints.best.exists():
+        return read_checkpoint(folder.checkpoints.best)
+    if read_metrics(folder.metrics):
+        raise InputError(f"{folder.checkpoints.best} is lost. `rlrun resume` makes it again if it can.")
+    raise InputError(f"{folder.path} has no best checkpoint: nothing was evaluated there.")
+
+
+def starting_agent(init_from: str) -> dict[str, Any]:
+    """The agent of the run that `init_from` names, in today's keys, with the list of its secrets."""
+    source, folder = open_checkpoint(Path(init_from))
+    values = folder.config_at(source).plain()
+    return {key: values[key] for key in ("agent", variables.KEY)}
+
+
 def starting_point(config: RunConfig) -> State:
     """The trainer's state that `init_from` names."""
     source, folder = open_checkpoint(Path(str(config.init_from)))
-    earlier = folder.config_from(source.config).agent
+    earlier = folder.config_at(source).agent
     if earlier.family != config.agent.family:
         raise InputError(f"init_from={config.init_from} is a {earlier.family} run, not a {config.agent.family} one.")
     if (normalized := getattr(earlier, "normalizes", None)) != getattr(config.agent, "normalizes", normalized):
         warn(
             f"init_from={config.init_from} learned from observations on another scale, so its weights will misread "
-            f"these. Set agent.normalize_observations={str(normalized).lower()}."
+            "these. Leave out agent.normalize_observations."
         )
     return source.trainer
 
 
 def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:
     checkpoint, folder = open_checkpoint(Path(path), which)
-    config = folder.config_from(checkpoint.config)
+    config = folder.config_to_run(folder.config_at(checkpoint))
     with trusting(config, trust_code, "trust_code=True") as family:
         return family.policy(config, checkpoint.trainer)

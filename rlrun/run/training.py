@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, SettingError, explain_in_place
+from rlrun.core.errors import InputError, SettingError, explain_in_place, warn
+from rlrun.core.results import COMPLETE
+from rlrun.core.secrets import scrubbed
 from rlrun.core.trainer import Trainer
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.families.registry import open_trainer
-from rlrun.run.changes import ON_RESUME, refuse_changes
+from rlrun.run.changes import ON_RESUME, changes_to_evaluation, refuse_changes, refuse_new_evaluation
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.claiming import new_folder, refuse_overwrite, sole_writer
 from rlrun.run.curve import draw_curve
@@ -22,9 +24,13 @@ from rlrun.run.folder import RunFolder
 from rlrun.run.loop import Loop, Report
 from rlrun.run.origin import Origin
 from rlrun.run.record import Record
+from rlrun.run.repair import repair_finished, repair_summary
 from rlrun.run.saved import starting_point
 from rlrun.run.signals import StopRequest
-from rlrun.run.tracking import require_tracker, tracked
+from rlrun.run.stopping import limits_of, trains_further
+from rlrun.run.tracking import catch_up, require_tracker, tracked
+
+_NO_UPDATE = "The run ended before its first update, so nothing was learned. It needs more steps."
 
 
 @dataclass
@@ -47,34 +53,53 @@ class Training:
                 folder.describe(config, origin)
                 for note in [*notes, *(trainer.introduction() if isinstance(trainer, EpisodicTrainer) else [])]:
                     print(note, flush=True)
-                return folder, self._train(folder.config_from(config.plain()), trainer, folder, None)
+                return folder, self._train(folder.config_from(config.plain()), trainer, folder, None, [])
 
     def resume(self, folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
         """Go on from the latest checkpoint, or from step 0 if there is none. The caller holds the lock."""
-        stored = folder.stored_config()
-        config = folder.config_from(stored, changes)
+        stored = folder.config_from(folder.stored_config())
+        repair_summary(folder)
+        config = folder.config_from(folder.stored_config(), changes)
+        if not trains_further(folder.summary(), config):
+            return amend_finished(folder, changes)
+        if "import_path" not in changes:
+            config = folder.config_to_run(config)
         start = folder.checkpoints.to_resume()
-        refuse_changes(folder.config_from(start.config if start else stored), config, ON_RESUME, "resume")
+        before = folder.config_at(start) if start else stored
+        refuse_changes(before, config, ON_RESUME, "resume")
         if start and start.step > config.steps:
             raise InputError(f"{config.unit}={config.steps} is behind this run, which is at step {start.step}.")
+        if not (start or folder.settings()) and folder.summary().get("status") in COMPLETE:
+            raise InputError(
+                f"{folder.path} has no checkpoint to go on from, and training it again would replace its results. "
+                "`rlrun rerun` trains it in a new folder."
+            )
         # The env is tried again if its copies now live otherwise.
-        is_new = start is None or _hosting(folder.config_from(start.config)) != _hosting(config)
+        is_new = start is None or _hosting(before) != _hosting(config)
         with open_trainer(config, folder.settings(), is_new) as trainer:
             _prepare(config, trainer, start)
             folder.change_config(changes)
-            return self._train(config, trainer, folder, start)
+            return self._train(config, trainer, folder, start, changes_to_evaluation(before, config))
 
     def _train(
-        self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None
+        self, config: RunConfig, trainer: Trainer, folder: RunFolder, start: Checkpoint | None, changed: list[str]
     ) -> dict[str, Any]:
+        """`changed` is what makes the evaluation another than it was at `start`."""
         folder.tidy()
         record = Record(folder.path)
         notes = record.note_code(config, trainer.step)
-        loop = Loop(config, trainer, folder, start, self.began, record.summary, notes)
+        if record.env_changed_since(config, trainer.step):
+            changed = [*changed, "the env's code"]
+        if start and start.rows and changed:
+            start.comparable_from = len(start.rows)
+            folder.checkpoints.retire_best(start.step)
+            notes.append(f"After step {start.step:,}, {' and '.join(changed)} changed, so the best was chosen anew.")
+        facts = record.summary | ({"masked": trainer.is_masked} if isinstance(trainer, EpisodicTrainer) else {})
+        loop = Loop(config, trainer, folder, start, self.began, facts, notes)
         with tracked(config, folder.path, record.working_folder):
             summary = self._run(config, trainer, folder, loop)
         with suppress(OSError):
-            record.note_imports(config)
+            record.note_imports()
         return summary
 
     def _run(self, config: RunConfig, trainer: Trainer, folder: RunFolder, loop: Loop) -> dict[str, Any]:
@@ -84,7 +109,10 @@ class Training:
             finished = loop.stopped_by is not None
             summary = loop.summary("finished" if finished else "interrupted")
             if finished:
-                summary |= {"stopped_by": loop.stopped_by} | loop.scores() | trainer.conclude(folder.path)
+                summary |= {"stopped_by": loop.stopped_by} | loop.evaluations.scores() | trainer.conclude(folder.path)
+            if finished and isinstance(trainer, EpisodicTrainer) and not trainer.has_learned:
+                warn(_NO_UPDATE)
+                summary["notes"] = [*summary.get("notes", []), _NO_UPDATE]
             draw_curve(folder, loop.rows, loop.metric, config)
             folder.write_summary(summary)
             if finished and folder.settings():
@@ -92,16 +120,39 @@ class Training:
                 shutil.rmtree(folder.checkpoints.folder)
         except (Exception, SystemExit) as error:
             # Nothing is saved here: the trainer may be half-way through a step, or full of NaN.
-            summary = loop.summary("failed") | {"error": f"At step {trainer.step:,}: {explain_in_place(error)}"}
+            summary = loop.summary("failed") | {
+                "error": f"At step {trainer.step:,}: {scrubbed(explain_in_place(error))}"
+            }
             summary |= {"resumable": False} if isinstance(error, SettingError) else {}
             with suppress(OSError):
                 folder.write_summary(summary)
             with suppress(OSError):
-                folder.traceback.write_text(traceback.format_exc(), encoding="utf-8")
+                folder.write_traceback(traceback.format_exc())
         finally:
             with suppress(OSError):
                 loop.close()
         return summary
+
+
+def amend_finished(folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
+    """Make changes that do not extend a finished run. Its results stay as they are."""
+    stored, summary = folder.stored_config(), folder.summary()
+    before, after = folder.config_from(stored), folder.config_from(stored, changes)
+    refuse_changes(before, after, ON_RESUME, "resume")
+    if after.steps < summary["steps"]:
+        raise InputError(f"{after.unit}={after.steps} is behind this run, which is at step {summary['steps']}.")
+    refuse_new_evaluation(before, after)
+    require_tracker(after)
+    if changes:
+        folder.change_config(changes)
+        folder.amend_summary({"limits": limits_of(after)})
+    repair_finished(folder)
+    if after.tracker and changes:
+        with tracked(after, folder.path, Record(folder.path).working_folder):
+            pass
+    else:
+        catch_up(folder)
+    return folder.summary()
 
 
 def _hosting(config: RunConfig) -> list[Any]:

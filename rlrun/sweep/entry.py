@@ -13,9 +13,13 @@ from rlrun.compose.template import resumed_values
 from rlrun.config.tree import differing_keys, overlap
 from rlrun.core.environment import variables_set
 from rlrun.core.errors import InputError, first_of
-from rlrun.run.changes import ON_RESUME, refuse_changes
-from rlrun.run.claiming import new_folder, refuse_overwrite, sole_writer
+from rlrun.core.results import COMPLETE
+from rlrun.run.changes import ON_RESUME, refuse_changes, refuse_new_evaluation
+from rlrun.run.claiming import has_writer, new_folder, refuse_overwrite, sole_writer
+from rlrun.run.repair import repair_finished, repair_summary
 from rlrun.run.signals import StopRequest
+from rlrun.run.stopping import trains_further
+from rlrun.run.training import amend_finished
 from rlrun.sweep.checking import CheckedJobs, check_jobs
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
@@ -97,6 +101,7 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
             reason = "trials must stay comparable" if plan.is_search else "it is swept"
             raise InputError(f"{key} cannot change: {reason}.")
     agreed: dict[str, Any] = {}
+    finished = []
     for job in plan.jobs() if edits else []:
         folder = folder_of(sweep, job)
         stored = folder.stored_config() if folder.exists() else plan.config(sweep, job)[0].plain()
@@ -110,14 +115,28 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
             raise InputError(f"steps={after.steps} is behind {job.name}, which is at step {reached}.")
         if agreed and (odd := first_of(differing_keys(agreed, changes))):
             raise InputError(f"{odd} would be {agreed[odd]} in one job and {changes[odd]} in another. Give one value.")
+        if not trains_further(folder.summary(), after):
+            refuse_new_evaluation(before, after)
+            finished.append(folder)
         agreed = changes
     plan.changes |= agreed
+    for folder in finished:
+        amend_finished(folder, agreed)
+
+
+def _repair_jobs(sweep: Path, plan: Plan) -> None:
+    for folder in (folder_of(sweep, job) for job in plan.jobs()):
+        if folder.exists() and not has_writer(folder.path):
+            repair_summary(folder)
+            if folder.summary().get("status") in COMPLETE:
+                repair_finished(folder)
 
 
 def resume_sweep(sweep: Path, assignments: list[Assignment]) -> int:
     with sole_writer(sweep), StopRequest() as stop, ExitStack() as stack:
         plan = read_plan(sweep)
         stack.enter_context(variables_set(plan.variables))
+        _repair_jobs(sweep, plan)
         _accept_changes(sweep, plan, [item for item in assignments if not item.is_hydra])
         for_hydra = [item for item in assignments if item.is_hydra]
         for item in for_hydra:

@@ -14,9 +14,11 @@ from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Edit, value_text
 from rlrun.compose.template import Point, Template
+from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.core.caller import COMMAND
 from rlrun.core.files import replacing
+from rlrun.core.secrets import public_values
 from rlrun.run.folder import RunFolder
 from rlrun.run.origin import Origin
 
@@ -115,7 +117,8 @@ class Job:
         return self.point | {key: values[index] for key, values in self.settings.items()}
 
     def labels(self, index: int = 0) -> dict[str, Any]:
-        return self.case.labels | self.values(index)
+        """For tables and messages."""
+        return public_values(self.case.labels | self.values(index))
 
     @property
     def quiet(self) -> dict[str, Any]:
@@ -159,6 +162,15 @@ class Plan:
     @property
     def is_search(self) -> bool:
         return self.trials is not None
+
+    @property
+    def has_secrets(self) -> bool:
+        """Whether it may hold the value of an environment variable."""
+        templates = [case.template.values for case in self.cases]
+        is_set = any(values.get("env_set") or values.get(variables.KEY) for values in templates)
+        is_typed = any("env_set" in str(edit) for case in self.cases for edit in case.edits)
+        is_read = variables.KEY in self.changes or self.outside.has_met_secrets
+        return is_set or is_typed or is_read or bool(self.variables)
 
     def running_cases(self) -> list[Case]:
         if self.trials is None:

@@ -1,5 +1,6 @@
 """sweep.json, in every format."""
 
+import json
 import shlex
 from contextlib import suppress
 from dataclasses import asdict
@@ -9,25 +10,28 @@ from typing import Any
 from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import GROUPS, Edit, read_assignments
-from rlrun.compose.template import Template, changed_config
+from rlrun.compose.template import Template, typed_values
 from rlrun.compose.tuning import Tuning
 from rlrun.config.tree import flatten
 from rlrun.core import lossless
 from rlrun.core.errors import InputError
-from rlrun.core.files import read_json, write_json
+from rlrun.core.files import read_json, replacing
 from rlrun.core.results import SWEEP_PLAN
 from rlrun.families.registry import upgraded
 from rlrun.run.folder import refuse_newer
 from rlrun.sweep.plan import Case, Plan, Trial, folder_of
 
-FORMAT = 2
+FORMAT = 3
 _FILES_OF_FORMAT_1 = ("env.path", "env.map", "env.trajectory")
 
 
 def write_plan(sweep: Path, plan: Plan) -> None:
     jobs = sum(case.job_count for case in plan.running_cases())
     document = {"format": FORMAT, "jobs": jobs, **asdict(plan), "outside": plan.outside.answers}
-    write_json(sweep / SWEEP_PLAN, lossless.encode(document))
+    with replacing(sweep / SWEEP_PLAN) as partial:
+        partial.unlink(missing_ok=True)
+        partial.touch(0o600 if plan.has_secrets else 0o666)
+        partial.write_text(json.dumps(lossless.encode(document), indent=2, allow_nan=False) + "\n")
 
 
 def _case(stored: dict[str, Any]) -> Case:
@@ -73,7 +77,7 @@ def _plan_of_format_1(sweep: Path, document: dict[str, Any]) -> Plan:
         command=shlex.join(["rlrun", "-m", *document["arguments"]]),
     )
     edits = [item.edit for item in read_assignments(plan.arguments) if item.key.startswith("env_set")]
-    variables = changed_config({}, edits, sweep).get("env_set", {})
+    variables = typed_values(edits, sweep).get("env_set", {})
     plan.variables = {str(name): str(value) for name, value in variables.items()}
     if document["search"]:
         plan.trials = [Trial(number, case["labels"]) for number, case in enumerate(document["cases"])]

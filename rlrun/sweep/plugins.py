@@ -10,10 +10,10 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict
 
-from rlrun.compose.interpolation import escaped
 from rlrun.compose.library import BUILT_IN_PRIMARY
 from rlrun.compose.overrides import quoted, value_text
 from rlrun.config.run import RunConfig
+from rlrun.config.tree import escaped
 from rlrun.core.machine import cores
 from rlrun.sweep.slurm import largest_array, waiting_for_every_job
 from rlrun.sweep.supervisor import Supervisor
@@ -27,8 +27,10 @@ class HydraLauncher:
     def config_for(self, sweep: Path, sample: RunConfig) -> DictConfig:
         """With a job's values, which the plugin's settings may interpolate."""
         with open_dict(self.config):
-            for key, value in escaped(sample.plain()).items():
+            for key, value in escaped(sample.shown()).items():
                 self.config[key] = value
+            # A launcher may write this config to a file. Each job finds its variables in its own folder.
+            self.config.hydra.job.env_set = {}
             self.config.hydra.sweep.dir = escaped(str(sweep))
         return self.config
 

@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config.run import RunConfig
 from rlrun.core.lossless import identity
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.report.tasks import Task, describe, titles
+from rlrun.run.folder import RunFolder
+from rlrun.run.record import Record
 from rlrun.run.scores import read_scores
 from rlrun.sweep.plan import Job, folder_of
 
@@ -58,14 +61,31 @@ class Standing:
 
 
 def standings(sweep: Path, group: list[Job]) -> list[Standing]:
-    """The settings of jobs that differ only in seed; none if no job got far enough to say what it measures."""
-    folders = [folder_of(sweep, job) for job in group]
-    started = next((folder for folder in folders if "metric" in folder.summary()), None)
-    if started is None:
+    """The settings of jobs that differ only in seed; none if no job got far enough to say what it measures.
+
+    Seeds that ran with different code of the user's stand apart.
+    """
+    started = [job for job in group if "metric" in folder_of(sweep, job).summary()]
+    if not started:
         return []
-    summary, config = started.summary(), started.config_from(started.stored_config())
+    first = folder_of(sweep, started[0])
+    config = first.config_from(first.stored_config())
     if config.eval_mode == "off" and not config.runs:
         return []
+    codes = {job.name: Record(sweep / job.name).identity(config) for job in started}
+    by_code: dict[str, list[Job]] = {}
+    for job in group:
+        code = codes.get(job.name, codes[started[0].name])
+        by_code.setdefault("/".join(dict.fromkeys(code.values())), []).append(job)
+    found = []
+    for name, jobs in by_code.items():
+        sample = folder_of(sweep, next(job for job in jobs if job.name in codes))
+        found += _standings(sweep, jobs, sample, config, f", with code #{name}" if len(by_code) > 1 else "")
+    return found
+
+
+def _standings(sweep: Path, group: list[Job], started: RunFolder, config: RunConfig, note: str) -> list[Standing]:
+    folders, summary = [folder_of(sweep, job) for job in group], started.summary()
     scores, objective = [read_scores(folder, group[0].size) for folder in folders], config.ranked_by
 
     def stacked(name: str) -> Array:
@@ -79,7 +99,7 @@ def standings(sweep: Path, group: list[Job]) -> list[Standing]:
     for row in np.flatnonzero(~counted.all(axis=-1)):
         means[row], stderrs[row] = mean_and_stderr(values[row, counted[row]]) if counted[row].any() else [math.nan] * 2
     name = f"{objective} of {summary['metric']}" + (", least first" if config.eval.maximize is False else "")
-    shared = describe(started)[1], name, 1 if summary["maximize"] else -1
+    shared = describe(started)[1], name + note, 1 if summary["maximize"] else -1
     each_seed = np.where(counted, values, math.nan).tolist()
     columns = zip(counted.argmax(-1).tolist(), means.tolist(), stderrs.tolist(), counted.sum(-1).tolist(), strict=True)
     return [

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rlrun.compose.interpolation import escaped, interpolations
+from rlrun.compose.interpolation import interpolations
 from rlrun.compose.overrides import can_be_typed, value_text
+from rlrun.config.tree import escaped
 from rlrun.core.files import write_csv
 from rlrun.core.results import SCORES
 from rlrun.core.terminal import pasteable, plus_minus, print_table
@@ -45,11 +46,10 @@ def _lone_command(plan: Plan, standing: Standing) -> str | None:
     """The overrides that give this setting alone, unless they might now mean something else."""
     job, sources = standing.job, plan.sources
     edits = job.case.edits_at(job.values(standing.index))
-    asked = {question.partition(" ")[0] for question in plan.outside.answers}
     read = interpolations([job.case.template.values, [edit.value for edit in edits]])
     if re.search(r"hydra[:.](job|sweep|overrides|mode)", read):
         return None
-    if plan.inputs or sources.stored or "oc.env" in asked or not all(can_be_typed(edit.value) for edit in edits):
+    if plan.inputs or sources.stored or plan.has_secrets or not all(can_be_typed(edit.value) for edit in edits):
         return None
     words = [*job.case.overrides, *(edit.line for edit in edits)]
     words += [f"{key}={value_text(escaped(value))}" for key, value in plan.changes.items()]
