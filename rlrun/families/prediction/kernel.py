@@ -5,7 +5,7 @@ import platform
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -34,7 +34,9 @@ from rlrun.families.prediction.program import Program
 from rlrun.families.prediction.shortcuts import off_target
 
 _WIDTH = len(COLUMNS)
-_USUAL_MODE, _FLUSH_SUBNORMALS = 0x1F80, 0x8040
+_FEATURES_START = 1 + 2 * _WIDTH
+_USUAL_MODE = 0x1F80
+_FLUSH_SUBNORMALS = 0x8040
 _STRANDS = 6
 """For the many features of a tiled log. Tasks keep one, and with it the rounding of their stored runs."""
 _EVENT_NUMBERS = 2**14
@@ -43,94 +45,121 @@ _programs: dict[str, tuple[Program, Scoring, int]] = {}
 """By name, which is all that Numba can hand to an intrinsic."""
 
 
-def _emit_step(
-    program: Program,
-    scoring: Scoring,
-    size: int,
-    listed: int,
-    memory: Stored,
-    parameters: dict[str, Stored],
-    event: Stored,
-    error: Stored,
-) -> None:
-    """An event is: the ticks for which the error has held, its row, the row before, x, and x′.
+class _Shape(NamedTuple):
+    scoring: Scoring
+    size: int
+    listed: int
 
-    Then come, for each of those two, the `listed` features at which it is not zero.
+
+class _Step:
+    """Emits the code that learns from one event.
+
+    An event is: the ticks for which the error has held, its row, the row before, x, and x′. Then come, for each of
+    those two, the `listed` features at which it is not zero.
     """
-    space = Space(memory.builder, size, _STRANDS if scoring == "none" and size > 4 * _STRANDS else 1)
-    places = {variable: memory.skip(span.start) for variable, span in layout_of(program, size).rows.items()}
-    row, last = ({column: event[1 + start + i] for i, column in enumerate(COLUMNS)} for start in (0, _WIDTH))
-    features = [event.skip(1 + 2 * _WIDTH + start) for start in (0, size)]
-    if listed:
-        space.sparse = {one: (features[1].skip(size + i * listed), listed) for i, one in enumerate(features)}
-    x, x_next = (Vector(space, {one: 1.0}) for one in features)
-    groups: dict[str, dict[str, Any]] = {
-        "t": {"x": x, "x_next": x_next} | row | {field: last[column] for field, column in LAST.items()},
-        "p": {name: place[0] for name, place in parameters.items()},
-        "m": {name: Vector(space, {places[name]: 1.0}) for name in program.vectors},
-    }
-    groups["m"] |= {name: places[name][0] for name in program.scalars}
-    if "alpha" in groups["p"]:
-        groups["p"]["alpha"] *= row["active"]
-    results = emit(program, space, lambda name: groups[name[0]][name[2:]])
-    if program.outer:
-        add_outer(places["A"], results["A left"], results["A right"])
 
-    def store(index: Any) -> Scalar:
-        # Every new entry is computed before any old one is overwritten.
-        entries: dict[str, Scalar] = {vector: results[vector][index] for vector in program.vectors}
+    def __init__(self, program: Program, shape: _Shape, memory: Stored, event: Stored, error: Stored) -> None:
+        self._program = program
+        self._shape = shape
+        self._memory = memory
+        self._event = event
+        self._error = error
+        is_long = shape.scoring == "none" and shape.size > 4 * _STRANDS
+        self._space = Space(memory.builder, shape.size, _STRANDS if is_long else 1)
+        rows = layout_of(program, shape.size).rows
+        self._places = {variable: memory.skip(span.start) for variable, span in rows.items()}
+
+    def _transition(self) -> dict[str, Any]:
+        size = self._shape.size
+        listed = self._shape.listed
+        row = {column: self._event[1 + place] for place, column in enumerate(COLUMNS)}
+        last = {column: self._event[1 + _WIDTH + place] for place, column in enumerate(COLUMNS)}
+        x = self._event.skip(_FEATURES_START)
+        x_next = self._event.skip(_FEATURES_START + size)
+        if listed:
+            self._space.sparse = {x: (x_next.skip(size), listed), x_next: (x_next.skip(size + listed), listed)}
+        features = {"x": Vector(self._space, {x: 1.0}), "x_next": Vector(self._space, {x_next: 1.0})}
+        return features | row | {field: last[column] for field, column in LAST.items()}
+
+    def _results(self, parameters: dict[str, Stored]) -> dict[str, Any]:
+        """The rule's arithmetic, on inputs such as t.x, p.alpha and m.w."""
+        transition = self._transition()
+        values = {name: place[0] for name, place in parameters.items()}
+        vectors = {name: Vector(self._space, {self._places[name]: 1.0}) for name in self._program.vectors}
+        scalars = {name: self._places[name][0] for name in self._program.scalars}
+        if "alpha" in values:
+            values["alpha"] *= transition["active"]
+        groups: dict[str, dict[str, Any]] = {"t": transition, "p": values, "m": vectors | scalars}
+        return emit(self._program, self._space, lambda name: groups[name[0]][name[2:]])
+
+    def _store(self, results: dict[str, Any], index: Any) -> Scalar:
+        """Gives the new weight. Every new entry is computed before any old one is overwritten."""
+        entries: dict[str, Scalar] = {vector: results[vector][index] for vector in self._program.vectors}
         for vector, entry in entries.items():
-            places[vector][index] = entry
+            self._places[vector][index] = entry
         return entries["w"]
 
-    def squared_miss(index: Any) -> Scalar:
+    def _squared_miss(self, results: dict[str, Any], index: Any) -> Scalar:
         """The error's numbers are laid out as `Basis.error_ry` says."""
-        if stores_as_it_scores:
-            reached = store(index) * error.skip(1 + size)[index]
+        size = self._shape.size
+        if self._shape.scoring == "sum":
+            reached = self._store(results, index) * self._error.skip(1 + size)[index]
         else:
-            axis = error.skip(1 + size).skip(space.builder.mul(index, index.type(size)))
-            reached = space.total(lambda feature: places["w"][feature] * axis[feature])
-        miss = reached - error.skip(1)[index]
+            axis = self._error.skip(1 + size).skip(self._space.builder.mul(index, index.type(size)))
+            reached = self._space.total(lambda feature: self._places["w"][feature] * axis[feature])
+        miss = reached - self._error.skip(1)[index]
         return miss * miss
 
-    scores = scoring != "none" and (program.vectors["w"].detail != "m.w" or bool(program.outer))
-    if not (stores_as_it_scores := scores and scoring == "sum"):
-        with space.each_feature() as index:
-            store(index)
-    if scoring != "none":
-        memory[AREA] = memory[AREA] + memory[ERROR] * event[0]
-    if scores:
-        memory[ERROR] = (space.total(squared_miss) + error[0]).call("sqrt")
-    for scalar in program.scalars:
-        places[scalar][0] = results[scalar]
+    def emit(self, parameters: dict[str, Stored]) -> None:
+        program = self._program
+        memory = self._memory
+        scoring = self._shape.scoring
+        results = self._results(parameters)
+        if program.outer:
+            add_outer(self._places["A"], results["A left"], results["A right"])
+
+        changes_weights = program.vectors["w"].detail != "m.w" or bool(program.outer)
+        scores = scoring != "none" and changes_weights
+        stores_as_it_scores = scores and scoring == "sum"
+        if not stores_as_it_scores:
+            with self._space.each_feature() as index:
+                self._store(results, index)
+        if scoring != "none":
+            memory[AREA] = memory[AREA] + memory[ERROR] * self._event[0]
+        if scores:
+            squared = self._space.total(partial(self._squared_miss, results)) + self._error[0]
+            memory[ERROR] = squared.call("sqrt")
+        for scalar in program.scalars:
+            self._places[scalar][0] = results[scalar]
 
 
 def _type_step(
     context: Any, name: Any, size: Any, memory: Any, parameters: Any, events: Any, error: Any, offset: Any
 ) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointers = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2, 6)]
-        memory, parameters, events, error = (Stored(builder, pointer, wide=i < 2) for i, pointer in enumerate(pointers))
-        (program, scoring, listed), event = _programs[name.literal_value], events.skip(arguments[6])
+        def stored(place: int, wide: bool) -> Stored:
+            array = context.make_array(signature.args[place])(context, builder, arguments[place])
+            return Stored(builder, array.data, wide=wide)
+
+        memory = stored(2, wide=True)
+        parameters = stored(3, wide=True)
+        events = stored(4, wide=False)
+        error = stored(5, wide=False)
+        event = events.skip(arguments[6])
+        program, scoring, listed = _programs[name.literal_value]
+        shape = _Shape(scoring, size.literal_value, listed)
         by_name = {key: parameters.skip(place) for place, key in enumerate(program.parameters)}
-        emit_step = partial(
-            _emit_step,
-            scoring=scoring,
-            size=size.literal_value,
-            listed=listed,
-            memory=memory,
-            parameters=by_name,
-            event=event,
-            error=error,
-        )
-        if not (shorter := off_target(program)):
-            emit_step(program)
+        shorter = off_target(program)
+        if not shorter:
+            _Step(program, shape, memory, event, error).emit(by_name)
             return
-        is_taken = builder.fcmp_ordered("!=", event[1 + COLUMNS.index("pi")].value, ir.DoubleType()(0))
-        with builder.if_else(is_taken) as branches:
-            for branch, arithmetic in zip(branches, (program, shorter), strict=True):
-                with branch:
-                    emit_step(arithmetic)
+        pi = event[1 + COLUMNS.index("pi")]
+        is_on_target = builder.fcmp_ordered("!=", pi.value, ir.DoubleType()(0))
+        with builder.if_else(is_on_target) as (on_target, otherwise):
+            with on_target:
+                _Step(program, shape, memory, event, error).emit(by_name)
+            with otherwise:
+                _Step(shorter, shape, memory, event, error).emit(by_name)
 
     return types.void(name, size, memory, parameters, events, error, types.intp), generate
 
@@ -139,7 +168,8 @@ def _type_swap_float_mode(context: Any, mode: Any) -> Any:
     """Set x86's floating-point mode and give the old one. Other processors are not slowed by subnormals."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        old, new = (cgutils.alloca_once_value(builder, arguments[0]) for _ in range(2))
+        old = cgutils.alloca_once_value(builder, arguments[0])
+        new = cgutils.alloca_once_value(builder, arguments[0])
         if platform.machine().lower() in ("x86_64", "amd64"):
             access = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
             for verb, slot in (("st", old), ("ld", new)):
@@ -166,16 +196,20 @@ def _list_events(
     events: Array,
 ) -> tuple[int, int]:
     """Write a row of `events` for each step that matters. Gives their count, and the ticks since the last."""
-    count, size = 0, (events.shape[1] - 1) // 2 - _WIDTH - listed
+    count = 0
+    size = (events.shape[1] - 1) // 2 - _WIDTH - listed
+    x = _FEATURES_START
     for time in range(1, len(path_t)):
         taken = path_t[time]
         held += moves_x5[taken, TICKS_BEFORE]
         if moves_x5[taken, MATTERS]:
-            events[count, 0], held = held, 0
+            events[count, 0] = held
+            held = 0
             for column in range(_WIDTH):
                 events[count, 1 + column] = table_xy[taken, column]
                 events[count, 1 + _WIDTH + column] = table_xy[path_t[time - 1], column]
-            state, next_state, x = moves_x5[taken, STATE], moves_x5[taken, NEXT_STATE], 1 + 2 * _WIDTH
+            state = moves_x5[taken, STATE]
+            next_state = moves_x5[taken, NEXT_STATE]
             if len(columns_sn):
                 for feature in range(2 * size):
                     events[count, x + feature] = 0
@@ -228,14 +262,16 @@ def _kernel(name: str, size: int, listed: int) -> Callable[..., None]:
         callers_mode = _swap_float_mode(_USUAL_MODE | _FLUSH_SUBNORMALS)
         events = np.empty((at_once, width))
         for run in range(len(path_rt)):
-            features_sn, error_y = features_rsn[min(run, len(features_rsn) - 1)], error_ry[min(run, len(error_ry) - 1)]
+            features_sn = features_rsn[min(run, len(features_rsn) - 1)]
+            error_y = error_ry[min(run, len(error_ry) - 1)]
             for first in range(0, path_rt.shape[1] - 1, at_once):
                 path_t = path_rt[run, first : first + at_once + 1]
                 count, held_r[run] = _list_events(
                     path_t, held_r[run], table_xy, moves_x5, features_sn, columns_sn, listed, events
                 )
                 for block in range(len(parameters_qpl)):
-                    memory_wl, parameters_pl = memory_rqwl[run, block], parameters_qpl[block]
+                    memory_wl = memory_rqwl[run, block]
+                    parameters_pl = parameters_qpl[block]
                     for event in range(count):
                         _step(name, size, memory_wl, parameters_pl, events, error_y, event * width)
         _swap_float_mode(callers_mode)
