@@ -76,6 +76,15 @@ def test_an_error_names_the_file_and_the_place(name, content, place):
     assert name in str(error.value) and place in str(error.value)
 
 
+def test_a_table_may_hold_numbers_in_quotes_or_with_a_typeset_minus():
+    Path("task.json").write_text(json.dumps(TWO_STATES | {"features": [["0.5", 1], ["\N{MINUS SIGN}2", 0]]}))
+    assert read_task(Path("task.json")).features_sf.toarray().tolist() == [[0.5, 1], [-2, 0]]
+    for doubtful in ("1,050", "1_0"):
+        Path("task.json").write_text(json.dumps(TWO_STATES | {"features": [["0.5", 1], [doubtful, 0]]}))
+        with pytest.raises(InputError, match=rf"features\[1\]\[0\] is '{doubtful}'"):
+            read_task(Path("task.json"))
+
+
 def test_an_npz_is_never_unpickled():
     np.savez("task.npz", transitions=np.array([{}], object))
     with pytest.raises(InputError, match=r"task\.npz"):

@@ -4,8 +4,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import assert_same_run, column, rows_of, summary_of, trainer_for
+
+from rlrun import InputError
+from rlrun.families.prediction.family import PredictionFamily
+from rlrun.run.saved import open_checkpoint
 
 ROWS = 4300
 _rng = np.random.default_rng(0)
@@ -117,28 +122,13 @@ def test_a_sweep_equals_its_settings_alone_and_a_run_resumes_without_the_file(rl
 
 CLEAN = "time,Air temp,load,note\n1,20.5,3,a\n2,-1.25,4,b\n3,2e1,1.5,\n4,7,0,d\n"
 SMALL = "env=stream env.path=log.csv 'env.inputs=[Air temp,load]' env.questions=[{cumulant:load,discount:0}]"
-EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        EUROPEAN,
-        EUROPEAN.replace(";", "\t"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", " , "),
-        "\ufeff" + CLEAN.replace("time,Air temp,load", "load2,AIR  TEMP,Load").replace("\n", "\r\n"),
-        '\ufeff"The load and Air temp, in\nMay"\nload\n\n' + CLEAN,
-        "sep=;\nTitle;;;\n" + EUROPEAN.replace("\n2", "\n\n;;;\n  \n2") + ";;;\n\n",
-        CLEAN.replace("20.5", '"20,5"').replace("-1.25", '"-1,25"').replace("1.5", '"1,5"').replace("b", '"b,\nc"'),
-        CLEAN.replace("\n", ",\n").replace("note,", "note"),
-    ],
-)
-def test_a_csv_as_people_save_it_gives_the_same_weights(text):
-    Path("log.csv").write_bytes(text.encode())
-    trainer, w = trainer_for(f"{SMALL} alpha=0.001"), np.zeros(2)
+def test_a_csv_gives_the_weights_of_its_numbers():
+    Path("log.csv").write_text(CLEAN.replace(",a", ""))
+    trainer = trainer_for(f"{SMALL} alpha=0.001 env.uneven_rows=true")
     trainer.advance(3)
+    w = np.zeros(2)
     for x, reward in zip(np.array([[20.5, 3], [-1.25, 4], [20, 1.5]]), (4, 1.5, 0), strict=True):
         w += 0.001 * (reward - w @ x) * x
     np.testing.assert_allclose(trainer.weights()[0, 0], w, rtol=1e-12)
@@ -147,22 +137,8 @@ def test_a_csv_as_people_save_it_gives_the_same_weights(text):
 @pytest.mark.parametrize(
     ("text", "options", "words"),
     [
-        ("Title\n\n" + CLEAN.replace("-1.25", ""), "", "Row 5, column Air temp, is empty"),
-        (CLEAN.replace(",4,b", ",n/a,b"), "", "Row 3, column load, holds 'n/a'"),
-        (CLEAN.replace(",4,b", ",NaN,b"), "", "Row 3, column load, holds 'NaN'"),
-        (CLEAN.replace(",4,b", ""), "", "Row 3, column load, is empty"),
-        (CLEAN.replace("20.5", "20,5"), "", "Row 2 has more cells"),
-        (CLEAN.replace("-1.25,4", "-1,25,4,0"), "", "line 3"),
-        (EUROPEAN.replace(";4;b", ";1.234;b"), "", "Row 3, column load, holds '1.234'"),
-        ("Air temp\tload\n1,234\t1\n2\t3\n", "", "env.decimal=comma"),
         (CLEAN, "env.decimal=comma", "decimal mark is ','"),
-        (CLEAN + "Total,1,2,\n", "", "Row 6 says 'Total'"),
-        (CLEAN.replace("load", "lead"), "", "Did you mean lead?"),
-        (CLEAN.replace("note", "load"), "", "2 columns are called load"),
-        (CLEAN.encode("utf-16").decode("latin-1"), "", "UTF-8"),
-        ("", "", "empty"),
-        (CLEAN[:24], "", "no rows"),
-        (CLEAN, "env.episode=note", "Row 4, column note, is empty"),
+        (CLEAN, "env.episode=note", "Line 4, column note, is empty"),
         (CLEAN, "env.episode=time", "two rows in a row"),
         (CLEAN, "env.behavior=load env.target=load", "Row 2, column load, holds 3"),
         (CLEAN, "env.behavior=load", "go together"),
@@ -194,9 +170,95 @@ def test_least_squares_on_tiles_reaches_the_fit_that_numpy_finds():
     np.testing.assert_allclose(trainer.weights()[0, 0], fitted, atol=1e-8)
 
 
-def test_weights_are_scored_on_another_log_only_with_their_own_tiles(rlrun_cli):
-    rlrun_cli(f"{NPZ} env.features=tiles agent.bins=1 hydra.run.dir=run")
-    np.savez("other.npz", **{name: values[:300] for name, values in LOG.items()})
-    cure = rlrun_cli("eval run env.path=other.npz", status=2).err.partition("add ")[2].rstrip(".\n")
-    held_out = float(rlrun_cli(f"eval run env.path=other.npz {cure}").out.partition("rmsre ")[2])
-    assert held_out == pytest.approx(summary_of("run")["final"], rel=0.2)
+def evaluated(rlrun_cli, line):
+    return float(rlrun_cli(f"eval run {line}").out.partition("rmsre ")[2].split()[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "reordered"),
+    [
+        ("agent=lstd", "[noise,one,wave]"),
+        ("env.features=tiles", "[noise,one,wave]"),
+        ("env.features=tiles env.inputs=[wave,noise]", "[noise,wave]"),
+    ],
+)
+def test_weights_follow_their_columns_and_questions_by_name(rlrun_cli, options, reordered):
+    rlrun_cli(f"{NPZ} {options} agent.bins=1 hydra.run.dir=run")
+    asked = ",".join(f"{{cumulant:{name},discount:{discount}}}" for name, discount in (*QUESTIONS[1:], QUESTIONS[0]))
+    other_order = f"env.inputs={reordered} env.questions=[{asked}]"
+    error = summary_of("run")["metrics"]["rmsre_mean"]
+    assert evaluated(rlrun_cli, other_order) == pytest.approx(error, rel=1e-3)
+    line = f"{NPZ} {options} {other_order} init_from=run steps=200 eval.every=100 checkpoint.every=100 agent.bins=2"
+    rlrun_cli(f"{line} hydra.run.dir=next")
+    assert column("next/metrics.csv", "rmsre_mean")[0] == pytest.approx(error, rel=1e-9)
+    shutil.copytree("next", "cut", ignore=shutil.ignore_patterns("*200*", "summary.json"))
+    rlrun_cli("resume cut")
+    assert_same_run("next", "cut")
+
+
+def test_weights_are_scored_on_another_log_with_their_own_tiles(rlrun_cli):
+    rlrun_cli(f"{NPZ} env.features=tiles env.questions=[{{cumulant:wave,discount:0}}] agent.bins=1 hydra.run.dir=run")
+    np.savez("other.npz", **{name: values[:20] for name, values in LOG.items()})
+    misses = features("tiles")[:19] @ np.load("run/weights.npy")[0, 0] - LOG["wave"][1:20]
+    assert evaluated(rlrun_cli, "env.path=other.npz") == pytest.approx(np.sqrt(np.mean(misses**2)), rel=1e-3)
+    for change, stored in {
+        "env.inputs=[one,wave,mu]": "env.inputs=[one,wave,noise]",
+        "env.questions=[{cumulant:noise,discount:0}]": "env.questions=[{cumulant:wave,discount:0.0}]",
+        "env.tiles=9 env.tilings=4": "env.tilings=8",
+        "env.together=[[one,wave]]": "env.together=[[one],[wave],[noise]]",
+        "env.ranges={one:[0,2]}": "env.ranges.one=[1.0,1.0]",
+    }.items():
+        assert stored in rlrun_cli(f"eval run {change}", status=2).err
+
+
+def test_a_tasks_weights_are_refused_for_other_features(rlrun_cli):
+    rlrun_cli("env=random_walk steps=100 runs=2 hydra.run.dir=run")
+    rlrun_cli("eval run env.target=0.5")
+    assert "for other features" in rlrun_cli("eval run env.features=inverted", status=2).err
+    rlrun_cli("env=collision steps=100 runs=2 hydra.run.dir=drawn")
+    assert "its seed" in rlrun_cli("env=collision steps=100 runs=2 seed=1 init_from=drawn", status=2).err
+
+
+def error_after_learning(options, **columns):
+    np.savez("log.npz", **LOG | columns)
+    trainer = trainer_for(f"{NPZ} env.questions=[{{cumulant:wave,discount:0}}] agent.bins=1 {options}")
+    trainer.advance(ROWS - 1)
+    return next(value for name, value in trainer.evaluate().items() if name.endswith("_mean"))
+
+
+@pytest.mark.parametrize("options", ["agent=lstd", "env.features=tiles"])
+@pytest.mark.parametrize(("offset", "unit"), [(1.7e9, 1), (0, 1e-9), (0, 1e-300), (0, 4e307)])
+def test_an_inputs_offset_and_unit_change_nothing(options, offset, unit):
+    ahead = np.roll(LOG["wave"], -1) + np.random.default_rng(1).uniform(-2, 2, ROWS)
+    moved = error_after_learning(options, noise=offset + unit * ahead)
+    assert moved == pytest.approx(error_after_learning(options, noise=ahead), rel=1e-4)
+
+
+@pytest.mark.parametrize("policies", ["", "env.behavior=mu env.target=pi"])
+@pytest.mark.parametrize(("offset", "unit"), [(1.7e9, 1), (0, 1e-200), (0, 1e200)])
+def test_the_error_keeps_its_digits_at_any_offset_and_unit_of_the_cumulant(policies, offset, unit):
+    # Off-policy, least squares would leave no projected error, so these weights stay as they are given.
+    errors = []
+    for shift, scale in ((0, 1), (offset, unit)):
+        np.savez("log.npz", **LOG, level=shift + scale * LOG["wave"])
+        trainer = trainer_for(f"{NPZ} env.questions=[{{cumulant:level,discount:0}}] {policies}")
+        trainer.adopt(trainer.state() | {"weights": np.array([[[shift, 0.5 * scale, 0]]])})
+        errors.append(trainer.evaluate()[f"{trainer.metric}_mean"] / scale)
+    assert errors[1] == pytest.approx(errors[0], rel=1e-4)
+
+
+def test_a_stored_run_is_matched_by_name_or_refused_if_its_log_was_misread(rlrun_cli):
+    shutil.copytree(Path(__file__).parent / "data/format_2/prediction_log", "old")
+    checkpoint, folder = open_checkpoint(Path("old"))
+    config = folder.config_from(checkpoint.config)
+    family = PredictionFamily()
+    state = family.upgrade_state(config, checkpoint.trainer)
+    reordered = config.model_copy(update={"env": config.env.model_copy(update={"inputs": ["b", "a"]})})
+    assert family.evaluate(reordered, state, None)["rmsre_mean"] == pytest.approx(0.9395715933021352)
+    rows = pd.read_csv(config.env.path)
+    rows["a"] *= 1000
+    rows.to_csv(config.env.path, index=False)
+    with pytest.raises(InputError, match="misread"):
+        family.upgrade_state(config, checkpoint.trainer)
+    with pytest.raises(InputError, match="misread"):
+        family.trainer(config, None).restore(checkpoint.trainer)

@@ -98,7 +98,7 @@ _Names = Annotated[list[str], Field(min_length=1)]
 class StreamConfig(PredictionEnv):
     """Logged data. Its columns are named in any letter case."""
 
-    file_keys, incidental_keys = ("path",), ("decimal",)
+    file_keys, incidental_keys = ("path",), ("decimal", "uneven_rows")
     path: FilePath
     """A CSV, or an .npz with an array for each column."""
     inputs: _Names
@@ -118,7 +118,9 @@ class StreamConfig(PredictionEnv):
     """For an off-policy log, a column with the behaviour's chance of the action taken in that row."""
     target: str | None = None
     decimal: Literal["point", "comma"] | None = None
-    """null finds it from the file."""
+    """null finds it from the file. The other mark may part thousands."""
+    uneven_rows: bool = False
+    """True says that rows of different lengths differ only by empty cells at their ends."""
 
     @property
     def is_off_policy(self) -> bool:
@@ -145,8 +147,9 @@ class StreamConfig(PredictionEnv):
         for key in ("tilings", "tiles", "together", "ranges"):
             if self.features != "tiles" and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"env.{key} is for env.features=tiles")
-        if self.decimal and self.path.lower().endswith(".npz"):
-            raise ValueError("env.decimal is for a CSV")
+        for key in ("decimal", "uneven_rows"):
+            if getattr(self, key) and self.path.lower().endswith(".npz"):
+                raise ValueError(f"env.{key} is for a CSV")
         if (name := first_of({name for group in self.together or [] for name in group} - set(self.inputs))) is not None:
             raise ValueError(f"env.together has {name}, which is not in env.inputs")
         for name, (least, most) in self.ranges.items():

@@ -63,6 +63,11 @@ class PredictionFamily(Family):
         is_task = isinstance(env, dict) and env.get("kind") != "stream"
         return stored | {"env": {"strict_files": False} | stored["env"]} if is_task else stored
 
+    def upgrade_state(self, config: RunConfig, state: State) -> State:
+        from rlrun.families.prediction.format_2 import upgrade
+
+        return upgrade(config, state)
+
     def refuse_conflicts(self, config: RunConfig) -> None:
         super().refuse_conflicts(config)
         assert isinstance(config.env, PredictionEnv)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
 from rlrun.families.prediction.question import Question
 
@@ -37,14 +38,23 @@ class DataSource(ABC):
         """Further .npz files of a run that has one setting."""
         return {}
 
+    @abstractmethod
     def state(self) -> State:
-        return {}
+        """It includes what the weights are for."""
 
-    def refuse_weights_of(self, state: State) -> None:  # noqa: B027
-        """If they were learned on features that mean something else."""
+    @abstractmethod
+    def take_weights(self, weights_rkf: Array, state: State) -> Array:
+        """Those of the source that gave `state`, in this one's order. Refuses them if they are for something else."""
 
     def restore(self, state: State) -> None:  # noqa: B027
         pass
+
+
+def refuse_other_shape(weights_rkf: Array, shape: tuple[int, int, int]) -> None:
+    if weights_rkf.shape != shape:
+        raise InputError(
+            f"The checkpoint's weights are (runs, questions, features) = {weights_rkf.shape}, not {shape}."
+        )
 
 
 def shares(count: int, threads: int) -> list[slice]:

@@ -15,10 +15,12 @@ from rlrun.core.results import CURVES, SCORES
 from rlrun.core.stats import summarize
 from rlrun.core.trainer import Trainer
 from rlrun.core.types import Array, Metrics, State
+from rlrun.families.prediction import format_2
 from rlrun.families.prediction.config import PredictionAgent
 from rlrun.families.prediction.curves import Curves
 from rlrun.families.prediction.env_config import PredictionEnv
 from rlrun.families.prediction.problem import Problem
+from rlrun.families.prediction.question import Question
 
 
 def _save(path: Path, arrays: dict[str, Any]) -> None:
@@ -44,12 +46,15 @@ class PredictionTrainer(Trainer):
         for row_g, name in zip(parameters_pg, problem.program.parameters, strict=True):
             row_g[:] = given.get(name) or getattr(agent, name)
         self.source = problem.source_for(parameters_pg)
-        self._questions, self._shape = self.source.questions, (config.runs, *problem.size[:2])
         self._curves = Curves(config.steps, agent.bins, self._errors(), agent.keep_runs)
         self._keep_weights(0)
         self._adopted_rkf: Array | None = None
         self._threads = thread_count(config.threads)
         self._pool = ThreadPoolExecutor(self._threads)
+
+    @property
+    def _questions(self) -> list[Question]:
+        return self.source.questions
 
     def _keep_weights(self, step: int) -> None:
         if self._agent.keep_weights:
@@ -120,7 +125,7 @@ class PredictionTrainer(Trainer):
         steps = max(1, self.step)
         with closing(PredictionTrainer(self._config.model_copy(update={"steps": steps}))) as shorter:
             if self._adopted_rkf is not None:
-                shorter.adopt({"weights": self._adopted_rkf})
+                shorter.adopt({"weights": self._adopted_rkf, "walks": self.source.state()})
             shorter.advance(steps)
             return shorter._curves
 
@@ -136,24 +141,20 @@ class PredictionTrainer(Trainer):
 
     @np.errstate(all="ignore")
     def adopt(self, state: State) -> None:
-        weights_rkf, shape = state["weights"], self._shape
-        if weights_rkf is None:
+        if state["weights"] is None:
             raise InputError("That checkpoint holds many settings of a sweep. Run the one that you want alone.")
-        if weights_rkf.shape != shape:
-            raise InputError(
-                f"The checkpoint's weights are (runs, questions, features) = {weights_rkf.shape}, not {shape}."
-            )
-        if "walks" in state:
-            self.source.refuse_weights_of(state["walks"])
+        weights_rkf = self.source.take_weights(state["weights"], state["walks"])
         self._adopted_rkf = weights_rkf
         for place, question in enumerate(self._questions):
             question.adopt(weights_rkf[:, place])
         self._keep_weights(0)
 
     def restore(self, state: State) -> None:
-        pairs = list(zip(self._questions, state["questions"], strict=True))
+        if format_2.is_old(state):
+            format_2.refuse_misread_log(state, self.state())
         if state["adopted"] is not None:
-            self.adopt({"weights": state["adopted"]})
+            self.adopt({"weights": state["adopted"], "walks": state["walks"]})
+        pairs = list(zip(self._questions, state["questions"], strict=True))
         if state["steps"] != self._curves.steps or not all(question.has_basis_of(saved) for question, saved in pairs):
             # A longer run has other bins and another last 1%. Learning again gives exactly that run.
             reached, self.step = self.step, 0

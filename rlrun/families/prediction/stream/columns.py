@@ -1,25 +1,39 @@
-"""Named columns from a CSV as people save it, or from an .npz."""
+"""Named columns from a table as people save it, or from an .npz."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from bs4.dammit import UnicodeDammit
 
-from rlrun.core.errors import InputError, first_of, suggest
+from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
 from rlrun.core.types import Array
+from rlrun.families.prediction.stream.numerals import BREAK, Written, decimal_mark, is_number, values_of
+from rlrun.families.prediction.stream.table import Row, Table, data_rows, find_table, places_of
 from rlrun.families.prediction.tasks.checks import numbers
 from rlrun.families.prediction.tasks.files import naming, read_npz
 
-HEADER_ROWS, LONGEST_ROW = 200, 2**20
-_SEPARATORS, _CELLS_AT_ONCE = ";,\t| ", 2**20
+_HEAD_LINES = 250
+_ROWS_AT_ONCE = 100
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
+
+
+class Request(NamedTuple):
+    names: tuple[str, ...]
+    """Columns of numbers."""
+    label: str | None = None
+    """A column of anything, which is only compared from row to row."""
+    decimal: str | None = None
+    uneven_rows: bool = False
+
+    @property
+    def wanted(self) -> list[str]:
+        return [*self.names, self.label] if self.label else list(self.names)
 
 
 @dataclass(frozen=True)
@@ -28,163 +42,138 @@ class Columns:
     changes_t: Array
     """True where the label differs from that of the row before."""
     row_t: Array
-    """The number of each row, as a spreadsheet or an array counts it."""
+    """Each row's line in a text, or its index in an array."""
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
-
-
-def _place_of(name: str, header: Sequence[str]) -> int:
-    exact = [place for place, cell in enumerate(header) if cell.strip() == name]
-    places = exact or [place for place, cell in enumerate(header) if _folded(cell) == _folded(name)]
-    if not places:
-        raise InputError(f"There is no column {name}. {suggest(name, [cell.strip() for cell in header[:50]])}")
-    if len(places) > 1:
-        raise InputError(f"{len(places)} columns are called {name}. Give each a name of its own.")
-    return places[0]
-
-
-def _header(lines: list[str], wanted: set[str]) -> tuple[int, str, list[str]]:
-    """The first row that has the most of the wanted names: its number, its separator and its cells."""
-    rows = [
-        (number, separator, cells)
-        for separator in _SEPARATORS
-        for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    ]
-    folded = set(map(_folded, wanted))
-    # A title may hold the names as words, so spaces come last.
-    return max(rows, key=lambda row: (len(folded & set(map(_folded, row[2]))), row[1] != " ", len(row[2]), -row[0]))
-
-
-class _Numbers:
-    """Reads cells with a decimal point or a decimal comma, and refuses a file in which that is not clear."""
-
-    def __init__(self, decimal: str | None, separator: str) -> None:
-        self._mark, self._is_stated = {"point": ".", "comma": ",", None: ""}[decimal], decimal is not None
-        # A file with semicolons has them because its commas are decimal.
-        self._commas_are_clear, self._doubt = self._is_stated or separator == ";", ""
-
-    def read(self, name: str, cells: list[str], row_t: Array) -> Array:
-        def place(is_wrong: Any) -> str:
-            at = next(at for at, cell in enumerate(cells) if is_wrong(cell))
-            return f"Row {row_t[at]}, column {name}, " + (
-                f"holds {cells[at]!r:.40}" if cells[at].strip() else "is empty"
-            )
-
-        text = "\0".join(cells)
-        try:
-            values_t = np.array(text.replace(",", ".").split("\0"), float)
-        except ValueError:
-            values_t = np.array(np.nan)
-        if "_" in text or not np.isfinite(values_t).all():
-            raise InputError(f"{place(_is_no_number)}, where a finite number should be. Mend or remove that row.")
-        for mark in (mark for mark in ".," if mark in text):
-            if (self._mark or mark) != mark:
-                raise InputError(
-                    f"{place(lambda cell: mark in cell)}, but the file's decimal mark is {self._mark!r}. "  # noqa: B023
-                    "Save it with one kind of decimal mark, and nothing between thousands."
-                )
-            self._mark = mark
-        if "," in text and not self._commas_are_clear:
-            self._commas_are_clear = not all(_THOUSANDS.fullmatch(cell) for cell in cells if "," in cell)
-            self._doubt = self._doubt or place(lambda cell: "," in cell)
-        return values_t
-
-    def refuse_doubt(self) -> None:
-        if self._doubt and not self._commas_are_clear:
+def _whole_rows(lines: Iterable[str], table: Table, request: Request) -> Iterator[Row]:
+    """Refuses a row whose cells may stand under the wrong names."""
+    named = len(table.names)
+    for row in data_rows(lines, table.separator, table.first_line):
+        line, cells = row
+        if len(cells) > named and any(map(str.strip, cells[named:])):
             raise InputError(
-                f"{self._doubt}, whose comma may be decimal or part thousands. If it is decimal, set env.decimal=comma."
+                f"Line {line} has {len(cells)} cells, but the header names {named}: {_shown(cells, table)}. "
+                f"Give every column a name, and quote values that hold {table.separator!r}."
             )
+        if len(cells) != table.width and not request.uneven_rows:
+            raise InputError(
+                f"Line {line} has {len(cells)} cells where {table.width} should be: {_shown(cells, table)}. Mend or "
+                "remove it. If rows differ only by empty cells at their ends, set env.uneven_rows=true."
+            )
+        if "\n" in "".join(cells) and _count_of_rows_in(cells, table) > 1:
+            raise InputError(f'Line {line} opens a quote (") that takes in the rows below. Remove it, or write """".')
+        if len(cells) < named:
+            cells += [""] * (named - len(cells))
+        yield row
 
 
-def _is_no_number(cell: str) -> bool:
-    try:
-        return "_" in cell or not np.isfinite(float(cell.replace(",", ".")))
-    except ValueError:
-        return True
+def _shown(cells: list[str], table: Table) -> str:
+    return repr(table.separator.join(cells)[:60])
 
 
-def _filled_rows(file: Any, first: int, separator: str, width: int) -> Iterator[tuple[Array, Array]]:
-    """Cells and their rows' numbers, from below the header and without the empty rows."""
-    import pandas as pd
-
-    # A spare column catches cells beyond the header's, which pandas would otherwise drop or shift.
-    for chunk in pd.read_csv(
-        file,
-        sep=separator,
-        names=range(width + 1),
-        index_col=False,
-        skiprows=first,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        chunksize=_CELLS_AT_ONCE // (width + 1) + 1,
-    ):
-        cells_tc, row_t = chunk.to_numpy(), chunk.index.to_numpy() + first + 1
-        is_filled_t = (cells_tc[:, 0] != "") & (row_t > first + 1)
-        doubtful = np.flatnonzero(cells_tc[:, 0] == "")
-        is_filled_t[doubtful] = (cells_tc[doubtful] != "").any(axis=1) & (row_t[doubtful] > first + 1)
-        if (row := first_of(row_t[cells_tc[:, width] != ""])) is not None:
-            raise InputError(f"Row {row} has more cells than the header's {width}. Is {separator!r} also in a value?")
-        if is_filled_t.any():
-            yield cells_tc[is_filled_t], row_t[is_filled_t]
+def _count_of_rows_in(cells: list[str], table: Table) -> int:
+    """A note may run over several lines, but these then do not look like rows themselves."""
+    lines = table.separator.join(cells).replace('"', "").split("\n")
+    rows = data_rows(lines, table.separator, 1)
+    return sum(len(row.cells) >= table.width and any(map(is_number, row.cells)) for row in rows)
 
 
-def _read_text(path: Path, names: Sequence[str], label: str | None, decimal: str | None) -> Columns:
-    wanted = [*names, *([label] if label else [])]
-    # What is not UTF-8 stays visible, and does no harm in a title or an unused column.
-    with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
-        lines = list(islice(iter(lambda: file.readline(LONGEST_ROW), ""), HEADER_ROWS))
-        if not "".join(lines).strip() or any("\0" in line or len(line) == LONGEST_ROW for line in lines):
-            raise InputError("It is empty, or is not rows of UTF-8 text. Save it as CSV in UTF-8.")
-        first, separator, header = _header(lines, set(wanted))
-        places = {name: _place_of(name, header) for name in wanted}
-        file.seek(0)
-        reader, parts = _Numbers(decimal, separator if len(header) > 1 else ""), list[list[Array]]()
-        for cells_tc, row_t in _filled_rows(file, first, separator, len(header)):
-            parts.append([row_t, *(reader.read(name, cells_tc[:, places[name]].tolist(), row_t) for name in names)])
-            parts[-1] += [cells_tc[:, places[label]].copy()] if label else []
-            require_memory(32 * len(wanted) * row_t[-1], "The log", "Use fewer rows or columns.")
-    if not parts:
-        raise InputError("It has no rows below its header.")
-    for cell in filter(_SUMMARY.fullmatch, map(str.strip, cells_tc[-1])):
-        if len(cells_tc) < 2 or cell not in cells_tc[-2]:
-            raise InputError(f"Row {row_t[-1]} says {cell!r}, so it seems to sum up the others. Remove it.")
-    reader.refuse_doubt()
-    row_t, *columns = map(np.concatenate, zip(*parts, strict=True))
-    labels_t = np.array([cell.strip() for cell in columns.pop()], object) if label else np.zeros(len(row_t))
-    if (row := first_of(row_t[labels_t == ""])) is not None:
-        raise InputError(f"Row {row}, column {label}, is empty. Every row needs its episode.")
-    return Columns(dict(zip(names, columns, strict=True)), _changes(labels_t), row_t)
+def _refuse_totals(last: Row, before: Row, values: list[Array]) -> None:
+    for cell in map(str.strip, last.cells):
+        if _SUMMARY.fullmatch(cell) and cell not in before.cells:
+            raise InputError(f"Line {last.line} says {cell!r}, so it seems to sum up the others. Remove it.")
+    # In any language, such a row has a word of its own, or a gap, beside numbers that dwarf the rest.
+    pairs = zip(before.cells, last.cells, strict=False)
+    if any(above != cell and not is_number(cell) for above, cell in pairs) and len(values[0]) > 4:
+        for value_t in values:
+            is_sum = np.isclose(value_t[-1], value_t[:-1].sum(), rtol=1e-6, atol=0)
+            if is_sum and abs(value_t[-1]) > 2 * np.abs(value_t[:-1]).max():
+                raise InputError(f"Line {last.line} holds {value_t[-1]:g}, the sum of the rows above. Remove it.")
 
 
-def _changes(labels_t: Array) -> Array:
-    return np.asarray(np.r_[False, labels_t[1:] != labels_t[:-1]])
+def _lines(path: Path) -> Iterator[str]:
+    size = path.stat().st_size
+    if not size:
+        return
+    require_memory(4 * size, "The log", "Use fewer rows or columns.")
+    # A byte-order mark decides, and else the first of these that fits every byte.
+    encoding = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+    with path.open(encoding=encoding) as file:
+        for line, text in enumerate(file, 1):
+            if BREAK in text:
+                raise InputError(f"Line {line} is not text. Save the log as CSV.")
+            yield text.removeprefix("\N{BYTE ORDER MARK}")
 
 
-def _read_arrays(arrays: dict[str, Array], names: Sequence[str], label: str | None) -> Columns:
-    keys = list(arrays)
-    found = {name: arrays[keys[_place_of(name, keys)]] for name in [*names, *([label] if label else [])]}
-    rows = max(1, len(np.atleast_1d(found[names[0]])))
+def _read_text(path: Path, request: Request) -> Columns:
+    lines = _lines(path)
+    head = list(islice(lines, _HEAD_LINES))
+    table = find_table(head, request.wanted)
+    places = places_of(request.wanted, table.names)
+    rows = _whole_rows(chain(head[table.first_line - 1 :], lines), table, request)
+
+    parts: list[list[str]] = [[] for _ in places]
+    line_parts = []
+    sample = ""
+    ending: list[Row] = []
+    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
+        sample = sample or BREAK.join(cell.strip() for row in chunk for cell in row.cells)
+        ending = [*ending, *chunk][-2:]
+        line_parts.append(np.array([row.line for row in chunk]))
+        for part, place in zip(parts, places, strict=True):
+            part.append(BREAK.join([row.cells[place].strip() for row in chunk]))
+    line_t = np.concatenate(line_parts)
+    require_memory(32 * len(places) * len(line_t), "The log", "Use fewer rows or columns.")
+    if table.width == 1 and len(set(np.diff(line_t))) > 1:
+        line = line_t[np.diff(line_t).argmax()] + 1
+        raise InputError(f"Line {line} has no value, and in a lone column that may be a gap. Mend or remove it.")
+
+    changes_t = np.zeros(len(line_t), bool)
+    if request.label:
+        labels = BREAK.join(parts.pop()).split(BREAK)
+        if "" in labels:
+            line = line_t[labels.index("")]
+            raise InputError(f"Line {line}, column {request.label}, is empty. Every row needs its episode.")
+        changes_t[1:] = [label != before for before, label in pairwise(labels)]
+
+    columns = []
+    for name in request.names:
+        columns.append(Written(name, BREAK.join(["", *parts.pop(0), ""]), line_t))
+    if request.decimal:
+        mark = {"point": ".", "comma": ","}[request.decimal]
+    else:
+        mark = decimal_mark(columns, BREAK + sample + BREAK, table.separator if table.width > 1 else "")
+    values = {column.name: values_of(column, mark) for column in columns}
+    _refuse_totals(ending[-1], ending[0], list(values.values()))
+    return Columns(values, changes_t, line_t)
+
+
+def _read_arrays(arrays: dict[str, Array], request: Request) -> Columns:
+    stored = list(arrays.values())
+    places = places_of(request.wanted, list(arrays))
+    found = {name: stored[place] for name, place in zip(request.wanted, places, strict=True)}
+    rows = max(1, len(np.atleast_1d(found[request.names[0]])))
     for name, values in found.items():
         if values.shape not in ((rows,), (rows, 1)):
             raise InputError(
                 f"{name} has shape {values.shape}; each column should have one value for each of {rows} rows."
             )
-    labels_t = found[label].ravel() if label else np.zeros(rows)
-    labels_t = numbers(str(label), labels_t) if labels_t.dtype.kind == "f" else labels_t
-    return Columns({name: numbers(name, found[name].ravel()) for name in names}, _changes(labels_t), np.arange(rows))
+    changes_t = np.zeros(rows, bool)
+    if request.label:
+        labels_t = found[request.label].ravel()
+        if labels_t.dtype.kind == "f":
+            labels_t = numbers(request.label, labels_t)
+        changes_t[1:] = labels_t[1:] != labels_t[:-1]
+    return Columns({name: numbers(name, found[name].ravel()) for name in request.names}, changes_t, np.arange(rows))
 
 
-def read_columns(path: Path, names: Sequence[str], label: str | None, decimal: str | None) -> Columns:
-    """`names` are columns of numbers. `label` is one of anything, which is only compared from row to row."""
-    arrays = read_npz(path) if path.suffix.lower() == ".npz" else None
+def read_columns(path: Path, request: Request) -> Columns:
+    if path.suffix.lower() == ".npz":
+        arrays = read_npz(path)
+        with naming(path):
+            return _read_arrays(arrays, request)
     with naming(path):
         try:
-            return _read_text(path, names, label, decimal) if arrays is None else _read_arrays(arrays, names, label)
-        except InputError:
-            raise
-        except (OSError, ValueError, csv.Error) as error:
-            raise InputError(f"It cannot be read: {str(error).strip()}") from error
+            return _read_text(path, request)
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"It cannot be read: {error}") from error

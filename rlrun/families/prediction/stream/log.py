@@ -10,7 +10,7 @@ from rlrun.core.errors import InputError, first_of
 from rlrun.core.jit import compiled
 from rlrun.core.types import Array
 from rlrun.families.prediction.env_config import StreamConfig
-from rlrun.families.prediction.stream.columns import Columns, read_columns
+from rlrun.families.prediction.stream.columns import Columns, Request, read_columns
 
 UNKNOWN_SHARE = 1e-3
 """A return counts as known if what lies beyond the file's end is discounted to this, or less."""
@@ -64,8 +64,8 @@ class Log:
 
 
 @lru_cache(maxsize=1)
-def _columns(path: Path, names: tuple[str, ...], label: str | None, decimal: str | None, _version: object) -> Columns:
-    return read_columns(path, names, label, decimal)
+def _columns(path: Path, request: Request, _version: object) -> Columns:
+    return read_columns(path, request)
 
 
 def read_log(config: StreamConfig) -> Log:
@@ -73,7 +73,8 @@ def read_log(config: StreamConfig) -> Log:
     if not path.is_file():
         raise InputError(f"env.path: there is no file {path}.")
     names = tuple(dict.fromkeys([*config.inputs, *(question.cumulant for question in config.questions), *chances]))
-    columns = _columns(path, names, config.episode, config.decimal, (path.stat().st_mtime_ns, path.stat().st_size))
+    request = Request(names, config.episode, config.decimal, config.uneven_rows)
+    columns = _columns(path, request, (path.stat().st_mtime_ns, path.stat().st_size))
     row_x = np.flatnonzero(~columns.changes_t[1:])
     if not len(row_x):
         raise InputError(f"{path}: a transition needs two rows in a row{' with one episode' * bool(config.episode)}.")

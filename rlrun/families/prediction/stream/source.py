@@ -1,16 +1,18 @@
 """Learning from a log, in the order of its rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
+from rlrun.families.prediction.env_config import StreamConfig
 from rlrun.families.prediction.layout import Transitions, moves_of, table_of
 from rlrun.families.prediction.program import Program
 from rlrun.families.prediction.question import Question
-from rlrun.families.prediction.source import DataSource, Size, Work, shares
+from rlrun.families.prediction.source import DataSource, Size, Work, refuse_other_shape, shares
 from rlrun.families.prediction.stream.coding import coder_for
 from rlrun.families.prediction.stream.errors import LogBasis, pieces, projected_errors, return_errors
 from rlrun.families.prediction.stream.log import Log
@@ -24,20 +26,49 @@ def size_of(log: Log) -> Size:
     return Size(questions, features, 8 * (questions + 6) * features**2 + 24 * questions * len(log.row_x))
 
 
+def meaning_of(config: StreamConfig) -> State:
+    """What each weight is for, but for the tiles' ranges."""
+    meaning = config.model_dump(include={"inputs", "features", "tilings", "tiles"})
+    meaning["questions"] = [f"{{cumulant:{one.cumulant},discount:{one.discount!r}}}" for one in config.questions]
+    meaning["together"] = config.tiled_together if config.features == "tiles" else []
+    return meaning
+
+
+def _refuse_unless(is_same: bool, key: str, stored: object) -> None:
+    if not is_same:
+        typed = str(stored).replace("'", "").replace(", ", ",")
+        raise InputError(f"The checkpoint's weights are for env.{key}={typed}. Use that, or train a new run.")
+
+
+def _order(key: str, own: list[str], stored: list[str]) -> list[int]:
+    """Where each of `own` is in `stored`."""
+    _refuse_unless(sorted(own) == sorted(stored), key, stored)
+    own_rank = np.argsort(np.argsort(own, kind="stable"))
+    return list(np.argsort(stored, kind="stable")[own_rank])
+
+
 class StreamSource(DataSource):
     def __init__(self, log: Log, program: Program, parameters_pg: Array, in_episodes: bool) -> None:
-        self._log, self._coder = log, coder_for(log, unitless=bool(program.outer))
+        self._program = program
+        self._parameters_pg = parameters_pg
+        self._in_episodes = in_episodes
         self._offsets = np.flatnonzero(np.r_[True, log.ends_x | (not in_episodes)])
         likelier_x = np.maximum(*log.chances_x(slice(None)))
         self._xi = 1 / likelier_x.max(), 1 / likelier_x.min()
-        bases = self._projected if log.config.is_off_policy else return_errors(log, self._coder)
+        self._code(log)
+
+    def _code(self, log: Log) -> None:
+        self._log = log
+        self._coder = coder_for(log, unitless=bool(self._program.outer))
+        self._bases = (projected_errors if log.config.is_off_policy else return_errors)(log, self._coder)
         self.questions = [
-            Question(program, parameters_pg, 1, basis, np.zeros(basis.size), in_episodes) for basis in bases
+            Question(self._program, self._parameters_pg, 1, basis, np.zeros(basis.size), self._in_episodes)
+            for basis in self._bases
         ]
 
     @cached_property
     def _projected(self) -> list[LogBasis]:
-        return projected_errors(self._log, self._coder)
+        return self._bases if self._log.config.is_off_policy else projected_errors(self._log, self._coder)
 
     def _learn(self, part: slice, path_1t: Array, shared: Transitions, numbers: slice, blocks: slice) -> None:
         log, chances = self._log, self._log.chances_x(part)
@@ -65,7 +96,8 @@ class StreamSource(DataSource):
         return np.asarray(np.mean([basis.error_of(basis.inward(own)[:, None])[:, 0] for basis, own in pairs], axis=0))
 
     def _predicted(self, weights_kf: Array, start: int, stop: int) -> dict[str, Array]:
-        log, scaled_kf = self._log, weights_kf * self._coder.unit_f
+        log = self._log
+        scaled_kf = np.vstack([self._bases[0].inward(weights_f[None]) for weights_f in weights_kf])
         coded = (self._coder(log.row_x[part]) for part in pieces(start, stop))
         arrays = {
             "rows": log.columns.row_t[log.row_x[start:stop]],
@@ -83,14 +115,31 @@ class StreamSource(DataSource):
         return self._predicted(weights_rkf[0], max(0, stop - SHOWN_ROWS), stop) | {"questions": np.array(names)}
 
     def state(self) -> State:
-        return {"ranges": self._coder.ranges}
+        return meaning_of(self._log.config) | {"ranges": self._coder.ranges}
 
-    def refuse_weights_of(self, state: State) -> None:
-        if (ranges := state.get("ranges", {})) != self._coder.ranges:
-            words = ",".join(f"{name}:[{least!r},{most!r}]" for name, (least, most) in ranges.items())
-            raise InputError(
-                f"The checkpoint's weights are for other tiles. To use its own, add 'env.ranges={{{words}}}'."
-            )
+    def take_weights(self, weights_rkf: Array, state: State) -> Array:
+        config = self._log.config
+        own = self.state()
+        stored = own | state
+        if "ranges" not in state:
+            raise InputError("The checkpoint's weights are for a task's features, not for a log's columns.")
+        for key in ("features", "tilings", "tiles"):
+            _refuse_unless(own[key] == stored[key], key, stored[key])
+        inputs = _order("inputs", own["inputs"], stored["inputs"])
+        questions = _order("questions", own["questions"], stored["questions"])
+        has_same_groups = sorted(map(sorted, own["together"])) == sorted(map(sorted, stored["together"]))
+        _refuse_unless(has_same_groups, "together", stored["together"])
+        refuse_other_shape(weights_rkf, (1, len(questions), self._coder.size))
+        if config.features == "raw":
+            return weights_rkf[:, questions][:, :, inputs]
+        _refuse_unless(own["ranges"].keys() == stored["ranges"].keys(), "inputs", list(stored["ranges"]))
+        for name, ends in config.ranges.items():
+            _refuse_unless(list(ends) == stored["ranges"][name], f"ranges.{name}", stored["ranges"][name])
+        # A tile means something only in the grid that it was learned in, so that grid is used.
+        grid = {key: stored[key] for key in ("together", "ranges")}
+        if any(own[key] != grid[key] for key in grid):
+            self._code(replace(self._log, config=config.model_copy(update=grid)))
+        return weights_rkf[:, questions]
 
     def files(self, weights_rkf: Array) -> dict[str, dict[str, Array]]:
         return {"predictions.npz": self._predicted(weights_rkf[0], 0, len(self._log.row_x))}

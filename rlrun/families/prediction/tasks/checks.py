@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,18 @@ def _entry(name: str, index: Any) -> str:
     return name + "".join(f"[{place}]" for place in index)
 
 
+def _from_text(table: Array) -> Array:
+    """Numbers in quotes, or with a typeset minus."""
+    table = np.strings.replace(table, "\N{MINUS SIGN}", "-")
+    # Python would read 1_0 as ten.
+    return np.asarray(np.strings.replace(table, "_", "?"), float)
+
+
 def _first_flaw(name: str, value: Any) -> str | None:
     """Why nested lists are not a table of numbers."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = _from_text(np.array(value)).item()
     if not isinstance(value, list):
         return None if type(value) in (int, float) else f"{name} is {reprlib.repr(value)}, not a number"
     if name.count("[") > _MOST_AXES:
@@ -38,6 +49,8 @@ def _first_flaw(name: str, value: Any) -> str | None:
 def numbers(name: str, value: Any) -> Array:
     try:
         table = np.asarray(value)
+        if table.dtype.kind == "U":
+            table = _from_text(table)
         if table.dtype.kind not in "biuf" or table.ndim > 2 * _MOST_AXES:
             raise ValueError
     except ValueError:

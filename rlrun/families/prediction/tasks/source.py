@@ -1,5 +1,6 @@
 """Learning a task from walks through it."""
 
+import hashlib
 from collections.abc import Iterator
 from functools import cached_property, partial
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array, State
 from rlrun.families.prediction.basis import Basis
@@ -14,7 +16,7 @@ from rlrun.families.prediction.layout import DENSE, Transitions, moves_of, table
 from rlrun.families.prediction.program import Program
 from rlrun.families.prediction.question import Question
 from rlrun.families.prediction.shortcuts import can_rotate, can_skip_idle_steps
-from rlrun.families.prediction.source import DataSource, Size, Work, shares
+from rlrun.families.prediction.source import DataSource, Size, Work, refuse_other_shape, shares
 from rlrun.families.prediction.tasks.projected_error import ProjectedError
 from rlrun.families.prediction.tasks.task import Task
 from rlrun.families.prediction.tasks.value_error import never_overlap, plain_basis, separate_basis, turned_basis
@@ -110,7 +112,24 @@ class TaskSource(DataSource):
         } | ({"map_starts_at_top": np.array(True)} if task.map_starts_at_top else {})
 
     def state(self) -> State:
-        return self._walks.state()
+        return self._walks.state() | {"features": self._features_digest}
+
+    @cached_property
+    def _features_digest(self) -> str:
+        digest = hashlib.sha256()
+        for features_sf in self._features:
+            for part in (features_sf.shape, *sparse.find(features_sf)):
+                digest.update(np.asarray(part, float).tobytes())
+        return digest.hexdigest()
+
+    def take_weights(self, weights_rkf: Array, state: State) -> Array:
+        refuse_other_shape(weights_rkf, (self._runs, len(self.questions), self.task.features_sf.shape[1]))
+        if state.get("features", self._features_digest) != self._features_digest:
+            raise InputError(
+                "The checkpoint's weights are for other features. Use its run's features and states, "
+                "and its seed if the task draws its features."
+            )
+        return weights_rkf
 
     def restore(self, state: State) -> None:
         self._walks.restore(state)
