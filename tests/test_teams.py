@@ -44,8 +44,8 @@ def score(line, steps):
         slow("Dials", TRPO),
         ("Unlike", ""),
         slow("Gated", TRPO),
-        ("Gated env.kwargs.by=info", "env.action_mask=true"),
-        slow("Gated env.kwargs.by=method", "env.action_mask=true agent.critic=local"),
+        ("Gated env.kwargs.by=info", ""),
+        slow("Gated env.kwargs.by=method", "agent.critic=local"),
         slow("Tuples", ""),
         ("Lamps", "agent.lr=0.003 agent.features_kwargs={channels:4,size:16}"),
         slow("Lamps", f"{TRPO} agent.features=team_envs:pooled agent.control=concurrent"),
@@ -110,7 +110,6 @@ def test_returns_are_averaged_only_over_agents_that_took_part(rlrun_cli):
 
 
 def test_what_cannot_take_effect_is_warned_of(rlrun_cli):
-    assert "cannot learn from it" in rlrun_cli(f"{SHORT} {env('Pension')}").err
     assert "joins none" in rlrun_cli(f"{SHORT} {env('Haggle')} agent.control=central").err
 
 
@@ -172,7 +171,7 @@ def test_what_cannot_work_is_refused_by_name(rlrun_cli, line, words):
 
 
 RUNS = {
-    "Gated env.kwargs.by=info": "env.action_mask=true agent.cell=lstm agent.hidden=4 agent.control=concurrent "
+    "Gated env.kwargs.by=info": "agent.cell=lstm agent.hidden=4 agent.control=concurrent "
     "agent.baseline_cell=null",
     "Gated": "agent.cell=gru agent.hidden=4 agent.control=central agent.critic=local",
     "Steer": "agent.cell=gru agent.hidden=4 eval.mode=interleaved eval.pace=0.5",

@@ -11,5 +11,5 @@ lmbda: null
 lr: null
 entropy: null
 epochs: null
-anneal_steps: ${steps}
+anneal_steps: null
 minibatches: 4

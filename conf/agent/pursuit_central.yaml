@@ -7,3 +7,5 @@ activation: tanh
 max_kl: 0.01
 entropy: 0.0
 lr: 1e-3
+# The compiled env's observations are small counts; another's may have any scale.
+normalize_observations: ${rlrun.if_compiled:${env.kind},false,null}

@@ -61,10 +61,13 @@ class Networks:
         """As float32, and normalised."""
 
         def scale(values: Tensor, shift_and_scale: Tensor) -> Tensor:
-            values, limit = tf.cast(values, tf.float32), RunningMoments.CLIP
-            if not (self._config.normalizes and values.shape[-1]):
-                return values
-            return tf.clip_by_value((values - shift_and_scale[0]) * shift_and_scale[1], -limit, limit)
+            if self._config.normalizes and values.shape[-1]:
+                # Before float32, which would lose a small change in a large number.
+                dtype = tf.float64 if values.dtype == tf.float64 else tf.float32
+                shift_and_scale = tf.cast(shift_and_scale, dtype)
+                values = (tf.cast(values, dtype) - shift_and_scale[0]) * shift_and_scale[1]
+                values = tf.clip_by_value(values, -RunningMoments.CLIP, RunningMoments.CLIP)
+            return tf.cast(values, tf.float32)
 
         return seen._replace(
             observation_btno=scale(seen.observation_btno, scaling_2i[:, : self._observation_size]),

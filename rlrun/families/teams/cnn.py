@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from rlrun.envs.pictures import Plane
 from rlrun.envs.spaces import Part, Space, parts_of
+from rlrun.families.teams.envs.base import SMALLEST_GRID
 from rlrun.families.teams.framework import Tensor
-from rlrun.families.teams.inputs import SMALLEST_GRID, grids_in
 
 _LARGE_SIDE, _SMALL_SIDE = 48, 10
 layers = keras.layers
@@ -54,9 +54,9 @@ class _ByParts(keras.layers.Layer):  # type: ignore[misc]
         return self._model([read(observation) for read in self._readers])
 
 
-def cnn(observation_space: Space, channels: int = 16, size: int = 128) -> Any:
+def cnn(observation_space: Space, planes: dict[int, Plane], channels: int = 16, size: int = 128) -> Any:
     """A small convolutional network for each picture or grid, giving `size` features. Other parts stay vectors."""
-    parts, planes = parts_of(observation_space), grids_in(observation_space)
+    parts = parts_of(observation_space)
     if not planes:
         raise ValueError(f"it needs a grid of at least {SMALLEST_GRID} × {SMALLEST_GRID}, not {observation_space}")
     inputs = [keras.Input(part.shape) for part in parts]

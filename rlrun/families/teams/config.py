@@ -36,6 +36,11 @@ def _groups(value: Any) -> Any:
 class TeamAgent(AgentConfig):
     family = "pursuit"
     buffer_kind = "rollout"
+    network_keys = (
+        *("groups", "control", "agent_id", "normalize_observations", "features", "features_kwargs"),
+        *("layers", "activation", "cell", "hidden"),
+        *("critic", "critic_state", "baseline_layers", "baseline_activation", "baseline_cell"),
+    )
     kind: Literal["pursuit"] = "pursuit"
     groups: Annotated[Any, PlainValidator(_groups)] = "auto"
     """Each group has its own networks and rewards. auto goes by the name before a trailing _N; null is one group;
@@ -81,8 +86,11 @@ class TeamAgent(AgentConfig):
     """Adam's step size: for everything under PPO, for the baseline under TRPO."""
     entropy: NonNegative | None = 0.005
     """The weight of the entropy bonus."""
-    anneal_steps: Natural = 0
-    """`lr` falls linearly over this many steps to `final_lr_share` of itself; 0 keeps it constant."""
+    anneal_steps: Natural | None = 0
+    """`lr` falls linearly over this many steps to `final_lr_share` of itself; 0 keeps it constant.
+    null is the whole run, and gives each extension of it a fall of its own."""
+    anneal_again: bool = False
+    """A run that is longer than a number in `anneal_steps` is treated as an extension too."""
     final_lr_share: Fraction = 0.02
     epochs: Count | None = 1
     minibatches: Count = 8

@@ -30,6 +30,10 @@ class Adam:
         self._mean, self._square = np.zeros((2, size), np.float32)
         self._steps, self._max_norm = 0, max_norm
 
+    @property
+    def has_stepped(self) -> bool:
+        return self._steps > 0
+
     def step(self, weights: Array, gradient: Array, lr: float | Array) -> Array:
         norm = np.sqrt(np.square(gradient).sum())
         require_finite(norm, "loss's gradient")

@@ -11,12 +11,12 @@ from rlrun.core.seeding import stream
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Array, Metrics, Rng, State
 from rlrun.envs.common import GYM_TIME_LIMIT, MAX_EPISODE_STEPS, TEAM_TIME_LIMIT
-from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.envs.info import InfoWatch
 from rlrun.families.teams.config import GymTeamEnv
-from rlrun.families.teams.envs.base import TeamEnv
+from rlrun.families.teams.envs.base import Team, TeamEnv
 from rlrun.families.teams.envs.catalogue import make_team_env
 from rlrun.families.teams.groups import find_groups
-from rlrun.families.teams.returns import Returns
+from rlrun.families.teams.returns import Returns, scores_for
 
 ENVS_AT_ONCE = 32
 
@@ -53,19 +53,30 @@ class Evaluator:
         groups: Any,
         watch: InfoWatch,
         at_once: int = ENVS_AT_ONCE,
+        like: Team | None = None,
     ) -> None:
-        """`new_player` takes a number of copies. `groups` is as `agent.groups`."""
+        """`new_player` takes a number of copies. `groups` is as `agent.groups`. `like` is the team that trained."""
         self._config, self._new_player, self._groups, self._at_once = config, new_player, groups, at_once
-        self._watch, self._scores = watch, EpisodeScores(getattr(config.eval_env, "metrics", []))
+        self._watch = watch
+        self._like = like
+        self._scores = scores_for(config.eval_env)
         self._matches: dict[int, _Match] = {}
         self._stream_rng, self._stream_episode = stream(config.eval_seed, "interleaved actions"), -1
 
     def _open(self, copies: int, render: bool = False) -> _Match:
         if copies not in self._matches:
-            env = make_team_env(self._config.eval_env, copies, self._config.eval_seed, "evaluation", render)
+            env = make_team_env(
+                self._config.eval_env, copies, self._config.eval_seed, "evaluation", render, like=self._like
+            )
             returns = Returns(env, find_groups(self._groups, env.team))
             self._matches[copies] = _Match(env, self._new_player(copies), returns)
         return self._matches[copies]
+
+    @property
+    def was_masked(self) -> bool | None:
+        """None until an episode has begun."""
+        teams = [match.env.team for match in self._matches.values()]
+        return any(team.is_masked for team in teams) if teams else None
 
     def _actions(self, match: _Match, rng: Rng) -> Array:
         return match.player.act(match.env, None if self._config.eval.deterministic else rng)

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
+from rlrun.envs.spaces import name_of, parts_of
 from rlrun.families.teams.actor_critic import Sequences
 from rlrun.families.teams.envs.base import Team
 from rlrun.families.teams.framework import Tensor, tf
@@ -33,7 +34,7 @@ def _legal(group: Team, observation_bno: Tensor, mask_bnl: Tensor | None) -> Ten
     for agent, mask in enumerate(group.masks):
         legal_bl = tf.ones((tf.shape(observation_bno)[0], mask.width))
         if mask.columns:
-            legal_bl *= tf.gather(observation_bno[:, agent], mask.columns, axis=1)
+            legal_bl *= tf.cast(tf.gather(observation_bno[:, agent], mask.columns, axis=1), tf.float32)
         if mask_bnl is not None:
             legal_bl *= mask_bnl[:, agent, : mask.width]
         rows.append(tf.pad(legal_bl, [(0, 0), (0, group.flag_count - mask.width)]))
@@ -52,9 +53,12 @@ def _act_in_group(model: Model, team: Team, given: Ports) -> Ports:
     """The weights are constants: a variable would be freed, with the loaded model, in `load(path).act(...)`."""
     group, networks = model.inputs.group, model.networks
     observation_bno = given["observations"][..., : group.observation_size]
-    legal_bnl, nothing_bn = _legal(group, observation_bno, given.get("mask")), tf.zeros_like(observation_bno[..., 0])
+    legal_bnl = _legal(group, observation_bno, given.get("mask"))
+    nothing_bn = tf.zeros_like(observation_bno[..., 0], tf.float32)
+    if group.float_type is np.float64:
+        observation_bno = tf.cast(observation_bno, tf.float64)
     rows = networks.policy.memory_shape[0]
-    memory_bnm = given.get("state", observation_bno[..., :0])[:, :rows]
+    memory_bnm = given.get("state", nothing_bn[..., None][..., :0])[:, :rows]
     seen = Sequences(
         observation_bno[:, None], legal_bnl[:, None], nothing_bn[:, None, :0], nothing_bn[:, None], memory_bnm
     )
@@ -90,6 +94,14 @@ def _act(policy: TeamPolicy, given: Ports) -> Ports:
     return ports
 
 
+def _outgrows_float32(model: Model) -> bool:
+    """Whether rounding its observations would blur them by a ten-thousandth of their spread, or lose them."""
+    moments, narrow = model.moments["observations"], np.finfo(np.float32)
+    sizes = np.abs(moments.mean) + moments.deviation
+    is_blurred = moments.varies() & (moments.deviation < 1e4 * (float(narrow.eps) * sizes + float(narrow.tiny)))
+    return model.inputs.group.float_type is np.float64 and bool(np.any(is_blurred | (sizes > float(narrow.max) / 1e4)))
+
+
 def export(config: RunConfig, state: State, path: Path) -> None:
     if path.exists() and not (path / "saved_model.pb").is_file() and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path} exists, and is not a SavedModel. Choose another out=.")
@@ -98,9 +110,15 @@ def export(config: RunConfig, state: State, path: Path) -> None:
     shapes = {space.shape if isinstance(space, spaces.Box) else None for space in team.observation_spaces}
     inputs = {"observations": (shapes.pop() if len(shapes) == 1 else None) or (team.observation_size,)}
     inputs |= ({"state": (memory,)} if memory else {}) | ({"mask": (team.flag_count,)} if team.given_mask else {})
-    specs = [tf.TensorSpec((None, len(team.names), *shape), name=name) for name, shape in inputs.items()]
+    types = {"observations": tf.float64} if any(map(_outgrows_float32, policy.models)) else {}
+    specs = [
+        tf.TensorSpec((None, len(team.names), *shape), types.get(name, tf.float32), name)
+        for name, shape in inputs.items()
+    ]
     module = tf.Module()
     module.agents = tf.Variable([str(name) for name in team.names], trainable=False)
+    parts = [" ".join(map(name_of, parts_of(space))) for space in team.observation_spaces]
+    module.observation_parts = tf.Variable(parts, trainable=False)
     module.state_size = tf.Variable(memory, trainable=False)
 
     def act(*values: Tensor, **named: Tensor) -> Ports:

@@ -7,15 +7,17 @@ from rlrun.config.run import RunConfig
 from rlrun.core.imports import without_collections
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
+from rlrun.envs.format_2 import upgrade_env
 from rlrun.families.base import Family, Settings
 from rlrun.families.episodic import evaluate_alone
+from rlrun.families.teams import format_2
 from rlrun.families.teams.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv, Rollout, TeamAgent
 
 if TYPE_CHECKING:
     from rlrun.envs.trial import Findings
 
 
-def _if_compiled(kind: str, compiled: int, otherwise: int) -> int:
+def _if_compiled(kind: str, compiled: Any, otherwise: Any) -> Any:
     return compiled if kind == "pursuit" else otherwise
 
 
@@ -31,6 +33,8 @@ class PursuitFamily(Family):
     export_name = "saved_model"
 
     def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        stored = stored | {"agent": format_2.upgrade_agent(stored["agent"], stored.get("steps"))}
+        stored = upgrade_env(stored)
         if "groups" in stored["agent"]:
             return stored
         # Format 1 had one group, flattened pictures, and took an observation's mask for just another input.

@@ -15,8 +15,9 @@ from rlrun.core.imports import import_object
 from rlrun.core.seeding import global_generators_kept
 from rlrun.core.types import Array
 from rlrun.envs.building import blaming
-from rlrun.envs.spaces import Part, Space, nest, parts_of
+from rlrun.envs.spaces import Part, nest, parts_of
 from rlrun.families.teams.config import TeamAgent
+from rlrun.families.teams.envs.base import Team
 from rlrun.families.teams.framework import Tensor, tf
 
 _BATCH = 3
@@ -50,11 +51,14 @@ def _wants_space(maker: Callable[..., Any], kwargs: dict[str, Any]) -> bool:
 class Features:
     """It is always called with `training=False`: an update must see the policy that acted."""
 
-    def __init__(self, config: TeamAgent, name: str, space: Space, seed: int) -> None:
+    def __init__(self, config: TeamAgent, name: str, group: Team, seed: int) -> None:
+        space = group.observation_spaces[0]
         keras, setting = _keras(), f"agent.features={config.features}"
         self._space, self._parts = space, parts_of(space)
         maker = import_object("rlrun.families.teams.cnn:cnn" if name == "cnn" else name, "agent.features")
         kwargs = copy.deepcopy(config.features_kwargs)
+        if name == "cnn":
+            kwargs["planes"] = group.planes()
         # Keras draws its initialisers' seeds from Python's own generator.
         with global_generators_kept(seed), blaming(f"{setting} cannot be built"):
             self._layer = maker(*([copy.deepcopy(space)] if _wants_space(maker, kwargs) else []), **kwargs)

@@ -1,25 +1,20 @@
 """What a group's networks read, and its running scales. This needs no TensorFlow, so it can refuse early."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.errors import InputError
-from rlrun.core.stats import RunningMoments
+from rlrun.core.stats import RunningMoments, pooled_moments
 from rlrun.core.types import Array
-from rlrun.envs.pictures import Plane, find_pictures
-from rlrun.envs.spaces import Space, parts_of
+from rlrun.envs.spaces import parts_of
 from rlrun.families.teams.config import TeamAgent
 from rlrun.families.teams.envs.base import Team, TeamObservation
 
-SMALLEST_GRID = 3
 _LARGEST_FLAT_PICTURE = 256
 """A dense layer learns one this small as well as convolutions do, and many times faster."""
-
-
-def grids_in(space: Space) -> dict[int, Plane]:
-    return find_pictures(space, guess=True) or find_pictures(space, guess=True, smallest=SMALLEST_GRID)
 
 
 def _features_for(config: TeamAgent, group: Team) -> str:
@@ -30,7 +25,7 @@ def _features_for(config: TeamAgent, group: Team) -> str:
     }
     name = config.features
     if name == "auto":
-        largest = max((math.prod(parts[place].shape) for place in find_pictures(space)), default=0)
+        largest = max((math.prod(parts[place].shape) for place in group.planes(plain=True)), default=0)
         name = "cnn" if largest > _LARGEST_FLAT_PICTURE and len(layouts) == 1 else "flat"
     if name != "flat" and len(layouts) > 1:
         raise InputError(
@@ -46,16 +41,20 @@ class Inputs:
         self.places = slice(None) if len(places) == len(team.names) else places
         self.features = _features_for(config, group)
         """flat, cnn, or a user's."""
+        sizes = np.array(list(map(spaces.flatdim, team.observation_spaces)))
+        exists_no = np.arange(team.observation_size) < sizes[:, None]
+        self.exists_no = exists_no[self.places, : group.observation_size]
+        """False where a row is padded."""
         self.critic_reads = ""
         """What a central baseline adds to the agent's own observation."""
+        self._starts = np.cumsum([0, *sizes])
         self.joint_size, self._columns = 0, np.zeros(0, np.int64)
         if config.critic != "central":
             return
         if team.state_size:
             self.critic_reads, self.joint_size = "the env's state", team.state_size
         elif self.features == "flat":
-            sizes = np.array(list(map(spaces.flatdim, team.observation_spaces)))
-            self._columns = np.flatnonzero(np.arange(team.observation_size) < sizes[:, None])
+            self._columns = np.flatnonzero(exists_no)
             self.critic_reads, self.joint_size = "everyone's observations", len(self._columns)
         else:
             self.critic_reads = "the features of its whole group"
@@ -74,23 +73,30 @@ class Inputs:
             return sight.observation_eno.reshape(len(sight.alive_en), -1)[:, self._columns]
         return sight.state_es[:, : self.joint_size]
 
+    def exists_in_joint(self, joint_rj: Array) -> Array:
+        """False where it holds the zeros that stand for an agent without an observation."""
+        exists_rj = np.ones(joint_rj.shape, bool)
+        for start, end in pairwise(self._starts if len(self._columns) else []):
+            exists_rj[:, start:end] = joint_rj[:, start:end].any(axis=1, keepdims=True)
+        return exists_rj
+
     def shift_and_scale(self, observations: RunningMoments, joint: RunningMoments) -> Array:
         """Shaped (2, the observation's size + `joint_size`)."""
         if self.features != "flat":
             observations = self._for_a_layer(observations)
-        return np.concatenate([observations.shift_and_scale(), joint.shift_and_scale()], axis=1)
+        return np.concatenate([observations.shift_and_scale(np.float64), joint.shift_and_scale(np.float64)], axis=1)
 
     def _for_a_layer(self, moments: RunningMoments) -> RunningMoments:
         """A picture is scaled channel by channel, so that its pixels stay alike. Indices must stay as they are."""
         space, pooled, start = self.group.observation_spaces[0], RunningMoments(len(moments.mean)), 0
-        planes = grids_in(space)
+        planes = self.group.planes()
         for place, part in enumerate(parts_of(space)):
             own = slice(start, start := start + spaces.flatdim(part.space))
             if isinstance(part.space, spaces.Box):
-                mean, variance = moments.mean[own].reshape(part.shape), moments.variance[own].reshape(part.shape)
-                over = {"axis": planes.get(place, ()), "keepdims": True}
-                pooled.mean[own] = np.broadcast_to(np.mean(mean, **over), part.shape).ravel()  # type: ignore[call-overload]
-                spread = np.mean(variance, **over) + np.var(mean, **over)  # type: ignore[call-overload]
-                pooled.deviation[own] = np.broadcast_to(np.sqrt(spread), part.shape).ravel()
+                axes = planes.get(place, ())
+                each = (values[own].reshape(part.shape) for values in (moments.mean, moments.deviation))
+                mean, deviation = pooled_moments(*each, axis=axes)
+                pooled.mean[own] = np.broadcast_to(np.expand_dims(mean, axes), part.shape).ravel()
+                pooled.deviation[own] = np.broadcast_to(np.expand_dims(deviation, axes), part.shape).ravel()
         pooled.fixed_floor = moments.fixed_floor
         return pooled

@@ -7,9 +7,12 @@ from rlrun.core.stats import RunningMoments
 from rlrun.core.types import Array, Metrics, Rng, State
 from rlrun.families.teams.advantages import (
     Experience,
+    assign_credit,
     cut_into_sequences,
-    estimate_advantages,
+    in_windows,
+    joined,
     mixed_rewards,
+    padded,
     standardized,
     team_mean,
 )
@@ -20,14 +23,17 @@ from rlrun.families.teams.ppo import Ppo
 from rlrun.families.teams.recipe import recipe_for
 from rlrun.families.teams.rollout import RolloutBuffer
 from rlrun.families.teams.trpo import Trpo
+from rlrun.families.teams.unsettled import Unsettled
 
 _LONGEST_WINDOW = 64
 _CANCELLED_SHARE, _ENOUGH_REWARDS = 0.05, 20
 
 
-def _add_rows(moments: RunningMoments, rows: Array) -> None:
-    rows = rows.astype(np.float32)
-    moments.add(rows.mean(axis=0, dtype=np.float64), rows.var(axis=0), len(rows))
+def _add_existing(moments: RunningMoments, rows_ri: Array, exists_ri: Array) -> None:
+    """Zeros that only fill a gap would hide a small change in a large number, so true values take their place."""
+    for column in np.flatnonzero(exists_ri.any(axis=0) & ~exists_ri.all(axis=0)):
+        rows_ri[:, column] = np.resize(rows_ri[exists_ri[:, column], column], len(rows_ri))
+    moments.add_rows(rows_ri)
 
 
 class GroupLearner:
@@ -38,17 +44,28 @@ class GroupLearner:
         self.optimizer = Ppo(config, recipe, model) if config.algorithm == "ppo" else Trpo(config, recipe, model)
         self._memory_enm = np.zeros((buffer.envs, *model.networks.memory_shape), np.float32)
         self.rollout = RolloutBuffer(buffer.length, model.one_step(env, self._memory_enm), model.networks.actions)
-        self._warned, self._reward_sums = set[str](), np.zeros(3)
+        self._joined_en = np.zeros(self.rollout.alive_ten.shape[1:], bool)
+        self._is_patient = False
+        """An agent has come back, or been paid while away, so leaving does not settle what an action earned."""
+        self._unsettled = Unsettled(recipe.gamma, buffer.length)
+        self._has_warned = False
+        self._reward_sums = np.zeros(3)
 
     def begin(self, copies: Array) -> None:
         """An episode that could not be restored, or that a new stage ended, must not be joined to the next."""
         self._memory_enm[copies] = self.rollout.continues_ten[self.rollout.filled - 1, copies] = 0
+        self._joined_en[copies] = False
+        self.rollout.begins_te[self.rollout.filled, copies] = True
 
     def act(self, env: TeamEnv, rng: Rng) -> Array:
         rollout, now = self.rollout, self.rollout.filled
         seen = self.model.one_step(env, self._memory_enm)
         rollout.observation_teno[now], rollout.legal_tenl[now], rollout.joint_tej[now] = (v[:, 0] for v in seen[:3])
-        rollout.memory_tenm[now], rollout.alive_ten[now] = self._memory_enm, env.alive_en[:, self._places]
+        rollout.memory_tenm[now] = self._memory_enm
+        rollout.alive_ten[now] = env.deciding_en[:, self._places]
+        rollout.continues_ten[now] = env.alive_en[:, self._places]
+        self._joined_en |= env.deciding_en[:, self._places]
+        rollout.joined_ten[now] = self._joined_en
         rollout.parameter_tendk[now], rollout.value_ten[now], self._memory_enm = self.model(seen)
         rollout.action_tend[now] = self.model.networks.actions.choose(rollout.parameter_tendk[now], rng)
         return np.asarray(rollout.action_tend[now])
@@ -58,76 +75,112 @@ class GroupLearner:
 
     def observe(self, env: TeamEnv) -> None:
         """What the last actions led to."""
-        rollout, now, truncated_en = self.rollout, self.rollout.filled, env.truncated_en[:, self._places]
+        rollout = self.rollout
+        now = rollout.filled
         rollout.reward_ten[now] = env.reward_en[:, self._places]
-        rollout.continues_ten[now] = rollout.alive_ten[now] * env.alive_en[:, self._places]
+        rollout.continues_ten[now] *= env.alive_en[:, self._places]
+        away_en = self._joined_en & (rollout.alive_ten[now] == 0)
+        if away_en.any():
+            comes_back_en = env.deciding_en[:, self._places]
+            self._is_patient |= bool(rollout.reward_ten[now, away_en].any() or comes_back_en[away_en].any())
+        truncated_en = env.truncated_en[:, self._places] & (self._is_patient | ~away_en)
         rollout.cut_value_ten[now] = self._values(env) * truncated_en if truncated_en.any() else 0
         self._memory_enm = self.model.kept(self._memory_enm, rollout.continues_ten[now])
         rollout.filled += 1
 
+    def _settled(self, env: TeamEnv) -> Experience:
+        """The actions whose returns are now known, of this rollout and of earlier ones, in the reward's units."""
+        rollout = self.rollout
+        shares_ten = rollout.joined_ten if self._is_patient else rollout.alive_ten
+        team_share = 1.0 if self._config.control == "central" else self._config.team_reward
+        reward_ten = mixed_rewards(rollout.reward_ten, shares_ten, team_share)
+        deciding_en = env.deciding_en[:, self._places]
+        is_open_en = ~deciding_en & env.alive_en.any(axis=1, keepdims=True) & self._is_patient
+        last_value_en = self._values(env) * deciding_en
+        credit = assign_credit(rollout, reward_ten, last_value_en, is_open_en, self._recipe.gamma, self._recipe.lmbda)
+        experience = cut_into_sequences(rollout, credit.advantage_ten, self._window)
+        is_open_btn = in_windows(credit.is_open_ten, self._window)
+        late = self._unsettled.settle(credit)
+        if is_open_btn.any():
+            self._unsettled.hold(experience.only(is_open_btn), len(deciding_en))
+            experience = experience.only(~is_open_btn)
+        if late is None:
+            return experience
+        late = padded(late, len(deciding_en))
+        # An update's limits are measured from the policy as it is now.
+        return joined(experience, late._replace(old_parameter_btndk=self.model.parameters(late.seen)))
+
     def experience(self, env: TeamEnv) -> tuple[Experience, float]:
-        """The full rollout, and the share of its returns' variance that the baseline explained.
+        """What there is to learn from, and the share of its returns' variance that the baseline explained.
 
         Returns are standardised by their running moments, which this moves on.
         """
-        config, model, rollout, alive_ten = self._config, self.model, self.rollout, self.rollout.alive_ten
-        central = config.control == "central"
-        reward_ten = mixed_rewards(rollout.reward_ten, alive_ten, 1.0 if central else config.team_reward)
-        gamma, lmbda = self._recipe.gamma, self._recipe.lmbda
-        advantage_ten = estimate_advantages(rollout, reward_ten, self._values(env), gamma, lmbda)
-        return_ten = advantage_ten + rollout.value_ten
-        returns = return_ten[alive_ten > 0].astype(np.float64)
-        explained = 1 - advantage_ten[alive_ten > 0].var() / max(returns.var(), 1e-12)
-        model.moments["returns"].add(returns.mean(), returns.var(), len(returns))
+        model = self.model
+        settled = self._settled(env)
+        living_btn = settled.alive_btn > 0
+        if not living_btn.any():
+            return settled, 0.0
+        model.moments["returns"].add_rows(settled.target_btn[living_btn][:, None])
         model.refresh()
-        advantage_ten = standardized(
-            team_mean(advantage_ten, alive_ten) * alive_ten if central else advantage_ten, alive_ten
-        )
-        target_ten = (return_ten - model.value_shift) * model.value_scale
-        return cut_into_sequences(rollout, advantage_ten, target_ten, self._window), float(explained)
+        advantage_btn = settled.advantage_btn * living_btn * model.value_scale
+        target_btn = (settled.target_btn - model.value_shift) * living_btn * model.value_scale
+        explained = 1 - advantage_btn[living_btn].var() / max(target_btn[living_btn].var(), 1e-12)
+        if self._config.control == "central":
+            advantage_btn = team_mean(advantage_btn, living_btn) * living_btn
+        advantage_btn = standardized(advantage_btn, settled.alive_btn)
+        return settled._replace(advantage_btn=advantage_btn, target_btn=target_btn.astype(np.float32)), float(explained)
 
     def learn(self, env: TeamEnv, lr_share: float, rng: Rng) -> Metrics:
-        model, rollout, living_ten = self.model, self.rollout, self.rollout.alive_ten > 0
-        rollout.filled = 0
-        if not living_ten.any():
-            return {}
-        self._warn_of_surprises()
+        """The update's figures, or none if there was nothing to learn from."""
+        figures: Metrics = {}
         experience, explained = self.experience(env)
-        figures = self.optimizer.update(experience, lr_share, rng)
+        if experience.alive_btn.any():
+            self._warn_of_surprises()
+            figures = self.optimizer.update(experience, lr_share, rng)
+            figures = {"lr": self._recipe.lr * lr_share} | figures | {"explained_variance": explained}
         # Only now, so that the update saw the inputs that the rollout's policy saw.
-        if self._config.normalizes:
-            _add_rows(model.moments["observations"], rollout.observation_teno[living_ten])
-            _add_rows(model.moments["joint"], rollout.joint_tej[living_ten.any(axis=-1)])
-            model.refresh()
-        return {"lr": self._recipe.lr * lr_share} | figures | {"explained_variance": explained}
+        if self._config.normalizes and self.rollout.alive_ten.any():
+            self._note_inputs()
+        self.rollout.clear()
+        return figures
+
+    def _note_inputs(self) -> None:
+        model = self.model
+        living_ten = self.rollout.alive_ten > 0
+        exists_ro = model.inputs.exists_no[np.nonzero(living_ten)[2]]
+        _add_existing(model.moments["observations"], self.rollout.observation_teno[living_ten], exists_ro)
+        joint_rj = self.rollout.joint_tej[living_ten.any(axis=-1)]
+        _add_existing(model.moments["joint"], joint_rj, model.inputs.exists_in_joint(joint_rj))
+        model.refresh()
 
     def _warn_of_surprises(self) -> None:
         if self.model.has_fresh_baseline:
             self.model.has_fresh_baseline = False
             warn("The checkpoint's baseline does not fit this agent and env, so only its policy is kept.")
-        paid_ten = self.rollout.reward_ten * self.rollout.alive_ten
-        if (paid_ten != self.rollout.reward_ten).any():
-            self._warn_once(
-                f"The env pays agents of the group {self.name} in steps in which they do not act. That counts in "
-                "their return, but they cannot learn from it. Keep such an agent in the env until it has been paid."
-            )
+        paid_ten = self.rollout.reward_ten * self.model.value_scale
         self._reward_sums += np.square(paid_ten.sum(axis=-1)).sum(), np.square(paid_ten).sum(), (paid_ten != 0).sum()
         of_the_group, of_each, count = self._reward_sums
-        if of_the_group < _CANCELLED_SHARE * of_each and count >= _ENOUGH_REWARDS:
-            self._warn_once(
+        if of_the_group < _CANCELLED_SHARE * of_each and count >= _ENOUGH_REWARDS and not self._has_warned:
+            self._has_warned = True
+            warn(
                 f"The rewards within the group {self.name} cancel out, so its agents are rivals, and their mean return "
                 "means nothing. To train and score each side apart, set agent.groups={NAME:[AGENTS],NAME:[AGENTS]}."
             )
 
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            warn(message)
-
     def state(self) -> State:
-        return {"adam": self.optimizer.adam.state(), "rollout": self.rollout.state(), "memory": self._memory_enm}
+        return {
+            "adam": self.optimizer.adam.state(),
+            "rollout": self.rollout.state(),
+            "memory": self._memory_enm,
+            "joined": self._joined_en,
+            "is_patient": self._is_patient,
+            "unsettled": self._unsettled.state(),
+        }
 
     def restore(self, state: State) -> None:
         self.optimizer.adam.restore(state["adam"])
         self.rollout.restore(state["rollout"])
         self._memory_enm[:] = state["memory"]
+        self._joined_en[:] = state["joined"]
+        self._is_patient = state["is_patient"]
+        self._unsettled.restore(state["unsettled"])

@@ -3,16 +3,14 @@
 from contextlib import closing
 from itertools import pairwise
 
-from gymnasium import spaces
-
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.machine import require_memory
 from rlrun.families.episodic import warn_of_idle_keys
 from rlrun.families.teams.config import Rollout, TeamAgent
-from rlrun.families.teams.envs.base import Team
 from rlrun.families.teams.envs.catalogue import make_team_env, stages
-from rlrun.families.teams.groups import Groups, find_groups
+from rlrun.families.teams.envs.naming import refuse_strangers
+from rlrun.families.teams.groups import find_groups
 from rlrun.families.teams.inputs import Inputs
 from rlrun.families.teams.returns import group_columns
 
@@ -22,12 +20,6 @@ _IDLE_UNDER = {
 }
 _FEATURES = 256
 """A guess at the size of what a features layer gives."""
-
-
-def _layout(team: Team, groups: Groups) -> str:
-    sizes = list(map(spaces.flatdim, team.observation_spaces))
-    actions = [one.counts or f"Box({one.width})" for one in team.actions]
-    return f"the groups {groups}, observations of {sizes} and actions of {actions}"
 
 
 def _check_idle_keys(agent: TeamAgent, buffer: Rollout, inputs: list[Inputs]) -> None:
@@ -54,7 +46,7 @@ def _refuse_sizes(agent: TeamAgent, buffer: Rollout, inputs: list[Inputs]) -> No
         )
         weights += products * (1 if agent.control == "shared" else agents)
         # The rollout, and a few float32 copies of every activation while it is learned from.
-        stored += 16 * (agents * (size + sum(widths[1:]) + 16) + one.joint_size)
+        stored += 20 * (agents * (size + sum(widths[1:]) + 16) + one.joint_size)
     require_memory(48 * weights, "The networks", "Lower agent.layers.")
     require_memory(buffer.envs * buffer.length * stored, "One rollout", "Lower buffer.envs or buffer.length.")
 
@@ -74,10 +66,8 @@ def check(config: RunConfig) -> None:
     if len({one.state_size for one in teams}) > 1:
         raise InputError("agent.critic=central reads the whole map, so env.curriculum cannot change its size.")
     if config.eval.env:
-        with closing(make_team_env(config.eval_env, 1, config.seed, "evaluation")) as env:
-            trained, other = _layout(team, groups), _layout(env.team, find_groups(agent.groups, env.team))
-        if other != trained:
-            raise InputError(f"With eval.env, the team has {other}, not {trained}.")
+        with closing(make_team_env(config.eval_env, 1, config.seed, "evaluation", like=team)) as env:
+            refuse_strangers(env.team, team)
     scores = [*getattr(config.eval_env, "scores", []), *group_columns(groups)]
     if config.eval.metric not in (None, *scores):
         raise InputError(f"Unknown eval.metric={config.eval.metric}. {suggest(str(config.eval.metric), scores)}")

@@ -36,7 +36,7 @@ class Model:
     def refresh(self) -> None:
         """Call after the moments change."""
         self.scaling_2i = self.inputs.shift_and_scale(self.moments["observations"], self.moments["joint"])
-        self.value_shift, self.value_scale = self.moments["returns"].shift_and_scale()
+        self.value_shift, self.value_scale = self.moments["returns"].shift_and_scale(np.float64)
 
     def _both(self, weights: Tensor, scaling_2i: Tensor, *seen: Tensor) -> tuple[Tensor, ...]:
         return self.networks(weights, self.networks.scaled(scaling_2i, Sequences(*seen)))
@@ -56,6 +56,10 @@ class Model:
         """At the last step: the distribution's parameters, values in the reward's units, and the memory."""
         parameter_btndk, value_btn, memory_bnm = self._forward((self.weights, self.scaling_2i), seen)
         return parameter_btndk[:, -1], value_btn[:, -1] / self.value_scale + self.value_shift, memory_bnm
+
+    def parameters(self, seen: Sequences) -> Array:
+        """The distribution's, at every step."""
+        return self._forward((self.weights, self.scaling_2i), seen)[0]
 
     def decide(self, sight: TeamObservation, memory_enm: Array) -> tuple[Array, Array]:
         """By the policy alone: the distribution's parameters, and its next memory."""
@@ -79,10 +83,10 @@ class Model:
             **{name: moments.state() for name, moments in self.moments.items()},
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, same_state: bool = True) -> None:
         """A central baseline need not fit: the policy can be played with a team or a map of another size."""
         size, stored = self.networks.policy_size, state["weights"]
-        fits = (len(stored), state.get("baseline_shape", self._baseline_shape)) == (
+        fits = same_state and (len(stored), state.get("baseline_shape", self._baseline_shape)) == (
             len(self.weights),
             self._baseline_shape,
         )

@@ -36,8 +36,8 @@ class Network:
         self._agents = agents = len(group.names)
         self._is_separate, self._is_joint = config.control == "concurrent", config.control == "central"
         self._copies = (agents,) if self._is_separate else ()
-        space, seeds = group.observation_spaces[0], [derive_seed(seed, copy) for copy in range(math.prod(self._copies))]
-        self.features = [Features(config, inputs.features, space, one) for one in seeds if inputs.features != "flat"]
+        seeds = [derive_seed(seed, copy) for copy in range(math.prod(self._copies))]
+        self.features = [Features(config, inputs.features, group, one) for one in seeds if inputs.features != "flat"]
         size = self.features[0].output_size if self.features else group.observation_size
         together = agents if self._is_joint else 1
         self._joint_size = (inputs.joint_size or agents * size) if design.is_central else 0

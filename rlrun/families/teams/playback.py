@@ -21,24 +21,29 @@ class _Playing:
     """Turns an env's arrays into the dicts or tuples by agent that a policy takes, and its actions back."""
 
     def __init__(self, policy: Policy, as_tuples: bool) -> None:
-        self._policy, self._as_tuples, self._is_first_step = policy, as_tuples, True
+        self._policy = policy
+        self._as_tuples = as_tuples
+        self._earned_n: Array | None = None
+        """Since each agent was last asked."""
 
     def begin(self) -> None:
         self._policy.reset()
-        self._is_first_step = True
+        self._earned_n = None
 
     def act(self, sight: TeamEnv, rng: Rng | None) -> Array:
         team, living = sight.team, np.flatnonzero(sight.alive_en[0]).tolist()
-        asked = range(len(team.names)) if self._as_tuples else living
+        asked = list(range(len(team.names))) if self._as_tuples else living
 
         def by_agent(values: list[Any]) -> Any:
             return tuple(values) if self._as_tuples else {team.names[i]: v for i, v in zip(asked, values, strict=True)}
 
         seen = [(team.observation_spaces[i], sight.observation_eno[0, i]) for i in asked]
         observations = by_agent([spaces.unflatten(space, row[: spaces.flatdim(space)]) for space, row in seen])
-        rewards = by_agent([0.0 if self._is_first_step else float(sight.reward_en[0, i]) for i in asked])
+        earned_n = np.zeros(len(team.names)) if self._earned_n is None else self._earned_n + sight.reward_en[0]
+        rewards = by_agent([float(earned_n[i]) for i in asked])
+        earned_n[asked] = 0
+        self._earned_n = earned_n
         legal = [sight.legal_enl[0, i, : team.masks[i].width].astype(np.int8) for i in asked]
-        self._is_first_step = False
         actions = ask(self._policy, observations, rewards, rng is None, by_agent(legal) if team.given_mask else None)
         action_end = sight.blank_actions()
         for agent in living:

@@ -10,10 +10,10 @@ from rlrun.core.errors import InputError
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array, State
 from rlrun.envs.spaces import ObservationCodec
-from rlrun.families.teams import format_1
+from rlrun.families.teams import format_2
 from rlrun.families.teams.acting import Acting
 from rlrun.families.teams.config import GymTeamEnv, TeamAgent
-from rlrun.families.teams.envs.agents import plain_name
+from rlrun.families.teams.envs.agents import flat_observation, plain_name
 from rlrun.families.teams.envs.base import Team, TeamObservation
 from rlrun.families.teams.model import models_for
 
@@ -23,7 +23,7 @@ class TeamPolicy:
 
     def __init__(self, config: RunConfig, state: State) -> None:
         assert isinstance(config.agent, TeamAgent)
-        state = format_1.upgrade(state)
+        state = format_2.upgrade(state, config.agent.anneal_steps)
         self.team, groups = Team.rebuild(state["team"]), dict(state["groups"])
         self.models = models_for(config.agent, self.team, groups, config.seed)
         for model, stored in zip(self.models, state["models"], strict=True):
@@ -34,6 +34,7 @@ class TeamPolicy:
         # For each group, who has each row of its memory.
         self._owners = [[name] if is_joint else self.team.only(places).names for name, places in groups.items()]
         self._codecs = [ObservationCodec(space) for space in self.team.observation_spaces]
+        self._insists_on_mask = getattr(config.env, "action_mask", None) is True
         self._deterministic = config.eval.deterministic
         self._rng = stream(config.seed, "loaded policy")
 
@@ -76,26 +77,25 @@ class TeamPolicy:
         """An action for each agent that has an observation. `mask` gives each one's legal actions."""
         observations = self._by_place("observation", observation)
         masks = {} if mask is None else self._by_place("mask", mask)
-        sight = TeamObservation(self.team, 1, np.float32)
+        sight = TeamObservation(self.team, 1, self.team.float_type)
         for place, seen in observations.items():
-            sight.observation_eno[0, place, : self._codecs[place].size] = self._codecs[place].encode(seen)
+            sight.observation_eno[0, place, : self._codecs[place].size] = flat_observation(self._codecs[place], seen)
             sight.alive_en[0, place] = True
         if self.team.mask_width or masks:
-            self._mask(sight, masks)
+            self._mask(sight, masks, mask is not None)
         greedy = self._deterministic if deterministic is None else deterministic
         action_nd = self._acting.act(sight, None if greedy else self._rng)[0]
         actions = [self.team.actions[place].decode(action_nd[place]) for place in observations]
         return dict(zip(observation, actions, strict=True)) if isinstance(observation, Mapping) else tuple(actions)
 
-    def _mask(self, sight: TeamObservation, masks: dict[int, Any]) -> None:
+    def _mask(self, sight: TeamObservation, masks: dict[int, Any], is_given: bool) -> None:
         team, present = self.team, np.flatnonzero(sight.alive_en[0]).tolist()
         sight.legal_enl = np.ones((*sight.alive_en.shape, team.flag_count), bool)
         for place in present:
             own, given = team.masks[place], masks.get(place)
-            if team.given_mask and given is None and own.width and not own.columns:
-                raise InputError(
-                    "This policy learned with env.action_mask=true, so it needs act(observation, mask=...)."
-                )
+            is_needed = team.given_mask and own.width and not own.columns and (self._insists_on_mask or not is_given)
+            if is_needed and given is None:
+                raise InputError("This policy learned with the env's masks, so it needs act(observation, mask=...).")
             try:
                 sight.legal_enl[0, place, : own.width] = own.legal(sight.observation_eno[0, place], given)
             except ValueError as error:

@@ -1,16 +1,24 @@
-"""Episodes' returns, averaged over the agents that took part."""
+"""Episodes' returns, averaged over the agents that took part: those that acted or were paid."""
 
 import math
 
 import numpy as np
 
+from rlrun.config.envs import EpisodicEnv
+from rlrun.config.groups import EnvConfig
 from rlrun.core.types import Array, Metrics, State
+from rlrun.envs.info import EpisodeScores
 from rlrun.families.teams.envs.base import TeamEnv
 from rlrun.families.teams.groups import Groups
 
 
 def group_columns(groups: Groups) -> dict[str, list[int]]:
     return {f"return_{name}": places for name, places in groups.items()} if len(groups) > 1 else {}
+
+
+def scores_for(env: EnvConfig) -> EpisodeScores:
+    assert isinstance(env, EpisodicEnv)
+    return EpisodeScores(env.metrics, env.meanings)
 
 
 class Returns:
@@ -30,6 +38,7 @@ class Returns:
         self.length_e += env.alive_en.any(axis=1)
         env.step(action_end)
         self._return_en += env.reward_en
+        self._took_part_en |= env.reward_en != 0
 
     def row(self, copy: int) -> Metrics:
         """A group that never came has NaN."""

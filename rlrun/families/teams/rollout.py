@@ -20,16 +20,27 @@ class RolloutBuffer:
         shape = self.observation_teno.shape[:3]
         self.action_tend = np.zeros((*shape, actions.shape[0]), actions.dtype)
         self.parameter_tendk = np.zeros((*shape, *actions.shape), np.float32)
-        self.alive_ten, self.value_ten, self.reward_ten = np.zeros((3, *shape), np.float32)
+        self.alive_ten = np.zeros(shape, np.float32)
+        """1 if the agent acted on an observation."""
+        self.joined_ten = np.zeros(shape, bool)
+        """It has done so by now in this episode."""
+        self.begins_te = np.zeros(shape[:2], bool)
+        """The step is an episode's first."""
+        self.value_ten = np.zeros(shape)
+        self.reward_ten = np.zeros(shape)
         self.continues_ten = np.zeros(shape, np.float32)
-        """1 if the agent's next row is in the same episode."""
-        self.cut_value_ten = np.zeros(shape, np.float32)
+        """1 if the agent is still there in the next row, and so keeps its memory."""
+        self.cut_value_ten = np.zeros(shape)
         """The value of the last observation where a time limit cut the episode, else 0."""
         self.filled = 0
 
     @property
     def is_full(self) -> bool:
         return self.filled == len(self.alive_ten)
+
+    def clear(self) -> None:
+        self.filled = 0
+        self.begins_te[:] = False
 
     def _arrays(self) -> dict[str, Array]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray) and value.size}

@@ -1,6 +1,8 @@
 """The inner loop of a team: fill a rollout, then each group learns from its part."""
 
 import textwrap
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,25 +13,33 @@ from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
 from rlrun.envs.info import InfoWatch
 from rlrun.families.episodic import EpisodicTrainer
-from rlrun.families.teams import format_1
+from rlrun.families.teams import format_2
 from rlrun.families.teams.acting import Acting
 from rlrun.families.teams.config import OutsideTeamEnv, Rollout, TeamAgent
-from rlrun.families.teams.envs.base import TeamEnv
+from rlrun.families.teams.envs.base import Team, TeamEnv
 from rlrun.families.teams.envs.catalogue import make_team_env, stages
+from rlrun.families.teams.envs.naming import arranged, order_of, refuse_strangers
 from rlrun.families.teams.evaluation import Evaluator
 from rlrun.families.teams.framework import use_threads
 from rlrun.families.teams.groups import find_groups, in_words
 from rlrun.families.teams.learner import GroupLearner
 from rlrun.families.teams.limits import check
 from rlrun.families.teams.model import models_for
-from rlrun.families.teams.returns import Returns, group_columns
+from rlrun.families.teams.returns import Returns, group_columns, scores_for
+from rlrun.families.teams.schedule import Schedule
 
 _COPIES_FOR_A_PROCESS, _STEPS_FOR_PROCESSES = 8, 50_000
 """With fewer, messages or starting a process would cost more than it saves."""
+_FEATURES_IN_WORDS = {
+    "flat": "Observations are read as vectors; agent.features=cnn reads grids.",
+    "cnn": "Pictures are read by a convolutional network; agent.features=flat does without.",
+}
 
 
 class TeamTrainer(EpisodicTrainer):
     """All copies of the env step at once, each time `step` passes a multiple of their number."""
+
+    _evaluator: Evaluator
 
     def __init__(self, config: RunConfig) -> None:
         agent, buffer = config.agent, config.buffer
@@ -39,24 +49,34 @@ class TeamTrainer(EpisodicTrainer):
         keep_freed_memory()
         self._config, self._agent, self._copies = config, agent, buffer.envs
         self._stages, self._stage = stages(config.env), 0
-        self.env = self._open(0)
+        self.watch, self._metrics = InfoWatch(), getattr(config.env, "metrics", [])
+        self._scores = scores_for(config.env)
+        self._finished: list[Metrics] = []
+        self._build(None)
+        self._rngs = {name: stream(config.seed, name) for name in ("actions", "updates")}
+        self._schedule = Schedule(agent, config.steps)
+        self._episodes = 0
+        self._figures: Metrics = {}
+
+    def _build(self, like: Team | None) -> None:
+        """The envs, with their agents and Dicts in the order of `like`, and all that depends on that order."""
+        config, agent = self._config, self._agent
+        assert isinstance(config.buffer, Rollout)
+        self.env = self._open(self._stage, like)
+        team = self.env.team
         try:
-            self.groups = find_groups(agent.groups, self.env.team)
-            self.models = models_for(agent, self.env.team, self.groups, config.seed)
+            self.groups = find_groups(agent.groups, team)
+            self.models = models_for(agent, team, self.groups, config.seed)
         except BaseException:
             self.env.close()
             raise
         named = zip(self.groups, self.models, strict=True)
-        self.learners = [GroupLearner(name, agent, buffer, model, self.env) for name, model in named]
-        self.watch, self._metrics = InfoWatch(), getattr(config.env, "metrics", [])
+        self.learners = [GroupLearner(name, agent, config.buffer, model, self.env) for name, model in named]
         self.episode_columns = ["step", "return", *group_columns(self.groups), "length", *self._metrics]
-        self._returns, self._finished = Returns(self.env, self.groups), list[Metrics]()
-        self._evaluator = Evaluator(config, lambda copies: Acting(self.models, copies), agent.groups, self.watch)
-        self._rngs = {name: stream(config.seed, name) for name in ("actions", "updates")}
-        self._episodes = 0
-        self._figures: Metrics = {}
+        self._returns = Returns(self.env, self.groups)
+        self._evaluator = Evaluator(config, partial(Acting, self.models), agent.groups, self.watch, like=team)
 
-    def _open(self, stage: int) -> TeamEnv:
+    def _open(self, stage: int, like: Team | None = None) -> TeamEnv:
         config = self._config
         processes = min(thread_count(config.threads), self._copies // _COPIES_FOR_A_PROCESS)
         return make_team_env(
@@ -66,7 +86,17 @@ class TeamTrainer(EpisodicTrainer):
             "training",
             with_state=self._agent.critic == "central" and self._agent.critic_state,
             helpers=max(0, processes - 1) if config.steps >= _STEPS_FOR_PROCESSES else 0,
+            like=like,
         )
+
+    @property
+    def is_masked(self) -> bool:
+        was_masked = self._evaluator.was_masked
+        return self.env.team.is_masked if was_masked is None else was_masked
+
+    @property
+    def has_learned(self) -> bool:
+        return any(learner.optimizer.adam.has_stepped for learner in self.learners)
 
     def introduction(self) -> list[str]:
         lines, columns = [], list(group_columns(self.groups))
@@ -80,8 +110,11 @@ class TeamTrainer(EpisodicTrainer):
             )
         if columns and self._agent.control == "central" and all(len(own) == 1 for own in self.groups.values()):
             warn("Every agent is a group of its own, so agent.control=central joins none. Set agent.groups=null.")
-        if self._agent.features == "auto" and any(model.inputs.features == "cnn" for model in self.models):
-            lines.append("Pictures are read by a convolutional network; agent.features=flat does without.")
+        chosen = {name: model.inputs.features for name, model in zip(self.groups, self.models, strict=True)}
+        if self._agent.features == "auto":
+            kinds = dict.fromkeys(chosen.values())
+            each = [f"{features} for {name}" for name, features in chosen.items()] if len(kinds) > 1 else kinds
+            lines.append(f"Features: {', '.join(each)}. {' '.join(_FEATURES_IN_WORDS[kind] for kind in kinds)}")
         if self._agent.critic == "central":
             sources = dict.fromkeys(model.inputs.critic_reads for model in self.models)
             lines.append(f"The central critic reads {', or '.join(sources)}.")
@@ -122,7 +155,8 @@ class TeamTrainer(EpisodicTrainer):
         env = self.env
         for copy in np.flatnonzero(~env.alive_en.any(axis=1) & np.isfinite(self._returns.length_e)).tolist():
             row = {"step": self.step, **self._returns.row(copy)}
-            self._finished.append(row | {key: float(env.tallies()[key][copy]) for key in self._metrics})
+            row |= {key: float(env.tallies()[key][copy]) for key in self._metrics}
+            self._finished.append(self._scores.complete(row))
             self.watch.note_episode(env.offered)
 
     def finished_episodes(self) -> list[Metrics]:
@@ -130,9 +164,7 @@ class TeamTrainer(EpisodicTrainer):
         return finished
 
     def _learn(self) -> None:
-        agent = self._agent
-        remaining = 1 - min(1, self.step / agent.anneal_steps) if agent.anneal_steps else 1
-        lr_share = agent.final_lr_share + (1 - agent.final_lr_share) * remaining
+        lr_share = self._schedule.lr_share(self.step)
         self._figures = {}
         for learner in self.learners:
             suffix = f"_{learner.name}" if len(self.learners) > 1 else ""
@@ -149,6 +181,7 @@ class TeamTrainer(EpisodicTrainer):
             "models": [model.state() for model in self.models],
             "learners": [learner.state() for learner in self.learners],
             "stage": self._stage,
+            "schedule": self._schedule.state(),
             "episodes": self._episodes,
             "returns": self._returns.state(),
             "env": self.env.state(),
@@ -158,21 +191,38 @@ class TeamTrainer(EpisodicTrainer):
         }
 
     def adopt(self, state: State) -> None:
-        state = format_1.upgrade(state)
-        stored = dict(zip((name for name, _ in state["groups"]), state["models"], strict=True))
-        if len(stored) == len(self.groups) == 1:
-            stored = dict(zip(self.groups, stored.values(), strict=True))
-        if not self.groups.keys() <= stored.keys():
+        state = format_2.upgrade(state, self._agent.anneal_steps)
+        trained = Team.rebuild(state["team"])
+        if order_of(arranged(self.env.team, trained)) != order_of(self.env.team):
+            self.close()
+            self._build(trained)
+        places = dict(state["groups"])
+        stored = dict(zip(places, state["models"], strict=True))
+        names = list(places) if len(places) == len(self.groups) == 1 else list(self.groups)
+        if missing := [name for name in names if name not in stored]:
             cure = " It had one for all agents: set agent.groups=null." if len(stored) == 1 else ""
-            raise InputError(f"The checkpoint has no policy for {', '.join(self.groups.keys() - stored.keys())}.{cure}")
-        for name, model in zip(self.groups, self.models, strict=True):
-            model.restore(stored[name])
+            raise InputError(f"The checkpoint has no policy for {', '.join(missing)}.{cure}")
+        is_anonymous = self._agent.control == "shared" and not self._agent.tells_id
+        for name, model in zip(names, self.models, strict=True):
+            refuse_strangers(model.inputs.group, trained.only(places[name]), any_names=is_anonymous)
+            model.restore(stored[name], self._reads_state_of(trained))
+
+    def _reads_state_of(self, trained: Team) -> bool:
+        """Formats 1 and 2 did not name a state's parts."""
+        return trained.state_parts in ([], self.env.team.state_parts)
 
     def restore(self, state: State) -> None:
-        state = format_1.upgrade(state)
+        state = format_2.upgrade(state, self._agent.anneal_steps)
+        trained = Team.rebuild(state["team"])
+        refuse_strangers(self.env.team, trained)
         self.adopt(state)
+        if not self._reads_state_of(trained):
+            parts = self.env.team.state_parts
+            raise InputError(f"The env's state() has {parts} here, but had {trained.state_parts} in training.")
+        self.env.team = replace(self.env.team, given_mask=trained.given_mask)
         for learner, stored in zip(self.learners, state["learners"], strict=True):
             learner.restore(stored)
+        self._schedule.restore(state["schedule"], self.step)
         self._enter(state["stage"])
         self._episodes = state["episodes"]
         self._returns.restore(state["returns"])

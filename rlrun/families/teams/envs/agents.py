@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from gymnasium import spaces
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, Rng
 from rlrun.envs import masks
-from rlrun.envs.spaces import Space, parts_of
+from rlrun.envs.spaces import ObservationCodec, Part, Space, limited_sides, parts_of
 
 
 def plain_name(name: Any) -> Hashable:
@@ -21,10 +22,27 @@ def plain_name(name: Any) -> Hashable:
     return name if isinstance(name, str | int | float) and not isinstance(name, enum.Enum) else str(name)
 
 
+def flat_part(part: Part, whole: Any) -> Array:
+    """As `spaces.flatten`, but a Box's values keep their precision, whatever type the space names."""
+    value = part.within(whole)
+    if isinstance(part.space, spaces.Box):
+        return np.asarray(value, np.float64).ravel()
+    return np.asarray(spaces.flatten(part.space, value))
+
+
+def flat_observation(codec: ObservationCodec, observation: Any) -> Array:
+    with suppress(IndexError, KeyError, TypeError, ValueError):
+        pieces = [flat_part(part, observation) for part in codec.parts]
+        vector = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        if vector.shape == (codec.size,):
+            return vector
+    raise ValueError(f"The observation {observation!r} is not in {codec.space}.")
+
+
 class Actions:
     """To the networks an action is a row of `width` numbers: indices from 0, or a Box's values scaled to [−1, 1]."""
 
-    def __init__(self, space: Space, name: Any) -> None:
+    def __init__(self, space: Space, name: Any, literal: bool = False) -> None:
         self.space, self.shape = space, space.shape or ()
         self.width, self.is_continuous = int(np.prod(self.shape)), isinstance(space, spaces.Box)
         self.counts: list[int] = []
@@ -32,10 +50,17 @@ class Actions:
         self.offset, self.scale = np.zeros(self.width), np.ones(self.width)
         if isinstance(space, spaces.Box) and space.dtype.kind == "f":
             self.low, self.high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
+            if not literal:
+                below, above = limited_sides(space)
+                self.low = np.where(below.ravel(), self.low, -np.inf)
+                self.high = np.where(above.ravel(), self.high, np.inf)
             # An entry without two bounds is in the env's own units.
             bounded = np.isfinite(self.low) & np.isfinite(self.high)
             low, high = np.where(bounded, self.low, -1), np.where(bounded, self.high, 1)
             self.offset, self.scale = (high + low) / 2, (high - low) / 2
+            if not literal:
+                # Were its first actions all clipped to its one bound, it could not learn.
+                self.offset = np.clip(self.offset, self.low, self.high)
         elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             self.counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
             self.offset = np.ravel(space.start)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,18 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.types import Array, State
-from rlrun.envs.spaces import Space, describe_space, parts_of, rebuild_space
+from rlrun.envs.pictures import Plane, find_pictures
+from rlrun.envs.spaces import Part, Space, describe_space, parts_of, rebuild_space
 from rlrun.families.teams.envs.agents import Actions, Mask, plain_name
 
 LARGEST_STATE = 16_384
 """A state with more numbers is a picture of the whole world, which a dense layer would learn little from."""
+SMALLEST_GRID = 3
+_LARGEST_VECTOR = 4096
+
+
+def label_of(part: Part) -> str:
+    return f"{list(part.path)} {part.shape}"
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,29 @@ class Team:
     observed_mask: bool = True
     given_mask: bool = False
     """Legal actions also come from outside the observation."""
+    awaits_mask: bool = False
+    """They will if the env ever offers them."""
     state_size: int = 0
     """Of the env's `state()`, if that is read."""
+    state_parts: list[str] = field(default_factory=list)
+    """Their names, in the order in which they are flattened."""
+    grids: dict[str, list[int]] | None = None
+    """The rows' and columns' axes of each part that convolutions can read, by `label_of`. None goes by the spaces."""
+    pictures: list[str] = field(default_factory=list)
+    """Those of them that are plainly pictures."""
+    literal: bool = False
+    """As `env.literal`. Observations are then read as float32."""
+
+    def planes(self, plain: bool = False) -> dict[int, Plane]:
+        """Of the first agent's grids, or only its plain pictures, by their place among its observation's parts."""
+        space = self.observation_spaces[0]
+        if self.grids is None and plain:
+            return find_pictures(space)
+        if self.grids is None:
+            return find_pictures(space, guess=True) or find_pictures(space, guess=True, smallest=SMALLEST_GRID)
+        wanted = self.pictures if plain else self.grids
+        labels = enumerate(map(label_of, parts_of(space)))
+        return {place: (self.grids[label][0], self.grids[label][1]) for place, label in labels if label in wanted}
 
     @cached_property
     def plain_names(self) -> list[Hashable]:
@@ -36,7 +64,7 @@ class Team:
 
     @cached_property
     def actions(self) -> list[Actions]:
-        return [Actions(space, name) for name, space in zip(self.names, self.action_spaces, strict=True)]
+        return [Actions(space, name, self.literal) for name, space in zip(self.names, self.action_spaces, strict=True)]
 
     @cached_property
     def masks(self) -> list[Mask]:
@@ -49,9 +77,16 @@ class Team:
 
     @cached_property
     def observation_type(self) -> type:
-        """Pictures stay bytes."""
-        types = {part.dtype for space in self.observation_spaces for part in parts_of(space)}
-        return np.uint8 if types == {np.dtype(np.uint8)} else np.float32
+        """Large ones keep their own precision. Others are float64 until they are standardised."""
+        types = {part.space.dtype for space in self.observation_spaces for part in parts_of(space)}
+        if types == {np.dtype(np.uint8)}:
+            return np.uint8
+        is_narrow = all(np.can_cast(dtype, np.float32) for dtype in types if dtype)
+        return np.float32 if self.literal or (is_narrow and self.observation_size > _LARGEST_VECTOR) else np.float64
+
+    @cached_property
+    def float_type(self) -> type:
+        return np.float64 if self.observation_type is np.float64 else np.float32
 
     @cached_property
     def action_width(self) -> int:
@@ -68,9 +103,12 @@ class Team:
 
     @cached_property
     def mask_width(self) -> int:
-        """0 if no agent has a mask."""
-        is_masked = self.given_mask or any(mask.columns for mask in self.masks)
-        return self.flag_count if is_masked else 0
+        """0 if no agent can have a mask."""
+        return self.flag_count if self.is_masked or self.awaits_mask else 0
+
+    @property
+    def is_masked(self) -> bool:
+        return self.given_mask or any(mask.columns for mask in self.masks)
 
     @property
     def is_plainly_discrete(self) -> bool:
@@ -80,7 +118,7 @@ class Team:
         names, seen, actions = (
             [values[place] for place in places] for values in (self.names, self.observation_spaces, self.action_spaces)
         )
-        return Team(names, seen, actions, self.observed_mask, self.given_mask, self.state_size)
+        return replace(self, names=names, observation_spaces=seen, action_spaces=actions)
 
     def describe(self) -> State:
         return {
@@ -90,6 +128,10 @@ class Team:
             "observed_mask": self.observed_mask,
             "given_mask": self.given_mask,
             "state_size": self.state_size,
+            "state_parts": self.state_parts,
+            "grids": self.grids,
+            "pictures": self.pictures,
+            "literal": self.literal,
         }
 
     @staticmethod
@@ -106,7 +148,7 @@ class TeamObservation:
         self.team, shape = team, (copies, len(team.names))
         self.observation_eno: Array = np.zeros((*shape, team.observation_size), dtype)
         self.legal_enl = np.ones((*shape, team.mask_width), bool)
-        self.state_es: Array = np.zeros((copies, team.state_size), np.float32)
+        self.state_es: Array = np.zeros((copies, team.state_size), np.float32 if team.literal else np.float64)
         self.alive_en: Array = np.zeros(shape, bool)
         """Who acts next."""
 
@@ -127,8 +169,15 @@ class TeamEnv(TeamObservation, ABC):
         self.reward_en = np.zeros(self.alive_en.shape)
         self.truncated_en = np.zeros_like(self.alive_en)
         """Who was just stopped by a time limit, and so still has a future worth estimating."""
+        self.sighted_en = np.ones_like(self.alive_en)
+        """Who was given an observation."""
         self.offered: set[str] = set()
         """The keys that have appeared in `info`, as in `InfoReader`."""
+
+    @property
+    def deciding_en(self) -> Array:
+        """Who acts next on an observation. One without any is waiting for its turn."""
+        return np.asarray(self.alive_en & self.sighted_en)
 
     @abstractmethod
     def begin(self, copies: Array, episodes: Array) -> None:

@@ -4,7 +4,7 @@ from rlrun.config.groups import EnvConfig
 from rlrun.config.schema import parse
 from rlrun.core.errors import InputError, first_of
 from rlrun.families.teams.config import OutsideTeamEnv, PursuitEnv
-from rlrun.families.teams.envs.base import TeamEnv
+from rlrun.families.teams.envs.base import Team, TeamEnv
 
 _FIXED = ("kind", "n_pursuers", "obs_range", "curriculum")
 
@@ -28,8 +28,9 @@ def make_team_env(
     render: bool = False,
     with_state: bool = False,
     helpers: int = 0,
+    like: Team | None = None,
 ) -> TeamEnv:
-    """`helpers` more processes may share the copies of a user's env."""
+    """`helpers` more processes may share the copies of a user's env, whose team is arranged `like` another."""
     if isinstance(config, PursuitEnv):
         from rlrun.families.teams.envs.pursuit import Pursuit
 
@@ -37,4 +38,4 @@ def make_team_env(
     from rlrun.families.teams.envs.zoo import ZooEnvs
 
     assert isinstance(config, OutsideTeamEnv)
-    return ZooEnvs(config, copies, seed, purpose, render, with_state, helpers)
+    return ZooEnvs(config, copies, seed, purpose, render, with_state, helpers, like)

@@ -57,6 +57,12 @@ class GymTeam:
     def action_space(self, agent: str) -> Space:
         return self._spaces[agent][1]
 
+    def layered_spaces(self, agent: str) -> list[Space]:
+        """The agent's observation space in each wrapper, from the outside in."""
+        place = self.possible_agents.index(agent)
+        wholes = [layer.observation_space for layer in self._layers]
+        return [one[place] for one in wholes if isinstance(one, spaces.Tuple) and len(one) == len(self._spaces)]
+
     def _by_agent(self, what: str, values: Any, may_be_one: bool = False) -> ByAgent:
         count = len(self.possible_agents)
         if may_be_one and np.isscalar(values) | (getattr(values, "shape", None) == ()):

@@ -1,24 +1,26 @@
 """Making a user's env, and learning what team it has."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from rlrun.core.errors import InputError, import_extra
 from rlrun.core.imports import import_object
-from rlrun.core.types import Array
 from rlrun.envs.building import blaming, wrapped
 from rlrun.envs.gym_env import make_env
+from rlrun.envs.pictures import choose_pictures
 from rlrun.envs.screen import draw_without_screen
-from rlrun.envs.spaces import ObservationCodec
+from rlrun.envs.spaces import ObservationCodec, Space, parts_of
 from rlrun.families.teams.config import GymTeamEnv, OutsideTeamEnv
-from rlrun.families.teams.envs.base import LARGEST_STATE, Team
+from rlrun.families.teams.envs.agents import flat_observation
+from rlrun.families.teams.envs.base import LARGEST_STATE, SMALLEST_GRID, Team, label_of
 from rlrun.families.teams.envs.gym_team import GymTeam
+from rlrun.families.teams.envs.naming import arranged
+from rlrun.families.teams.envs.offered_masks import layers_of
+from rlrun.families.teams.envs.world_state import flat_state, state_parts
 
 
 def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
@@ -36,45 +38,61 @@ def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
         else:
             maker = import_object(config.id, "env.id")
             env = getattr(maker, "parallel_env", maker)(**kwargs)
+    if config.wrappers and isinstance(env, pettingzoo.ParallelEnv):
+        from rlrun.families.teams.envs.copying import FreshObservations
+
+        env = FreshObservations(env)
     return wrapped(env, config.wrappers)
 
 
-def _numbers_in(state: Any) -> Array:
-    if isinstance(state, Mapping | tuple | list):
-        parts = state.values() if isinstance(state, Mapping) else state
-        return np.concatenate([np.zeros(0, np.float32), *map(_numbers_in, parts)])
-    return np.array([] if state is None else state, np.float32).ravel()
-
-
-def flat_state(env: Any) -> Array:
-    state, space = env.state(), getattr(env, "state_space", None)
-    is_nested = isinstance(space, spaces.Space) and not isinstance(space, spaces.Box)
-    return _numbers_in(spaces.flatten(space, state) if space and is_nested else state)
-
-
-def _state_size(env: Any, team: Team) -> int:
-    """0 if the env has no state, or none that is worth the call."""
+def _reads_state(env: Any, team: Team) -> Team:
+    """The team as it is if the env has no state, or none that is worth the call."""
     if not callable(getattr(env, "state", None)):
-        return 0
+        return team
     # A wrapper may offer the method for an env that lacks it.
     with (
         blaming("The env's state() failed, and agent.critic_state=false does without it"),
         suppress(NotImplementedError, AttributeError),
     ):
         observations, _ = env.reset(seed=0)
-        state_s = flat_state(env)
+        state_s = flat_state(env, [])
         pairs = zip(team.names, team.observation_spaces, strict=True)
+        seen = [(ObservationCodec(space), observations.get(name)) for name, space in pairs]
         joined = np.concatenate(
-            [ObservationCodec(space).encode(observations[n]) for n, space in pairs if n in observations]
+            [np.zeros(0), *(flat_observation(codec, one) for codec, one in seen if one is not None)]
         )
         # MPE's is everyone's observations, worked out again. Many distinct values make a coincidence unlikely.
         is_repeat = np.array_equal(state_s, joined) and len(np.unique(state_s)) > len(state_s) / 4 > 2
-        return 0 if is_repeat or len(state_s) > LARGEST_STATE else len(state_s)
-    return 0
+        if not is_repeat and len(state_s) <= LARGEST_STATE:
+            return replace(team, state_size=len(state_s), state_parts=list(state_parts(env)))
+    return team
 
 
-def team_of(env: Any, config: OutsideTeamEnv, state_size: int | None) -> Team:
-    """If `state_size` is None, an episode is begun to find it."""
+def _layered_spaces(env: Any, name: Any) -> list[Space]:
+    if isinstance(env, GymTeam):
+        return env.layered_spaces(name)
+    found = []
+    for layer in layers_of(env):
+        # A wrapper may have changed the agents.
+        if name in getattr(layer, "possible_agents", ()) and callable(getattr(layer, "observation_space", None)):
+            found.append(layer.observation_space(name))
+    return found
+
+
+def _with_grids(env: Any, team: Team) -> Team:
+    grids = {}
+    pictures = set()
+    for name, space in zip(team.names, team.observation_spaces, strict=True):
+        layers = [space, *_layered_spaces(env, name)[1:]]
+        labels = [label_of(part) for part in parts_of(space)]
+        planes = choose_pictures(layers, guess=True) or choose_pictures(layers, guess=True, smallest=SMALLEST_GRID)
+        grids |= {labels[place]: list(plane) for place, plane in planes.items()}
+        pictures |= {labels[place] for place in choose_pictures(layers)}
+    return replace(team, grids=grids, pictures=sorted(pictures))
+
+
+def team_of(env: Any, config: OutsideTeamEnv, with_state: bool, like: Team | None) -> Team:
+    """In the order of `like`. For the state's size, an episode is begun."""
     if hasattr(env, "agent_iter") or not len(getattr(env, "possible_agents", None) or ()):
         cure = (
             " For a Gymnasium env with an entry per agent, use env=gym_team." if not hasattr(env, "agent_iter") else ""
@@ -82,11 +100,12 @@ def team_of(env: Any, config: OutsideTeamEnv, state_size: int | None) -> Team:
         raise InputError(f"env.id={config.id} is not a parallel env with possible_agents.{cure}")
     names = list(env.possible_agents)
     seen, actions = (list(map(space_of, names)) for space_of in (env.observation_space, env.action_space))
-    team = Team(names, seen, actions, config.observed_mask, bool(config.action_mask))
+    team = Team(names, seen, actions, config.observed_mask, bool(config.action_mask), literal=config.literal)
     if len(set(team.plain_names)) < len(names):
         raise InputError(f"In env.id={config.id}, two agents have one name: {names}.")
     # Each refuses spaces that it cannot take.
     _ = team.actions, team.describe()
     if config.action_mask and all(actions.is_continuous for actions in team.actions):
         raise InputError(f"env.action_mask=true is for discrete actions, not {team.action_spaces[0]}.")
-    return replace(team, state_size=_state_size(env, team) if state_size is None else state_size)
+    team = replace(_with_grids(env, team), awaits_mask=config.action_mask is None)
+    return arranged(_reads_state(env, team) if with_state else team, like)

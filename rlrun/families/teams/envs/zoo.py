@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,29 @@ from rlrun.families.teams.envs.zoo_copy import Seen, ZooCopy
 class Share:
     """The copies that one process has. The first is made at once, and the rest once they are known to fit."""
 
-    def __init__(self, config: OutsideTeamEnv, purpose: str, render: bool, state_size: int | None) -> None:
-        self._copies = [ZooCopy(config, purpose, render, state_size)]
-        self._arguments = config, purpose, render, self._copies[0].team.state_size
+    def __init__(self, config: OutsideTeamEnv, purpose: str, render: bool, with_state: bool, like: Team | None) -> None:
+        self._copies = [ZooCopy(config, purpose, render, with_state, like)]
+        team = self._copies[0].team
+        self._arguments = config, purpose, render, bool(team.state_size), team
 
     def describe(self) -> tuple[Team, float | None]:
-        return self._copies[0].team, self._copies[0].frames_per_second
+        first = self._copies[0]
+        if first.team.awaits_mask:
+            # To see whether it offers masks. If it fails, the run will meet that too.
+            with suppress(Exception):
+                first.reset(0)
+        return replace(first.team, given_mask=first.team.given_mask or first.gave_mask), first.frames_per_second
 
     def grow(self, count: int) -> None:
         self._copies.extend(ZooCopy(*self._arguments) for _ in range(count - len(self._copies)))
 
-    def each(self, method: str, places: list[int], arguments: Iterable[Any]) -> tuple[Any, set[str]]:
-        """The fields of `Seen`, each with a row for each of these copies; and the keys that their infos have had."""
+    def each(self, method: str, places: list[int], arguments: Iterable[Any]) -> tuple[Any, set[str], bool]:
+        """The fields of `Seen`, with a row for each of these copies; their infos' keys; whether any gave a mask."""
         copies = [self._copies[place] for place in places]
         seen = [getattr(copy, method)(argument) for copy, argument in zip(copies, arguments, strict=True)]
         *arrays, digests, metrics = zip(*seen, strict=True)
-        return (*map(np.array, arrays), digests, metrics), set().union(*(copy.offered for copy in copies))
+        offered = set().union(*(copy.offered for copy in copies))
+        return (*map(np.array, arrays), digests, metrics), offered, any(copy.gave_mask for copy in copies)
 
     def render(self, place: int) -> Array:
         return self._copies[place].render()
@@ -50,15 +58,21 @@ class ZooEnvs(TeamEnv):
     """Copy c lives in process c mod their number. Like a Gymnasium env, it is restored by replaying its actions."""
 
     def __init__(
-        self, config: OutsideTeamEnv, copies: int, seed: int, purpose: str, render: bool, with_state: bool, helpers: int
+        self,
+        config: OutsideTeamEnv,
+        copies: int,
+        seed: int,
+        purpose: str,
+        render: bool,
+        with_state: bool,
+        helpers: int,
+        like: Team | None,
     ) -> None:
-        ((first, (team, speed)),) = open_hosts(
-            config.isolate, Share, [(config, purpose, render, None if with_state else 0)]
-        )
-        arguments = config, purpose, render, team.state_size
+        ((first, (team, speed)),) = open_hosts(config.isolate, Share, [(config, purpose, render, with_state, like)])
+        arguments = config, purpose, render, bool(team.state_size), team
         self._hosts: list[Host] = [first]
         try:
-            require_memory(4 * copies * len(team.names) * team.observation_size, "The envs", "Lower buffer.envs.")
+            require_memory(8 * copies * len(team.names) * team.observation_size, "The envs", "Lower buffer.envs.")
             # Unless it is asked for, an env that only this process can make stays here.
             with suppress(*[] if config.isolate else [InputError, RunError]):
                 others = copies - 1 if config.isolate else min(helpers, copies - 1)
@@ -85,15 +99,18 @@ class ZooEnvs(TeamEnv):
             self._hosts[host].send("each", method, place_c[rows].tolist(), given if given.ndim > 1 else given.tolist())
         # This process's own come first, and so run while the others do.
         for host, rows in asked.items():
-            fields, offered = self._hosts[host].receive()
+            fields, offered, gave_mask = self._hosts[host].receive()
             seen, own = Seen(*fields), copies[rows]
             self.observation_eno[own], self.legal_enl[own], self.state_es[own] = fields[:3]
             self.alive_en[own], self._digests[own] = seen.alive_n, seen.digest
+            self.sighted_en[own] = seen.sighted_n
             if method == "step":
                 self.reward_en[own], self.truncated_en[own] = seen.reward_n, seen.truncated_n
             for key, value_e in self._tallies.items():
                 value_e[own] = [metrics.get(key, np.nan) for metrics in fields[-1]]
             self.offered |= offered
+            if gave_mask and not self.team.given_mask:
+                self.team = replace(self.team, given_mask=True)
 
     def begin(self, copies: Array, episodes: Array) -> None:
         self._episodes[copies] = episodes
