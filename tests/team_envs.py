@@ -201,10 +201,141 @@ class Vanishing(Secret):
         return {"signs": [self.signs[self.agents[1]]]}
 
 
-class Pension(Shifts):
+class Turns(Game):
+    """The agents take turns. Each is paid for its last action while the other acts, or once the episode ends."""
+
+    def __init__(self, length=4, blind=False):
+        self.length = length
+        self.blind = blind
+
+    def present(self):
+        return [self.possible_agents[self.time % 2]]
+
+    def reset(self, seed=None, options=None):
+        self.owed = {}
+        seen = super().reset(seed)
+        self.agents = list(self.possible_agents) if self.blind else self.agents
+        return seen
+
     def step(self, actions):
-        shown, rewards, *rest = super().step(actions)
-        return shown, rewards | {"day_1": 1.0}, *rest
+        (agent,) = self.present()
+        rewards = self.owed
+        self.owed = {agent: self.pay(agent, actions)}
+        self.time += 1
+        self.draw()
+        is_over = self.time == self.length
+        self.agents = [] if is_over else list(self.possible_agents) if self.blind else self.present()
+        shown = {agent: self.show(agent) for agent in self.present()}
+        return shown, rewards | (self.owed if is_over else {}), dict.fromkeys(self.possible_agents, is_over), {}, {}
+
+
+class Pension(Game):
+    """The second agent acts once, and is paid for that when the first has finished. A third is paid and never comes."""
+
+    possible_agents: ClassVar = ["scout_0", "scout_1", "heir_0"]
+
+    def __init__(self, length=4):
+        self.length = length
+
+    def present(self):
+        return self.possible_agents[: 1 if self.time else 2]
+
+    def step(self, actions):
+        shown, rewards, terminated, truncated, infos = super().step(actions)
+        self.owed = rewards.pop("scout_1") if self.time == 1 else self.owed
+        if not self.agents:
+            rewards |= {"scout_1": self.owed, "heir_0": 3.0}
+            truncated = dict.fromkeys(self.possible_agents, True)
+        return shown, rewards, terminated, truncated, infos
+
+
+class Scaled(Game):
+    """The sign is shown, in state() too, as `offset + size * sign`. The second agent's row is longer."""
+
+    def __init__(self, offset=0.0, size=1.0, wage=1.0):
+        self.offset = offset
+        self.size = size
+        self.wage = wage
+
+    def observation_space(self, agent):
+        return spaces.Box(-np.inf, np.inf, (1 + (agent == "scout_1"),))
+
+    def show(self, agent):
+        signs = [0, self.signs[agent]][agent == "scout_0" :]
+        return self.offset + self.size * np.array(signs, float)
+
+    def state(self):
+        return self.offset + self.size * np.array(list(self.signs.values()), float)
+
+    def pay(self, agent, actions):
+        return self.wage * super().pay(agent, actions)
+
+
+class Listed(Game):
+    """Agents, the keys of their Dicts and those of state() come in the order given. scout_1 must say the opposite."""
+
+    def __init__(self, agents=("scout_0", "scout_1"), keys=("sign", "time")):
+        self.possible_agents = list(agents)
+        self.keys = list(keys)
+
+    def observation_space(self, agent):
+        return spaces.Dict([(key, spaces.Box(0, 4, (1,))) for key in self.keys])
+
+    def draw(self):
+        self.signs = {agent: int(self.rng.integers(2)) for agent in sorted(self.possible_agents)}
+
+    def show(self, agent):
+        return {key: np.float32([self.signs[agent] if key == "sign" else self.time]) for key in self.keys}
+
+    def state(self):
+        return self.show("scout_0" if "scout_0" in self.signs else self.possible_agents[0])
+
+    def pay(self, agent, actions):
+        return float(actions[agent] == self.signs[agent] ^ (agent == "scout_1"))
+
+
+class Restarts(Game):
+    """The second agent dies after a step. At its time limit it resets itself, and keeps the end in its infos."""
+
+    def present(self):
+        return self.possible_agents[: 1 if self.time else 2]
+
+    def show(self, agent):
+        return np.float32([self.time / 4])
+
+    def step(self, actions):
+        shown, *results, infos = super().step(actions)
+        if not self.agents:
+            infos = {agent: {"final_obs": seen, "final_info": {"time": 4}} for agent, seen in shown.items()}
+            shown = self.reset(0)[0]
+        return shown, *results, infos
+
+
+class Limitless(Game):
+    def action_space(self, agent):
+        most = np.finfo(np.float32).max
+        return spaces.Box(np.float32([-most, 10]), np.float32([most, 1e30]))
+
+    def pay(self, agent, actions):
+        return float(np.abs(actions[agent] - [0, 10]).max())
+
+
+class Boasts(Game):
+    def info(self, agent):
+        return {"won": 1} if agent == "scout_0" else {}
+
+
+class LateMask(Gated):
+    """Its info has a mask only from the second step on."""
+
+    def __init__(self):
+        super().__init__("info")
+
+    def mask(self):
+        return super().mask() | (self.time == 0)
+
+    def info(self, agent):
+        return super().info(agent) if self.time else {}
 
 
 class Relay(Recall):
@@ -255,6 +386,22 @@ class TuplesThatRetire(Tuples):
         assert self.action_masks(1)[action[1]]
         shown, paid, _, is_over, _ = super().step(action)
         return shown, [paid[0], 0], [False, True], is_over, {"height": np.array([1, 4])}
+
+
+class TuplesOfCounts(Tuples):
+    """Forty whole numbers each, in arrays that are refilled. The reward is one number for all."""
+
+    observation_space = spaces.Tuple([spaces.Box(0, 9, (40,), np.int64)] * 2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed)
+        self.arrays = np.zeros((2, 40), np.int64)
+        return tuple(self.arrays), {}
+
+    def step(self, action):
+        *_, terminated, truncated, info = super().step(action)
+        self.arrays += 1
+        return tuple(self.arrays), 100.0, terminated, truncated, info
 
 
 def pooled(observation_space, width=4):

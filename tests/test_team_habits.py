@@ -14,8 +14,8 @@ from rlrun.families.teams.inputs import Inputs
 from rlrun.families.teams.schedule import Schedule
 
 SMALL = (
-    "agent=mappo env=pettingzoo env.id=team_envs:Game agent.layers=[8] agent.lr=0.02 agent.gamma=0.5 agent.epochs=1 agent.minibatches=1 "
-    "agent.shards=1 buffer.envs=2 buffer.length=8 steps=64 eval.episodes=2"
+    "agent=mappo env=pettingzoo env.id=team_envs:Game agent.layers=[8] agent.lr=0.02 agent.gamma=0.5 "
+    "agent.epochs=1 agent.minibatches=1 agent.shards=1 buffer.envs=2 buffer.length=8 steps=64 eval.episodes=2"
 )
 
 
@@ -181,8 +181,10 @@ def test_a_mask_is_obeyed_from_whenever_it_is_offered():
     assert trainer_for(f"{SMALL} env.id=team_envs:Gated env.kwargs.by=method").is_masked
     assert not trainer_for(f"{SMALL} env.id=team_envs:Gated env.kwargs.by=method env.action_mask=false").is_masked
     assert not trainer_for(f"{SMALL} env.id=team_envs:Game").is_masked
+    late = trainer_for(f"{SMALL} env.id=team_envs:LateMask")
+    assert late.is_masked
     # The env refuses an illegal action.
-    assert trained("env.id=team_envs:LateMask", 14).is_masked
+    late.advance(14)
 
 
 def test_stacked_vectors_are_not_a_picture():
@@ -190,3 +192,8 @@ def test_stacked_vectors_are_not_a_picture():
     options = f"env=gym_team env.id=team_envs:TuplesOfCounts {stack}"
     with closing(opened(options)) as env:
         assert Inputs(configure(SMALL).agent, env.team, [0, 1]).features == "flat"
+
+
+def test_a_normalising_wrapper_leaves_a_team_its_own_rewards():
+    env = opened("env=gym_team env.id=team_envs:TuplesOfCounts env.wrappers=[gymnasium.wrappers.NormalizeReward]")
+    assert finished(env).reward_en.tolist() == [[100, 100]]

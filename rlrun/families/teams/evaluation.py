@@ -72,12 +72,6 @@ class Evaluator:
             self._matches[copies] = _Match(env, self._new_player(copies), returns)
         return self._matches[copies]
 
-    @property
-    def was_masked(self) -> bool | None:
-        """None until an episode has begun."""
-        teams = [match.env.team for match in self._matches.values()]
-        return any(team.is_masked for team in teams) if teams else None
-
     def _actions(self, match: _Match, rng: Rng) -> Array:
         return match.player.act(match.env, None if self._config.eval.deterministic else rng)
 

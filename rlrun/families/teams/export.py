@@ -1,5 +1,6 @@
 """A team's policy as a TensorFlow SavedModel."""
 
+import json
 import shutil
 import tempfile
 from inspect import Parameter, Signature
@@ -11,7 +12,7 @@ from gymnasium import spaces
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
-from rlrun.envs.spaces import name_of, parts_of
+from rlrun.envs.spaces import parts_of
 from rlrun.families.teams.actor_critic import Sequences
 from rlrun.families.teams.envs.base import Team
 from rlrun.families.teams.framework import Tensor, tf
@@ -117,8 +118,8 @@ def export(config: RunConfig, state: State, path: Path) -> None:
     ]
     module = tf.Module()
     module.agents = tf.Variable([str(name) for name in team.names], trainable=False)
-    parts = [" ".join(map(name_of, parts_of(space))) for space in team.observation_spaces]
-    module.observation_parts = tf.Variable(parts, trainable=False)
+    paths = [[part.path for part in parts_of(space)] for space in team.observation_spaces]
+    module.observation_parts = tf.Variable(json.dumps(paths, default=str), trainable=False)
     module.state_size = tf.Variable(memory, trainable=False)
 
     def act(*values: Tensor, **named: Tensor) -> Ports:

@@ -15,7 +15,7 @@ from rlrun.core.imports import import_object
 from rlrun.core.seeding import global_generators_kept
 from rlrun.core.types import Array
 from rlrun.envs.building import blaming
-from rlrun.envs.spaces import Part, nest, parts_of
+from rlrun.envs.spaces import ObservationCodec, Part, nest, parts_of
 from rlrun.families.teams.config import TeamAgent
 from rlrun.families.teams.envs.base import Team
 from rlrun.families.teams.framework import Tensor, tf
@@ -77,9 +77,9 @@ class Features:
         self._check(setting, example_bo, (keras.layers.Dropout, keras.layers.BatchNormalization))
 
     def _examples(self) -> Array:
-        space = copy.deepcopy(self._space)
-        space.seed(0)
-        return np.array([spaces.flatten(space, space.sample()) for _ in range(_BATCH)], np.float32)
+        codec = ObservationCodec(self._space)
+        rows = zip(*codec.examples(_BATCH, 0), strict=True)
+        return np.array([codec.encode(codec.nest(list(row))) for row in rows])
 
     def _check(self, setting: str, example_bo: Array, idle: Any) -> None:
         with blaming(f"{setting} cannot be compiled"):

@@ -94,8 +94,8 @@ class Inputs:
             own = slice(start, start := start + spaces.flatdim(part.space))
             if isinstance(part.space, spaces.Box):
                 axes = planes.get(place, ())
-                each = (values[own].reshape(part.shape) for values in (moments.mean, moments.deviation))
-                mean, deviation = pooled_moments(*each, axis=axes)
+                means = moments.mean[own].reshape(part.shape)
+                mean, deviation = pooled_moments(means, moments.deviation[own].reshape(part.shape), axes)
                 pooled.mean[own] = np.broadcast_to(np.expand_dims(mean, axes), part.shape).ravel()
                 pooled.deviation[own] = np.broadcast_to(np.expand_dims(deviation, axes), part.shape).ravel()
         pooled.fixed_floor = moments.fixed_floor

@@ -1,6 +1,7 @@
 """The inner loop of a team: fill a rollout, then each group learns from its part."""
 
 import textwrap
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -38,8 +39,6 @@ _FEATURES_IN_WORDS = {
 
 class TeamTrainer(EpisodicTrainer):
     """All copies of the env step at once, each time `step` passes a multiple of their number."""
-
-    _evaluator: Evaluator
 
     def __init__(self, config: RunConfig) -> None:
         agent, buffer = config.agent, config.buffer
@@ -91,8 +90,11 @@ class TeamTrainer(EpisodicTrainer):
 
     @property
     def is_masked(self) -> bool:
-        was_masked = self._evaluator.was_masked
-        return self.env.team.is_masked if was_masked is None else was_masked
+        config = self._config
+        if not config.eval.env:
+            return self.env.team.is_masked
+        with closing(make_team_env(config.eval_env, 1, config.seed, "evaluation")) as env:
+            return env.team.is_masked
 
     @property
     def has_learned(self) -> bool:

@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import NormalizeObservation
 
 from rlrun.core.errors import InputError, import_extra
 from rlrun.core.imports import import_object
+from rlrun.envs import gym_env
 from rlrun.envs.building import blaming, wrapped
-from rlrun.envs.gym_env import make_env
+from rlrun.envs.habits import mend_habits
+from rlrun.envs.normalizers import has_normalizer, switch_off_reward_normalizer
 from rlrun.envs.pictures import choose_pictures
 from rlrun.envs.screen import draw_without_screen
 from rlrun.envs.spaces import ObservationCodec, Space, parts_of
@@ -23,9 +26,24 @@ from rlrun.families.teams.envs.offered_masks import layers_of
 from rlrun.families.teams.envs.world_state import flat_state, state_parts
 
 
+def _gym_team(config: GymTeamEnv, render: bool) -> GymTeam:
+    env = gym_env.make_env(config, render)
+    layers = gym_env.layers_of(env)
+    if has_normalizer(layers, NormalizeObservation) and not config.literal:
+        env.close()
+        raise InputError(
+            f"{config.id} is wrapped in NormalizeObservation, whose statistics no checkpoint or evaluation would "
+            "have. Leave it out: rlrun standardises observations itself."
+        )
+    # Scores are in the env's own rewards, and a team standardises its returns itself.
+    for place, layer in enumerate(layers):
+        switch_off_reward_normalizer(layer, layers[place + 1 :])
+    return GymTeam(env, config.id)
+
+
 def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
     if isinstance(config, GymTeamEnv):
-        return GymTeam(make_env(config, render), config.id)
+        return _gym_team(config, render)
     draw_without_screen(mujoco=render)
     pettingzoo = import_extra("pettingzoo", "env=pettingzoo", "pettingzoo")
     kwargs = deepcopy(config.kwargs) | ({"render_mode": "rgb_array"} if render else {})
@@ -38,10 +56,9 @@ def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
         else:
             maker = import_object(config.id, "env.id")
             env = getattr(maker, "parallel_env", maker)(**kwargs)
-    if config.wrappers and isinstance(env, pettingzoo.ParallelEnv):
-        from rlrun.families.teams.envs.copying import FreshObservations
-
-        env = FreshObservations(env)
+    if config.wrappers:
+        # A wrapper may keep observations, whose arrays the env refills.
+        mend_habits(env)
     return wrapped(env, config.wrappers)
 
 
@@ -80,7 +97,7 @@ def _layered_spaces(env: Any, name: Any) -> list[Space]:
 
 
 def _with_grids(env: Any, team: Team) -> Team:
-    grids = {}
+    grids: dict[str, list[int]] = {}
     pictures = set()
     for name, space in zip(team.names, team.observation_spaces, strict=True):
         layers = [space, *_layered_spaces(env, name)[1:]]

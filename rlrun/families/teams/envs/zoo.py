@@ -9,13 +9,24 @@ import numpy as np
 
 from rlrun.core.errors import InputError, RunError, warn
 from rlrun.core.machine import require_memory
-from rlrun.core.seeding import derive_seed
+from rlrun.core.seeding import derive_seed, stream
 from rlrun.core.types import Array, State
 from rlrun.envs.common import UNRESTORABLE
 from rlrun.envs.hosting import Host, close_all, open_hosts
 from rlrun.families.teams.config import OutsideTeamEnv
 from rlrun.families.teams.envs.base import Team, TeamEnv
 from rlrun.families.teams.envs.zoo_copy import Seen, ZooCopy
+
+_STEPS_TO_LOOK = 3
+
+
+def _look_for_masks(copy: ZooCopy) -> None:
+    """So that a run can say from its start whether it is masked. One that comes later is obeyed all the same."""
+    rng = stream(0, "masks")
+    copy.reset(0)
+    for _ in range(_STEPS_TO_LOOK):
+        if not (copy.is_over or copy.gave_mask):
+            copy.step_at_random(rng)
 
 
 class Share:
@@ -29,9 +40,9 @@ class Share:
     def describe(self) -> tuple[Team, float | None]:
         first = self._copies[0]
         if first.team.awaits_mask:
-            # To see whether it offers masks. If it fails, the run will meet that too.
+            # If it fails, the run will meet that too.
             with suppress(Exception):
-                first.reset(0)
+                _look_for_masks(first)
         return replace(first.team, given_mask=first.team.given_mask or first.gave_mask), first.frames_per_second
 
     def grow(self, count: int) -> None:
