@@ -171,8 +171,7 @@ def test_what_cannot_work_is_refused_by_name(rlrun_cli, line, words):
 
 
 RUNS = {
-    "Gated env.kwargs.by=info": "agent.cell=lstm agent.hidden=4 agent.control=concurrent "
-    "agent.baseline_cell=null",
+    "Gated env.kwargs.by=info": "agent.cell=lstm agent.hidden=4 agent.control=concurrent agent.baseline_cell=null",
     "Gated": "agent.cell=gru agent.hidden=4 agent.control=central agent.critic=local",
     "Steer": "agent.cell=gru agent.hidden=4 eval.mode=interleaved eval.pace=0.5",
     "Unlike": "",
