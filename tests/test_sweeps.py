@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 from itertools import product
@@ -130,9 +131,21 @@ def test_a_sweep_shows_each_of_its_jobs_warnings_once(rlrun_cli, echoes, way, mo
 
 
 def test_a_sweep_does_not_repeat_what_its_checks_said(rlrun_cli, echoes):
+    write_files({"loud.py": "import warnings\nfrom echo_env import Builder\nwarnings.warn('on import')"})
     search = "hydra/sweeper=optuna hydra.sweeper.n_trials=2 hydra.sweeper.n_jobs=1 'agent.score=interval(0,1)'"
-    error = rlrun_cli(f"-m {QUICK_ECHO} env.copies=2 {search} hydra.sweep.dir=s").err
-    assert error.count("will take effect") == 1 and "will take effect" in Path("s/jobs/1/log.txt").read_text()
+    error = rlrun_cli(f"-m {QUICK_ECHO} agent._target_=loud.Builder {search} hydra.sweep.dir=s").err
+    assert error == "warning: UserWarning: on import\n" and "on import" in Path("s/jobs/1/log.txt").read_text()
+
+
+def test_a_crashed_jobs_log_and_a_searchs_best_hold_no_variables_value(rlrun_cli, echoes):
+    crash = "import os\nif 'KEY' in os.environ and os.getpid() != %d:\n    os.system('echo $KEY')\n"
+    crash += "    if os.environ['KEY'] == 'hunter2':\n        os._exit(3)\nfrom echo_env import Builder"
+    write_files({"teller.py": crash % os.getpid()})
+    search = "hydra/sweeper=optuna hydra/sweeper/sampler=grid +hydra.job.env_set.KEY=hunter2,hunter3"
+    result = rlrun_cli(f"-m {QUICK_ECHO} agent._target_=teller.Builder {search} hydra.sweep.dir=s", status=1)
+    files = [*Path("s").glob("jobs/*/*.txt"), *Path("s").glob("jobs/*/*.json"), Path("s/optimization_results.yaml")]
+    assert "hunter" not in "".join([result.out, result.err, *(path.read_text() for path in files)])
+    assert "oc.env:KEY" in Path("s/jobs/0/log.txt").read_text()
 
 
 def test_a_fused_sweep_equals_its_points_run_alone(rlrun_cli):

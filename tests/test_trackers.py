@@ -11,7 +11,6 @@ import pytest
 from support import ROOT, TINY, assert_same_run, column, rows_of, slow, summary_of, without_network
 
 from rlrun.run.folder import RunFolder
-from rlrun.trackers.output import TrackerLog
 
 READ_MLFLOW = """
 import json, mlflow
@@ -86,7 +85,8 @@ def _records(data):
 
 @pytest.mark.parametrize("tracker", [slow("mlflow"), "wandb"])
 def test_a_resumed_run_is_one_tracked_run_and_a_fused_sweep_is_few(offline, tracker):
-    assert not offline(f"{TINY['gtd']} tracker={tracker} +hydra.job.env_set.TOKEN=secret hydra.run.dir=run").stderr
+    hidden = "+hydra.job.env_set.TOKEN=secret 'label=${oc.env:NAME}'"
+    assert not offline(f"{TINY['gtd']} tracker={tracker} {hidden} hydra.run.dir=run", NAME="secret too").stderr
     # As after a kill: the rows past the last checkpoint are made again.
     next(Path("run/checkpoints").glob("*200*")).unlink()
     offline("resume run steps=300")
@@ -97,6 +97,7 @@ def test_a_resumed_run_is_one_tracked_run_and_a_fused_sweep_is_few(offline, trac
         for row in zip(column("run/metrics.csv", "step"), column("run/metrics.csv", "rmsve_mean"), strict=True)
     ]
     assert (lone["auc"], lone["config"]["agent.lmbda"], lone["group"]) == (summary_of("run")["auc"], "0.5", None)
+    assert not [path for path in Path("run").glob("wandb/*/*.wandb") if b"secret" in path.read_bytes()]
     assert "secret" not in str(lone) and fused["group"].endswith("sweep") and len(fused["history"]) == 7
     assert fused["auc"] == min(float(row["auc"]) for row in rows_of("sweep/results.csv"))
 
@@ -167,9 +168,8 @@ def test_a_resumed_search_sends_what_wandb_missed(offline):
     assert beside_server("resume s") == ("", [0, 50, 100, 150, 200])
 
 
-def test_a_trackers_log_holds_no_variables_value(monkeypatch):
-    for name, value in {"OWN": "ab", "SHELLS": "long-secret", "FLAG": "1"}.items():
-        monkeypatch.setenv(name, value)
-    with TrackerLog(Path("log"), ["OWN"]) as log:
-        print("line 1: about ab, xlong-secret at http://me:p%40ss@host", file=log)
-    assert Path("log").read_text() == "line 1: about $OWN, x$SHELLS at http://***@host\n"
+def test_a_tracker_that_is_down_leaves_no_variables_value_in_its_log(offline):
+    line = "agent=td runs=1 steps=5 tracker=mlflow hydra.run.dir=run"
+    warnings = offline(line, MLFLOW_TRACKING_URI="http://me:hunter2@127.0.0.1:9").stderr
+    log = Path("run/tracker.log").read_text()
+    assert "training goes on" in warnings and "MLFLOW_TRACKING_URI" in log and "hunter2" not in log + warnings

@@ -13,6 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, TypeVar
 
+from rlrun.core.secrets import scrubbed
+
 Fault = TypeVar("Fault")
 _LIBRARIES = ("stdlib", "purelib", "platlib")
 _FRAMEWORKS = ("gymnasium", "pettingzoo", "numpy", "torch", "tensorflow", "numba", "safetensors")
@@ -41,6 +43,7 @@ WARNED: set[str] = set()
 
 def warn(message: str, log: IO[str] | None = None) -> None:
     """To the user, unless it is for a job's `log`."""
+    message = scrubbed(message)
     if _is_once.get() and not log:
         if message in WARNED:
             return

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rlrun.compose.overrides import value_text
+from rlrun.core.secrets import public_values
 from rlrun.core.terminal import Progress, pasteable
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.plan import Job, folder_of
@@ -46,7 +47,8 @@ class Monitor:
         folder = folder_of(self._sweep, job)
         if (summary := folder.summary()).get("status") == "failed":
             self._failed += job.size
-            labels = " ".join(f"{key}={value_text(value)}" for key, value in (job.case.labels | job.point).items())
+            values = public_values(job.case.labels | job.point)
+            labels = " ".join(f"{key}={value_text(value)}" for key, value in values.items())
             print(
                 f"failed: {labels or job.name}: {summary['error']} See {pasteable(folder.traceback)}", file=sys.stderr
             )

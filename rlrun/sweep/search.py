@@ -13,6 +13,7 @@ from rlrun.config.run import RunConfig
 from rlrun.config.schema import Count, Schema, parse
 from rlrun.config.tree import differing_keys
 from rlrun.core.errors import InputError, each_warning_once, first_of
+from rlrun.core.secrets import public_values
 from rlrun.core.yaml_files import write_yaml
 from rlrun.families.registry import running
 from rlrun.run.signals import StopRequest
@@ -78,6 +79,8 @@ class Search:
         _refuse_unlike_scores(samples, options.sampler._target_)
         if options.study_name and not options.storage and not plan.trials:
             raise InputError("hydra.sweeper.study_name names a study in hydra.sweeper.storage, which is not set.")
+        if options.storage and not plan.trials and any(key.startswith("env_set") for key in plan.keys):
+            raise InputError("hydra.sweeper.storage would get the values of env_set. Search without one of the two.")
         with open_dict(options):
             options.direction = directions.pop()
         if "seed" in options.sampler and options.sampler.seed is None:
@@ -114,7 +117,7 @@ class Search:
                         complete[number] = standing
                         score = standing.mean
                     seeds = f", with {finished} of {len(group)} seeds finished" if len(group) > 1 else ""
-                    print(f"trial {number}: {score:.4g} at {group[0].case.labels}{seeds}", flush=True)
+                    print(f"trial {number}: {score:.4g} at {public_values(group[0].case.labels)}{seeds}", flush=True)
                     study.tell(number, trial, values, score)
         finally:
             self._write_best(complete)
@@ -126,7 +129,8 @@ class Search:
         assert self.plan.trials is not None
         if len({(standing.task, standing.score_name) for standing in complete.values()}) == 1:
             best = max(complete, key=lambda number: complete[number].merit)
-            found = {"name": "optuna", "best_params": self.plan.trials[best].values, "best_value": complete[best].mean}
+            values = public_values(self.plan.trials[best].values)
+            found = {"name": "optuna", "best_params": values, "best_value": complete[best].mean}
             write_yaml(self.sweep / "optimization_results.yaml", found)
 
     def _run_trials(self, first: int, batch: list[dict[str, Any]]) -> list[list[Job]]:

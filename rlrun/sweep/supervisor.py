@@ -9,8 +9,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from rlrun.config.variables import remember, secrets_in
 from rlrun.core.errors import InputError
 from rlrun.core.machine import CORES_VARIABLE, cores
+from rlrun.core.secrets import scrubbed
 from rlrun.families.registry import family_of_kind
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import STOPPING
@@ -73,6 +75,7 @@ class Supervisor:
             if self._stop_file.exists():
                 break
             status = self._run_worker(folder.path)
+            _scrub_log(folder)
             if status not in _STOPPED:
                 if status and not (status == 1 and folder.traceback.exists()):
                     _record_crash(folder, status)
@@ -105,6 +108,18 @@ class LocalLauncher:
             supervisor.close()
 
 
+def _scrub_log(folder: RunFolder) -> None:
+    """The user's code may have printed a variable's value, and compiled code writes past any filter."""
+    with suppress(InputError, OSError):
+        stored = folder.stored_config()
+        if not secrets_in(stored):
+            return
+        remember(stored)
+        text = (folder.path / LOG).read_bytes().decode(errors="surrogateescape")
+        if (clean := scrubbed(text)) != text:
+            (folder.path / LOG).write_bytes(clean.encode(errors="surrogateescape"))
+
+
 def _record_crash(folder: RunFolder, status: int) -> None:
     log = (folder.path / LOG).read_text(errors="replace").strip()
     if status < 0:
@@ -116,5 +131,5 @@ def _record_crash(folder: RunFolder, status: int) -> None:
 
 def record_failure(folder: RunFolder, cause: str, log: str = "") -> None:
     with suppress(OSError):
-        folder.traceback.write_text(f"{log}\n{cause}\n", encoding="utf-8")
+        folder.write_traceback(f"{log}\n{cause}\n")
         folder.write_summary({"steps": 0} | folder.summary() | {"status": "failed", "error": cause})

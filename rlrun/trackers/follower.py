@@ -3,7 +3,9 @@
 It is a process of its own, which only reads the run's files, so a tracker can neither stop training nor change it.
 """
 
+import io
 import os
+import re
 import select
 import signal
 import statistics
@@ -19,7 +21,9 @@ from typing import Any
 
 import filelock
 
+from rlrun.config import variables
 from rlrun.config.tree import flatten
+from rlrun.core import secrets
 from rlrun.core.errors import explain
 from rlrun.core.files import read_json, write_json
 from rlrun.core.results import COMPLETE, SCORES, SWEEP_PLAN
@@ -28,11 +32,22 @@ from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
 from rlrun.run.signals import heeded_signals
 from rlrun.run.tracking import LOG, PATIENCE_SECONDS, PROGRESS
-from rlrun.trackers.output import TrackerLog
 from rlrun.trackers.services import DEFAULT_VARIABLES, SERVICES, Description, History, Service
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_TRIES = 2, 60
 _LAST_TRIES = 2
+_SHORTEST_OF_SHELL = 8
+
+
+def _hidden(text: str) -> str:
+    """Without variables' values, or any password in a URL."""
+    return re.sub(r"(?<=://)[^/\s]+(?=@)", "***", secrets.scrubbed(text))
+
+
+class _ScrubbedLog(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        super().write(_hidden(text))
+        return len(text)
 
 
 def _by_step(rows: list[Metrics]) -> History:
@@ -47,15 +62,16 @@ def _by_step(rows: list[Metrics]) -> History:
 class Follower:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self.config = folder.stored_config()
+        self._config = folder.shown_config()
+        self.tracker = folder.stored_config()["tracker"]
         self._sent: dict[str, Any] = {
-            "tracker": self.config["tracker"],
+            "tracker": self.tracker,
             "key": uuid.uuid4().hex,
             "id": None,
             "step": -1,
         }
         earlier = read_json(folder.path / PROGRESS) if (folder.path / PROGRESS).is_file() else {}
-        if earlier.get("tracker") == self.config["tracker"]:
+        if earlier.get("tracker") == self.tracker:
             self._sent |= earlier
         self._note(is_whole=False)
         self._service: Service | None = None
@@ -63,10 +79,9 @@ class Follower:
     def _description(self) -> Description:
         path, choices = self._folder.path, self._folder.choices()
         sweep = next((parent for parent in path.parents if (parent / SWEEP_PLAN).is_file()), None)
-        # Variables may hold credentials.
-        config = choices | flatten({key: value for key, value in self.config.items() if key != "env_set"})
+        config = choices | flatten({key: value for key, value in self._config.items() if key != "env_set"})
         config |= {key: sorted(set(values)) for key, values in (self._folder.settings() or {}).items()}
-        name = self.config["label"] or f"{choices.get('agent')} on {choices.get('env')}"
+        name = self._config["label"] or f"{choices.get('agent')} on {choices.get('env')}"
         if sweep:
             name += f" ({path.relative_to(sweep)})"
         return Description(path, name, sweep, config, self._sent["key"], self._sent["id"], self._sent["step"])
@@ -97,7 +112,7 @@ class Follower:
         # After a failure, connect again to learn what arrived.
         self._service = None
         if not service:
-            service = SERVICES[self.config["tracker"]](self._description())
+            service = SERVICES[self.tracker](self._description())
             self._note(id=service.id)
         rows, summary = self._results()
         history = _by_step(rows)
@@ -121,11 +136,15 @@ def _outlive_run_briefly() -> None:
 
 def follow(path: Path) -> None:
     follower = Follower(RunFolder(path))
+    variables.remember(RunFolder(path).stored_config())
+    # The tracker's own variables, such as its key and address, come from the shell.
+    secrets.remember({name: value for name, value in os.environ.items() if len(value) >= _SHORTEST_OF_SHELL})
     terminal = os.dup(2)
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
-    sys.stdout = sys.stderr = log = TrackerLog(path / LOG, follower.config.get("env_set", {}))
+    log = _ScrubbedLog((path / LOG).open("ab"), "utf-8", "backslashreplace", line_buffering=True)
+    sys.stdout = sys.stderr = log
     for name, value in DEFAULT_VARIABLES.items():
         os.environ.setdefault(name, value)
     pause, last_tries, has_warned = 0, 0, False
@@ -139,8 +158,8 @@ def follow(path: Path) -> None:
         except Exception as error:
             log.write(traceback.format_exc())
             if not has_warned:
-                cause = " ".join(log.hidden(explain(error)).split())[:300]
-                line = f"warning: tracker={follower.config['tracker']} failed; training goes on. {cause}\n"
+                cause = " ".join(_hidden(explain(error)).split())[:300]
+                line = f"warning: tracker={follower.tracker} failed; training goes on. {cause}\n"
                 with suppress(OSError):
                     os.write(terminal, line.encode())
             has_warned = True
