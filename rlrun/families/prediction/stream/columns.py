@@ -61,7 +61,7 @@ def _whole_rows(lines: Iterable[str], table: Table, request: Request) -> Iterato
                 "remove it. If rows differ only by empty cells at their ends, set env.uneven_rows=true."
             )
         if "\n" in "".join(cells) and _count_of_rows_in(cells, table) > 1:
-            raise InputError(f'Line {line} opens a quote (") that takes in the rows below. Remove it, or write """".')
+            raise InputError(f'Line {line} opens a quote (") that takes in the rows below. Remove or close it.')
         if len(cells) < named:
             cells += [""] * (named - len(cells))
         yield row
