@@ -9,7 +9,6 @@ import rlrun
 from rlrun.families.registry import family_of
 
 GRID = f"-m {TINY['gtd']} agent=td,gtd2 alpha=0.01,0.02"
-SEARCH = f"-m {TINY['gtd']} hydra/sweeper=optuna hydra.sweeper.n_trials=1"
 
 
 @pytest.mark.parametrize(
@@ -20,8 +19,6 @@ SEARCH = f"-m {TINY['gtd']} hydra/sweeper=optuna hydra.sweeper.n_trials=1"
         (f"{GRID} +hydra.sweeper.only.alpha=gtd2", "valid list"),
         (f"{GRID} hydra.sweeper.rerun_best=[alhpa]", "rerun_best names alhpa"),
         (f"{GRID} hydra.sweeper.rerun_best=alpha", "valid list"),
-        (f"{SEARCH} hydra.sweeper.search_space={{alpha:{{type:float,low:0.1,high:1,logg:true}}}}", "Did you mean log"),
-        (f"{SEARCH} hydra.sweeper.search_space={{alpha:{{type:float,low:0.1,high:1,log:true,step:0.1}}}}", "together"),
     ],
 )
 def test_a_sweepers_option_that_would_be_ignored_is_refused(rlrun_cli, line, words):

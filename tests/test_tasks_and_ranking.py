@@ -96,7 +96,7 @@ def test_a_file_that_format_1_stored_is_read_as_it_was(rlrun_cli):
 def test_a_setting_that_lost_seeds_ranks_below_those_that_did_not(rlrun_cli, echoes):
     axes = "agent.score=9,1,5 agent.fails_below=2,0,3 hydra.sweeper.zip=[agent.score,agent.fails_below] seed=0,1,2"
     out = rlrun_cli(f"-m {QUICK_ECHO} {axes} hydra.sweep.dir=s", status=1).out
-    assert "1 0 1.1 ± 0.0577 3 9 2 9.2 1 of 3 5 3 - 0 of 3" in " ".join(out.split())
+    assert "1 0 1.1 ± 0.0577 3 1, 1.1, 1.2 9 2 9.2 1 of 3 -, -, 9.2 5 3 - 0 of 3 -, -, -" in " ".join(out.split())
     assert "agent.score=1 " in out.split("Rerun the best")[1]
     rlrun_cli("report s")
     (scores,), (duels,) = tables("s", "scores"), tables("s", "improvement")

@@ -66,14 +66,14 @@ def _config(checkpoint: Checkpoint, folder: RunFolder, edits: list[Edit], is_cho
 
 
 def _evaluate(config: RunConfig, checkpoint: Checkpoint, folder: RunFolder, recording: Recording | None) -> Metrics:
+    trained = folder.config_to_run(folder.config_at(checkpoint))
     try:
         with running(config) as family:
-            metrics = family.evaluate(config, checkpoint.trainer, recording)
+            metrics = family.evaluate(config, family.upgrade_state(trained, checkpoint.trainer), recording)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         raise RunError(f"The evaluation failed. {explain_in_place(error)}") from error
-    trained = folder.config_to_run(folder.config_at(checkpoint))
     recorded = Record(folder.path).fingerprints(trained)
     if recorded and present_fingerprints(trained) not in recorded:
         warn(f"Your code has changed since this run, and the new code is evaluated. {folder.path}/record has the old.")

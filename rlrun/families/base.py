@@ -50,6 +50,10 @@ class Family(ABC):
         """A stored config, with each key that came later set so that the run behaves as it did."""
         return stored
 
+    def upgrade_state(self, config: RunConfig, state: State) -> State:
+        """A stored trainer's state, with what later formats add from its run's `config`."""
+        return state
+
     def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
         """A new run's agent, with the keys that the code under its `naming_key` declares."""
         return agent
@@ -107,9 +111,9 @@ class Family(ABC):
         """What short trials of the training env and the evaluation env find."""
         return []
 
-    def new_trainer(self, config: RunConfig, settings: Settings | None = None, strict: bool = True) -> Trainer:
-        """For a run from its start, or an evaluation: the env is tried first. Unless `strict`, faults only warn."""
-        awaited = [key for findings in self.try_env(config) for key in findings.announce(strict)]
+    def new_trainer(self, config: RunConfig, settings: Settings | None = None) -> Trainer:
+        """For a run from its start, or an evaluation: the env is tried first."""
+        awaited = [key for findings in self.try_env(config) for key in findings.announce()]
         trainer = self.trainer(config, settings)
         if awaited:
             cast("EpisodicTrainer", trainer).watch.awaited = awaited

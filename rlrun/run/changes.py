@@ -10,19 +10,10 @@ from rlrun.core.errors import InputError
 
 _ANYWHERE = ("eval.episodes", "eval.seed", "eval.deterministic", "device", "threads", "import_path")
 ON_RESUME = (
-    *(
-        "steps",
-        "episodes",
-        "label",
-        "tracker",
-        "stop.*",
-        "checkpoint.*",
-        "log_every",
-        "eval.mode",
-        "eval.every",
-        "eval.pace",
-    ),
-    *(*_ANYWHERE, "env.isolate", "eval.env.isolate"),
+    *("steps", "episodes", "stop.*", "label", "tracker", "checkpoint.*", "log_every"),
+    *("eval.mode", "eval.every", "eval.pace", "env.isolate", "eval.env.isolate", *_ANYWHERE),
+    # A run that an earlier release began may have to say what its log or its metrics mean.
+    *("env.decimal", "env.uneven_rows", "env.missing_metrics", "env.missing_metrics.*"),
 )
 MEASURING = ("eval.episodes", "eval.seed", "eval.deterministic", "eval.mode")
 """With another value of one of these, an evaluation's score cannot be compared with earlier ones."""

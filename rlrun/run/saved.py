@@ -10,7 +10,7 @@ from rlrun.core.errors import InputError, suggest, warn
 from rlrun.core.results import SWEEP_PLAN
 from rlrun.core.trainer import Policy
 from rlrun.core.types import State
-from rlrun.families.registry import trusting
+from rlrun.families.registry import family_of, trusting
 from rlrun.run.checkpoints import Checkpoint, read_checkpoint
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
@@ -56,7 +56,8 @@ def starting_agent(init_from: str) -> dict[str, Any]:
 def starting_point(config: RunConfig) -> State:
     """The trainer's state that `init_from` names."""
     source, folder = open_checkpoint(Path(str(config.init_from)))
-    earlier = folder.config_at(source).agent
+    stored = folder.config_at(source)
+    earlier = stored.agent
     if earlier.family != config.agent.family:
         raise InputError(f"init_from={config.init_from} is a {earlier.family} run, not a {config.agent.family} one.")
     if (normalized := getattr(earlier, "normalizes", None)) != getattr(config.agent, "normalizes", normalized):
@@ -64,7 +65,7 @@ def starting_point(config: RunConfig) -> State:
             f"init_from={config.init_from} learned from observations on another scale, so its weights will misread "
             "these. Leave out agent.normalize_observations."
         )
-    return source.trainer
+    return family_of(stored).upgrade_state(stored, source.trainer)
 
 
 def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:

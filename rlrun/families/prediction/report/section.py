@@ -85,8 +85,10 @@ def prediction_section(title: str, runs: list[Run], look: ReportStyle) -> Sectio
     section.score_name, section.maximize = f"mean {learners[0].metric} of the best setting", False
     for learner in learners:
         best = learner.rerun_of(learner.best) or learner.best
-        aucs = np.array([arrays["auc"][row] for arrays, row in best.by_seed.values() if not arrays["diverged"][row]])
-        section.scored += [Scored(learner.label, learner.config, aucs, best.seeds - len(aucs))] if len(aucs) else []
+        aucs = {seed: arrays["auc"][row] for seed, (arrays, row) in best.by_seed.items() if not arrays["diverged"][row]}
+        if aucs:
+            scores = np.array(list(aucs.values()))
+            section.scored.append(Scored(learner.label, learner.config, scores, best.seeds - len(aucs), list(aucs)))
     if any(len(one.scores) > 1 for one in section.scored):
         add(score_picture(section.scored, section.score_name, look))
     rows = [_row(learner, setting) for learner in learners for setting in _best_by_trace(learner)]
