@@ -87,9 +87,10 @@ def test_the_size_of_rewards_changes_no_update(plain_weights, wage):
     np.testing.assert_allclose(weights, plain_weights, atol=1e-4)
 
 
-@pytest.mark.parametrize(("offset", "size"), [(1.7e9, 1), (0, 1e-200), (-1e200, 1e200)])
-def test_observations_and_states_of_any_scale_are_standardised(offset, size):
-    trainer = trained(f"env.id=team_envs:Scaled env.kwargs.offset={offset} env.kwargs.size={size}", 32)
+@pytest.mark.parametrize(("offset", "size", "state"), [(1.7e9, 1, True), (0, 1e-200, False), (-1e200, 1e200, True)])
+def test_observations_and_states_of_any_scale_are_standardised(offset, size, state):
+    options = f"env.kwargs={{offset:{offset},size:{size}}} agent.critic_state={state}"
+    trainer = trained(f"env.id=team_envs:Scaled {options}", 32)
     (model,), rollout = trainer.models, trainer.learners[0].rollout
     seen = model.one_step(trainer.env, rollout.memory_tenm[0])
     seen = seen._replace(observation_btno=rollout.observation_teno, joint_btj=rollout.joint_tej)

@@ -214,9 +214,10 @@ def play_and_keep_inputs(run, name):
 @pytest.mark.parametrize("middle", [["Unlike"], slow([name for name in OTHERS if name != "Unlike"])], ids=" ".join)
 def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli, middle):
     played, names = {}, [MASKED, *middle, USERS_OWN]
+    ending = shutil.ignore_patterns("*120*", "summary.json", "metrics.csv")
     for number, name in enumerate(names):
         rlrun_cli(f"{SHORT} {env(name)} {RUNS[name]} checkpoint.every=66 hydra.run.dir=whole{number}")
-        shutil.copytree(f"whole{number}", f"run{number}", ignore=shutil.ignore_patterns("*120*", "summary.json"))
+        shutil.copytree(f"whole{number}", f"run{number}", ignore=ending)
         rlrun_cli(f"resume run{number}")
         assert_same_run(f"whole{number}", f"run{number}")
         rlrun_cli(f"export run{number} trust_code=true")

@@ -25,7 +25,7 @@ def _learner(state: State) -> State:
     # It ended an agent's episode whenever that agent left.
     begins_te = np.zeros(rollout["alive_ten"].shape[:2], bool)
     begins_te[1:] = ~rollout["continues_ten"][:-1].any(axis=-1)
-    added = {"begins_te": begins_te, "joined_ten": rollout["alive_ten"]}
+    added = {"begins_te": begins_te, "joined_ten": rollout["alive_ten"], "sighted_ten": True}
     return state | {"rollout": rollout | added, "joined": False, "is_patient": False, "unsettled": None}
 
 

@@ -1,7 +1,6 @@
 """What a group's networks read, and its running scales. This needs no TensorFlow, so it can refuse early."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 from gymnasium import spaces
@@ -47,7 +46,6 @@ class Inputs:
         """False where a row is padded."""
         self.critic_reads = ""
         """What a central baseline adds to the agent's own observation."""
-        self._starts = np.cumsum([0, *sizes])
         self.joint_size, self._columns = 0, np.zeros(0, np.int64)
         if config.critic != "central":
             return
@@ -55,6 +53,7 @@ class Inputs:
             self.critic_reads, self.joint_size = "the env's state", team.state_size
         elif self.features == "flat":
             self._columns = np.flatnonzero(exists_no)
+            self._owners = np.nonzero(exists_no)[0]
             self.critic_reads, self.joint_size = "everyone's observations", len(self._columns)
         else:
             self.critic_reads = "the features of its whole group"
@@ -73,12 +72,11 @@ class Inputs:
             return sight.observation_eno.reshape(len(sight.alive_en), -1)[:, self._columns]
         return sight.state_es[:, : self.joint_size]
 
-    def exists_in_joint(self, joint_rj: Array) -> Array:
-        """False where it holds the zeros that stand for an agent without an observation."""
-        exists_rj = np.ones(joint_rj.shape, bool)
-        for start, end in pairwise(self._starts if len(self._columns) else []):
-            exists_rj[:, start:end] = joint_rj[:, start:end].any(axis=1, keepdims=True)
-        return exists_rj
+    def exists_in_joint(self, sighted_rn: Array) -> Array:
+        """False where `joint` holds the zeros of an agent that had no observation."""
+        if len(self._columns):
+            return sighted_rn[:, self._owners]
+        return np.ones((len(sighted_rn), self.joint_size), bool)
 
     def shift_and_scale(self, observations: RunningMoments, joint: RunningMoments) -> Array:
         """Shaped (2, the observation's size + `joint_size`)."""

@@ -43,7 +43,8 @@ class GroupLearner:
         self._recipe = recipe = recipe_for(config, model.networks.actions.is_continuous)
         self.optimizer = Ppo(config, recipe, model) if config.algorithm == "ppo" else Trpo(config, recipe, model)
         self._memory_enm = np.zeros((buffer.envs, *model.networks.memory_shape), np.float32)
-        self.rollout = RolloutBuffer(buffer.length, model.one_step(env, self._memory_enm), model.networks.actions)
+        first = model.one_step(env, self._memory_enm)
+        self.rollout = RolloutBuffer(buffer.length, first, model.networks.actions, len(env.team.names))
         self._joined_en = np.zeros(self.rollout.alive_ten.shape[1:], bool)
         self._is_patient = False
         """An agent has come back, or been paid while away, so leaving does not settle what an action earned."""
@@ -66,6 +67,7 @@ class GroupLearner:
         rollout.continues_ten[now] = env.alive_en[:, self._places]
         self._joined_en |= env.deciding_en[:, self._places]
         rollout.joined_ten[now] = self._joined_en
+        rollout.sighted_ten[now] = env.sighted_en
         rollout.parameter_tendk[now], rollout.value_ten[now], self._memory_enm = self.model(seen)
         rollout.action_tend[now] = self.model.networks.actions.choose(rollout.parameter_tendk[now], rng)
         return np.asarray(rollout.action_tend[now])
@@ -149,8 +151,9 @@ class GroupLearner:
         living_ten = self.rollout.alive_ten > 0
         exists_ro = model.inputs.exists_no[np.nonzero(living_ten)[2]]
         _add_existing(model.moments["observations"], self.rollout.observation_teno[living_ten], exists_ro)
-        joint_rj = self.rollout.joint_tej[living_ten.any(axis=-1)]
-        _add_existing(model.moments["joint"], joint_rj, model.inputs.exists_in_joint(joint_rj))
+        living_te = living_ten.any(axis=-1)
+        exists_rj = model.inputs.exists_in_joint(self.rollout.sighted_ten[living_te])
+        _add_existing(model.moments["joint"], self.rollout.joint_tej[living_te], exists_rj)
         model.refresh()
 
     def _warn_of_surprises(self) -> None:

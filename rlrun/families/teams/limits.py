@@ -8,6 +8,7 @@ from rlrun.core.errors import InputError, suggest
 from rlrun.core.machine import require_memory
 from rlrun.families.episodic import warn_of_idle_keys
 from rlrun.families.teams.config import Rollout, TeamAgent
+from rlrun.families.teams.envs.base import Team
 from rlrun.families.teams.envs.catalogue import make_team_env, stages
 from rlrun.families.teams.envs.naming import refuse_strangers
 from rlrun.families.teams.groups import find_groups
@@ -51,6 +52,14 @@ def _refuse_sizes(agent: TeamAgent, buffer: Rollout, inputs: list[Inputs]) -> No
     require_memory(buffer.envs * buffer.length * stored, "One rollout", "Lower buffer.envs or buffer.length.")
 
 
+def _refuse_another_team(config: RunConfig, team: Team) -> None:
+    try:
+        with closing(make_team_env(config.eval_env, 1, config.seed, "evaluation", like=team)) as env:
+            refuse_strangers(env.team, team)
+    except InputError as error:
+        raise InputError(f"With eval.env: {error}") from None
+
+
 def check(config: RunConfig) -> None:
     agent, buffer = config.agent, config.buffer
     assert isinstance(agent, TeamAgent) and isinstance(buffer, Rollout)
@@ -66,8 +75,7 @@ def check(config: RunConfig) -> None:
     if len({one.state_size for one in teams}) > 1:
         raise InputError("agent.critic=central reads the whole map, so env.curriculum cannot change its size.")
     if config.eval.env:
-        with closing(make_team_env(config.eval_env, 1, config.seed, "evaluation", like=team)) as env:
-            refuse_strangers(env.team, team)
+        _refuse_another_team(config, team)
     scores = [*getattr(config.eval_env, "scores", []), *group_columns(groups)]
     if config.eval.metric not in (None, *scores):
         raise InputError(f"Unknown eval.metric={config.eval.metric}. {suggest(str(config.eval.metric), scores)}")

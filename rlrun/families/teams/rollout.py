@@ -8,7 +8,7 @@ from rlrun.families.teams.distribution import ActionLayout
 
 
 class RolloutBuffer:
-    def __init__(self, length: int, first: Sequences, actions: ActionLayout) -> None:
+    def __init__(self, length: int, first: Sequences, actions: ActionLayout, team_size: int) -> None:
         """`first` is one step of each copy, for its shapes."""
 
         def like(values: Array) -> Array:
@@ -24,6 +24,8 @@ class RolloutBuffer:
         """1 if the agent acted on an observation."""
         self.joined_ten = np.zeros(shape, bool)
         """It has done so by now in this episode."""
+        self.sighted_ten = np.zeros((*shape[:2], team_size), bool)
+        """Who had an observation, in the whole team."""
         self.begins_te = np.zeros(shape[:2], bool)
         """The step is an episode's first."""
         self.value_ten = np.zeros(shape)
