@@ -135,7 +135,7 @@ def test_a_run_says_and_stores_which_features_it_chose():
     trainer = trainer_for(line)
     assert trainer.introduction() == ["Features: flat, a vector of length 128."]
     assert type(policy_of(line, trainer).actor.features).__name__ == "Flat"
-    assert "8 × 16 picture" in trainer_for(f"{line} env.literal=true").introduction()[0]
+    assert "picture of 8 × 16" in trainer_for(f"{line} env.literal=true").introduction()[0]
 
 
 @pytest.mark.parametrize("key", ["final_obs", "final_observation", "terminal_observation"])
@@ -162,6 +162,9 @@ def test_a_mask_that_a_wrapper_hides_is_obeyed(wrapper):
 
 def test_a_run_is_masked_if_its_evaluation_is():
     line = f"{SAC} env.id=habits:Masked env.kwargs.where=info"
+    untrained = trainer_for(line)
+    untrained.evaluate()
+    assert untrained.is_masked and policy_of(line, untrained).mask_width == 6
     assert trained(line, 1).is_masked
     assert not trained(f"{line} eval.env.action_mask=false", 1).is_masked
     assert not trained(f"{SAC} env.id=habits:Walk", 1).is_masked

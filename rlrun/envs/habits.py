@@ -3,6 +3,7 @@
 Each layer is mended in place, and not wrapped, so that the wrappers around it still find its class and attributes.
 """
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -23,7 +24,10 @@ def copied(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, dict):
-        return {key: copied(inner) for key, inner in value.items()}
+        own = copy.copy(value)
+        for key, inner in value.items():
+            own[key] = copied(inner)
+        return own
     if type(value) in (list, tuple):
         return type(value)(map(copied, value))
     return value.clone() if hasattr(value, "detach") else value

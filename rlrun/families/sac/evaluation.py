@@ -35,8 +35,8 @@ class Evaluator:
         return self._envs[:count]
 
     @property
-    def is_masked(self) -> bool:
-        return any(env.is_masked for env in self._envs)
+    def mask_width(self) -> int:
+        return max((env.mask_width for env in self._envs), default=0)
 
     def _score(self, env: Episodes) -> Metrics:
         self._watch.note_episode(env.seen.offered)

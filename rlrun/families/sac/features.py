@@ -110,5 +110,5 @@ def describe_features(observations: ObservationCodec) -> str:
     pictures = []
     for place, (rows, columns) in observations.pictures.items():
         part = observations.parts[place]
-        pictures.append(f"{name_of(part)} as a {part.shape[rows]} × {part.shape[columns]} picture")
+        pictures.append(f"{name_of(part)} as a picture of {part.shape[rows]} × {part.shape[columns]}")
     return f"Features: cnn, which reads {' and '.join(pictures)}. agent.features=flat reads plain numbers."

@@ -12,4 +12,5 @@ def upgrade(state: State) -> State:
         return state
     layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
     scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
-    return state | layout.state() | {"scaling": scaling, "was_adopted": False}
+    mask_width = state["env"].get("mask_width", 0)
+    return state | layout.state() | {"scaling": scaling, "mask_width": mask_width, "was_adopted": False}

@@ -28,11 +28,9 @@ class SacPolicy:
         agent = config.agent.for_layout(layout)
         self.observations = layout.observations
         self.actions = ActionCodec(layout.action_space)
-        self.masks, self.mask_width = Masks(self.observations, self.actions, config.env.observed_mask), 0
+        self.masks = Masks(self.observations, self.actions, config.env.observed_mask)
+        self.mask_width: int = state["mask_width"]
         """The length of the mask that each call needs beside the observation; 0 if it needs none."""
-        if config.env.action_mask is not False:
-            copies = [state, *state.get("other_copies", [])]
-            self.mask_width = max(copy["env"].get("mask_width", 0) for copy in copies)
         if config.env.action_mask and not (self.mask_width or self.masks.places):
             # Before its first episode, a run has not yet seen a mask.
             self.mask_width = self.masks.widths[0]

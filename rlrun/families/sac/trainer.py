@@ -48,6 +48,8 @@ def choose_device(name: str, work: float) -> torch.device:
 
 
 class SacTrainer(EpisodicTrainer):
+    _evaluator: Evaluator
+
     def __init__(self, config: RunConfig) -> None:
         assert isinstance(config.env, GymEnv)
         self._config = config
@@ -101,8 +103,14 @@ class SacTrainer(EpisodicTrainer):
     def is_masked(self) -> bool:
         if self._evaluation_is_masked is not None:
             return self._evaluation_is_masked
-        assert isinstance(self._evaluator, Evaluator)
-        return self._evaluator.is_masked or any(env.is_masked for env in self._envs)
+        return self._env.is_masked or self._mask_width > 0
+
+    @property
+    def _mask_width(self) -> int:
+        """Of the mask that comes beside the observation. Before training's first step, only evaluation has met it."""
+        if self.step == 0:
+            return self._evaluator.mask_width
+        return max(env.mask_width for env in self._envs)
 
     @property
     def has_learned(self) -> bool:
@@ -143,6 +151,7 @@ class SacTrainer(EpisodicTrainer):
     def state(self) -> State:
         return {
             **self._env.layout.state(),
+            "mask_width": self._mask_width,
             "was_adopted": self._collector.has_policy,
             "learner": self.learner.state(),
             "scaling": self._scaling.state(),
