@@ -42,9 +42,15 @@ def row_type(parts: list[Part], action_size: int, state_size: int, is_masked: bo
     fields: list[tuple[Any, ...]] = [
         (f"observation{place}", part.dtype, part.shape) for place, part in enumerate(parts)
     ]
-    fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "f8"), ("state", "f4", (state_size,))]
+    fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "V8"), ("state", "f4", (state_size,))]
     legal = [("legal", "?", (action_size,))] if is_masked else []
-    return np.dtype([*fields, ("position", "u4"), ("terminated", "?"), *legal], align=True)
+    row = np.dtype([*fields, ("position", "u4"), ("terminated", "?"), *legal], align=True)
+    # The reward is a float64 that is laid out as plain bytes, so that it needs no padding.
+    layout = dict(row.fields or {})
+    layout["previous_reward"] = (np.dtype("f8"), layout["previous_reward"][1])
+    formats = [field[0] for field in layout.values()]
+    offsets = [field[1] for field in layout.values()]
+    return np.dtype({"names": list(layout), "formats": formats, "offsets": offsets, "itemsize": row.itemsize})
 
 
 class _Lane:
