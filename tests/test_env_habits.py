@@ -195,7 +195,7 @@ def test_a_metric_that_only_some_episodes_mention_needs_a_meaning(rlrun_cli):
     rlrun_cli(f"{line} env.missing_metrics=0 hydra.run.dir=run")
     assert column("run/metrics.csv", "won_mean") == column("run/metrics.csv", "return_mean")
     assert column("run/episodes.csv", "won") == column("run/episodes.csv", "return")
-    assert "won 1 ± 0" in rlrun_cli("eval run env.missing_metrics=skip").out
+    assert "won 1 ± 0" in rlrun_cli("eval run env.missing_metrics={won:skip}").out
     for late in (lambda trainer: trainer.advance(200), lambda trainer: trainer.evaluate()):
         with pytest.raises(RuntimeError, match="only some episodes"):
             late(trainer_for(line))

@@ -14,7 +14,6 @@ from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Part, 
 KEY = "action_mask"
 OPT_OUT = "With env.observed_mask=false it is just another input."
 IGNORE = "To train without it, set env.action_mask=false."
-NOT_ASKED_FOR = "The env offers action masks. To obey them, add env.action_mask=true."
 
 
 def misfit(width: int, actions: Space) -> str:

@@ -22,6 +22,7 @@ class Player:
 
     def __init__(self, config: Sac, actor: Actor) -> None:
         self.actor, self._has_user_code = actor, bool(config.user_code)
+        self._scaling = actor.scaling
         self._device = actor.scaling.reward_scale.device
 
     def blank_state(self, count: int = 1) -> Array:
@@ -57,7 +58,7 @@ class Player:
             action_ba, next_state_bm = self.actor.forward(
                 [tensor(part) for part in observation],
                 tensor(previous_action_ba),
-                tensor((previous_reward_b / self.actor.scaling.reward_unit).astype(np.float32)),
+                tensor((previous_reward_b / self._scaling.reward_unit).astype(np.float32)),
                 tensor(state_bm),
                 None if noise_ba is None else tensor(noise_ba),
                 None if legal_ba is None else tensor(legal_ba),
