@@ -201,6 +201,14 @@ def test_a_metric_that_only_some_episodes_mention_needs_a_meaning(rlrun_cli):
             late(trainer_for(line))
 
 
+def test_a_run_that_meets_such_a_metric_late_resumes_with_its_meaning(rlrun_cli, monkeypatch):
+    monkeypatch.setattr("rlrun.envs.trial._SECONDS_TO_SEARCH", 0)
+    line = f"{BRIEF} env.id=habits:Lucky env.metrics=[won] eval.episodes=20 hydra.run.dir=run"
+    assert "env.missing_metrics=0" in rlrun_cli(line, status=1).err
+    rlrun_cli("resume run env.missing_metrics=0")
+    assert column("run/metrics.csv", "won_mean") == column("run/metrics.csv", "return_mean")
+
+
 def test_a_fault_that_stops_training_stops_an_evaluation(rlrun_cli):
     rlrun_cli(f"{BRIEF} env.id=habits:Walk hydra.run.dir=run")
     assert "disturb each other" in rlrun_cli("eval run env.id=habits:SharedClock", status=2).err

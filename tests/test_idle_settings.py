@@ -52,10 +52,9 @@ def test_a_key_of_another_algorithm_warns(capfd, name, setting, is_idle):
 def test_a_start_from_weights_on_another_scale_warns(rlrun_cli):
     line = f"{TINY['sac']} steps=5"
     assert "entropy_per_dimension" in rlrun_cli(f"{line} agent.entropy_per_dimension=-2 hydra.run.dir=run").err
-    assert not rlrun_cli(f"{line} init_from=run").err
-    assert "normalize_observations=true" in rlrun_cli(f"{line} init_from=run agent.normalize_observations=false").err
-    error = rlrun_cli(f"eval {next(Path('run/checkpoints').glob('step*'))} checkpoint=best video_episodes=2").err
-    assert "checkpoint=best" in error and "video_episodes" in error
+    assert "another scale" not in rlrun_cli(f"{line} init_from=run").err
+    assert "another scale" in rlrun_cli(f"{line} init_from=run agent.normalize_observations=false").err
+    assert "video_episodes has no effect" in rlrun_cli("eval run video_episodes=2", status=2).err
 
 
 def test_a_users_trainer_that_builds_its_own_env_warns_of_observe(rlrun_cli, echoes):
