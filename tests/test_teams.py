@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import team_envs
 from gymnasium import spaces
-from support import assert_same_run, column, rows_of, slow, summary_of, trainer_for
+from support import assert_same_run, column, rows_of, slow, stored_state, summary_of, trainer_for
 
 import rlrun
 from rlrun.families.teams.envs.base import Team
@@ -218,6 +218,8 @@ def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli, m
     for number, name in enumerate(names):
         rlrun_cli(f"{SHORT} {env(name)} {RUNS[name]} checkpoint.every=66 hydra.run.dir=whole{number}")
         shutil.copytree(f"whole{number}", f"run{number}", ignore=ending)
+        if stored_state(f"whole{number}", "best")["step"] == 120:
+            Path(f"run{number}/checkpoints/best.safetensors").unlink()
         rlrun_cli(f"resume run{number}")
         assert_same_run(f"whole{number}", f"run{number}")
         rlrun_cli(f"export run{number} trust_code=true")

@@ -162,6 +162,11 @@ class ZooEnvs(TeamEnv):
             copies = [copy for copy in playing.tolist() if time < len(histories[copy]) and self.alive_en[copy].any()]
             action_cnd = np.array([histories[copy][time] for copy in copies])
             self._step(np.array(copies, np.int64), action_cnd.reshape(-1, len(self.team.names), self.team.action_width))
+        # The next `begin` replaces these, but a checkpoint may be written before it.
+        for copy in np.flatnonzero(~state["playing"]).tolist():
+            self._episodes[copy] = state["episodes"][copy]
+            self._digests[copy] = state["digests"][copy]
+            self._histories[copy] = list(histories[copy])
         lost = playing[self._digests[playing] != np.array(state["digests"])[playing]]
         if len(lost):
             self.alive_en[lost] = False
