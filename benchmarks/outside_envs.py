@@ -20,7 +20,7 @@ ARM = "{_target_:motornet.effector.RigidTendonArm26,muscle:{_target_:motornet.mu
 REWARD = "{_target_:rlrun.wrappers.DistanceReward,position:states.fingertip,goal:goal}"
 TASKS = {
     "memory": f"agent=lstm_sac env.id=minigrid:MiniGrid-MemoryS7-v0 {PICTURE} steps=40000",
-    "taxi": "agent=sac env.id=Taxi-v4 env.action_mask=true steps=40000",
+    "taxi": "agent=sac env.id=Taxi-v4 steps=40000",
     "highway": "agent=sac env.id=highway_env:highway-fast-v0 env.kwargs.config.observation.type=Kinematics "
     "env.kwargs.config.observation.vehicles_count=6 env.metrics=[crashed] steps=4000",
     "arm": f"agent=rnn_sac env.id=motornet.environment:RandomTargetReach env.kwargs.effector={ARM} "

@@ -168,7 +168,7 @@ def test_damaged_curves_are_named_and_can_be_made_again(rlrun_cli):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", ["pursuit", slow("pursuit_central")])
 def test_a_team_whose_loss_overflows_stops(rlrun_cli, name):
-    assert "not finite" in rlrun_cli(f"{TINY[name]} env.urgency_reward=1e38 hydra.run.dir=run", status=1).err
+    assert "not finite" in rlrun_cli(f"{TINY[name]} agent.lr=1e38 hydra.run.dir=run", status=1).err
 
 
 def test_an_env_that_cannot_be_restored_begins_a_new_episode(rlrun_cli):

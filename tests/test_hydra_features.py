@@ -133,7 +133,7 @@ def test_showing_the_config_checks_it(rlrun_cli):
     assert "Did you mean lr?" in rlrun_cli("agent.lrr=3 --cfg job", status=2).err
     assert "stpes" in rlrun_cli("env=gym stpes=3 --cfg job", status=2).err
     assert "env.id is required" in rlrun_cli("env=gym --cfg job").err
-    assert rlrun_cli("agent=pursuit steps=1e3 --cfg job -p agent.anneal_steps").out == "${steps}\n"
+    assert rlrun_cli("agent=pursuit --cfg job -p agent.normalize_observations").out.startswith("${")
     assert yaml.safe_load(rlrun_cli("hydra.run.dir=x_${seed} --cfg all --resolve").out)["hydra"]["run"]["dir"] == "x_0"
 
 

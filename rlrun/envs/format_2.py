@@ -10,7 +10,7 @@ def upgrade_env(stored: dict[str, Any]) -> dict[str, Any]:
     env = stored.get("env")
     if not isinstance(env, dict) or "missing_metrics" in env or env.get("kind") not in (*_OUTSIDE, "pursuit"):
         return stored
-    added: dict[str, Any] = {"missing_metrics": "skip" if env.get("metrics") else None}
+    added: dict[str, Any] = {"missing_metrics": None}
     if env["kind"] in _OUTSIDE:
         added |= {"action_mask": False, "observed_mask": True, "literal": True}
     return stored | {"env": added | env}

@@ -64,10 +64,10 @@ class Findings:
     awaited: list[str] = field(default_factory=list)
     """Keys of `env.metrics` that did not appear, in too few episodes to tell."""
 
-    def announce(self, strict: bool = True) -> list[str]:
+    def announce(self) -> list[str]:
         """Refuses what is fatal, warns of the rest, and gives `awaited`."""
         for flaw in self.flaws:
-            if flaw.is_fatal and strict:
+            if flaw.is_fatal:
                 raise InputError(flaw.message)
         for flaw in self.flaws:
             warn(flaw.message)
