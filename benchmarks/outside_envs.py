@@ -12,8 +12,8 @@ from common import FRESH_SEED, RLRUN, fresh_scores, in_parallel, measure, summar
 from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
+from rlrun.envs.episodes import Episodes
 from rlrun.envs.info import EpisodeScores
-from rlrun.families.sac.episodes import Episodes
 
 PICTURE = "env.wrappers=[minigrid.wrappers.ImgObsWrapper]"
 ARM = "{_target_:motornet.effector.RigidTendonArm26,muscle:{_target_:motornet.muscle.MujocoHillMuscle}}"

@@ -5,10 +5,10 @@ import time
 import numpy as np
 from common import sweep
 
-from rlrun.families.prediction.tasks.task import Task
-from rlrun.families.prediction.tasks.walks import Walks
-from rlrun.families.prediction.trainer import PredictionTrainer
-from rlrun.families.registry import parse_run
+from rlrun.linear.tasks.task import Task
+from rlrun.linear.tasks.walks import Walks
+from rlrun.linear.trainer import PredictionTrainer
+from rlrun.registry import parse_run
 
 LAMBDAS = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 0.875, 0.9, 0.9375, 0.96875, 0.984375, 1)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pettingzoo
 
 from rlrun.core.stats import summarize
-from rlrun.families.teams.config import PursuitEnv
-from rlrun.families.teams.envs.pursuit import Pursuit
+from rlrun.teams.config import PursuitEnv
+from rlrun.teams.envs.pursuit import Pursuit
 
 RNG = np.random.default_rng(0)
 

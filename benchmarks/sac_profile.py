@@ -12,8 +12,8 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
 from rlrun.config.run import RunConfig
-from rlrun.families.sac.episodes import Episodes
-from rlrun.families.sac.trainer import SacTrainer
+from rlrun.envs.episodes import Episodes
+from rlrun.solo.trainer import SacTrainer
 
 SETUPS = ("agent=sac env=gym env.id=Pendulum-v1", "agent=lstm_sac env=gym env.id=Pendulum-v1")
 ENVS = 8

@@ -4,7 +4,7 @@ defaults:
   - schema/run@_here_
   - hydra_setup
   - _self_
-  - family: sac
+  - family: solo
   - agent: lstm_sac
   - env: pendulum
   - buffer: lstm_replay

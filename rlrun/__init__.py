@@ -13,7 +13,7 @@ from rlrun.api.run import Run
 from rlrun.core.errors import InputError, RunError, import_extra
 from rlrun.core.trainer import Policy, Trainer
 from rlrun.core.version import __version__
-from rlrun.families.prediction.declaration import rule
+from rlrun.linear.declaration import rule
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +87,7 @@ def load(path: str | os.PathLike[str], checkpoint: str = "latest", trust_code: b
 
 def make_env(config: Any, evaluation: bool = False) -> Any:
     """For a trainer of your own: the Gymnasium env that its config names, in its wrappers."""
-    from rlrun.families.custom import make_env
+    from rlrun.custom import make_env
 
     return make_env(config, evaluation)
 
@@ -95,13 +95,13 @@ def make_env(config: Any, evaluation: bool = False) -> Any:
 def pursuit_env(**options: Any) -> Any:
     """The compiled pursuit env as a PettingZoo ParallelEnv. It takes `env=pursuit`'s keys, and `render_mode`."""
     import_extra("pettingzoo", "rlrun.pursuit_env", "pettingzoo")
-    from rlrun.families.teams.envs.parallel import ParallelPursuit
+    from rlrun.teams.envs.parallel import ParallelPursuit
 
     return ParallelPursuit(**options)
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     """In a rule: one value or the other, feature by feature on vectors. On plain numbers and arrays it is NumPy's."""
-    from rlrun.families.prediction import language
+    from rlrun.linear import language
 
     return language.where(condition, if_true, if_false)

@@ -21,8 +21,8 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
 from rlrun.core.ring import Ring
-from rlrun.families.prediction.tasks.walks import Walks
-from rlrun.families.registry import family_of
+from rlrun.linear.tasks.walks import Walks
+from rlrun.registry import family_of
 from rlrun.run.saved import open_checkpoint
 
 ROOT = Path(__file__).parent.parent

@@ -97,7 +97,7 @@ def test_interleaved_evaluation_logs_each_episode_and_resumes(rlrun_cli, name, p
 
 
 def test_diagnostics_reach_tensorboard(rlrun_cli):
-    from rlrun.families.teams.framework import tf
+    from rlrun.teams.framework import tf
 
     rlrun_cli(f"{TINY['pursuit']} log_every=50 hydra.run.dir=run")
     (events,) = Path("run/tensorboard").iterdir()

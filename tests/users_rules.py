@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 import rlrun
-from rlrun.families.prediction import rules
+from rlrun.linear import rules
 
 
 def error(m, t):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _INCIDENTAL = (
     *("seed", "checkpoint.*", "log_every", "device", "threads", "import_path", "objective", "tracker"),
     *("eval.every", "eval.seed", "eval.episodes", "eval.pace", "eval.metric", "eval.maximize"),
-    *("env.metrics", "env.isolate", "eval.env", "eval.env.*"),
+    *("env.metrics", "env.record", "env.isolate", "eval.env", "eval.env.*"),
     *("env_set", *MACHINE_VARIABLES, "code.env", "env.action_mask", "env.observed_mask"),
 )
 

@@ -14,7 +14,7 @@ from rlrun.config.tree import flatten
 from rlrun.core import secrets
 from rlrun.core.errors import InputError, warn
 from rlrun.core.results import SCORES
-from rlrun.families.registry import parse_run
+from rlrun.registry import parse_run
 from rlrun.report.finding import find_runs
 from rlrun.run.scores import read_scores
 

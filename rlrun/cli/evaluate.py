@@ -15,7 +15,8 @@ from rlrun.core.stats import metric_names
 from rlrun.core.terminal import pasteable, plus_minus
 from rlrun.core.trainer import Recording
 from rlrun.core.types import Metrics
-from rlrun.families.registry import running
+from rlrun.migrations.states import upgraded_state
+from rlrun.registry import running
 from rlrun.run.changes import ON_EVAL, refuse_changes
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.folder import RunFolder
@@ -69,7 +70,7 @@ def _evaluate(config: RunConfig, checkpoint: Checkpoint, folder: RunFolder, reco
     trained = folder.config_to_run(folder.config_at(checkpoint))
     try:
         with running(config) as family:
-            metrics = family.evaluate(config, family.upgrade_state(trained, checkpoint.trainer), recording)
+            metrics = family.evaluate(config, upgraded_state(trained, checkpoint.trainer), recording)
     except InputError:
         raise
     except (Exception, SystemExit) as error:

@@ -7,7 +7,8 @@ from rlrun.compose.overrides import as_edits
 from rlrun.compose.template import typed_values
 from rlrun.config.schema import FilePath, Schema, parse
 from rlrun.core.terminal import pasteable
-from rlrun.families.registry import trusting
+from rlrun.migrations.states import upgraded_state
+from rlrun.registry import trusting
 from rlrun.run.saved import open_checkpoint
 
 
@@ -25,6 +26,6 @@ def run(arguments: list[str]) -> int:
     with trusting(config, options.trust_code, "trust_code=true") as family:
         target = Path(options.out or folder.path / family.export_name)
         target.parent.mkdir(parents=True, exist_ok=True)
-        family.export(config, checkpoint.trainer, target)
+        family.export(config, upgraded_state(config, checkpoint.trainer), target)
     print(f"Exported step {checkpoint.step:,}: {pasteable(target)}")
     return 0

@@ -6,8 +6,9 @@ from argparse import ArgumentParser
 from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
+from rlrun.config.groups import ANYTHING
 from rlrun.core.errors import InputError, warn
-from rlrun.families.registry import BUILT_IN_FAMILIES
+from rlrun.registry import BUILT_IN_FAMILIES
 
 
 def _line(label: str, names: list[str]) -> None:
@@ -19,7 +20,8 @@ def _by_family(composer: Composer, group: str) -> dict[str, list[str]]:
     nested = composer.library.nested_options(group)
     for name in composer.library.options(group) + nested:
         try:
-            members.setdefault(composer.schema(group, name).family, []).append(name)
+            schema = composer.schema(group, name)
+            members.setdefault(schema.needs if group == "agent" else schema.offers, []).append(name)
         except InputError as error:
             # A nested file may be a part of an agent or an env, and not a whole one.
             if name not in nested:
@@ -49,9 +51,9 @@ def run(arguments: list[str]) -> int:
             [f"{buffer} ({', '.join(names)})" if len(users) > 1 else buffer for buffer, names in users.items()],
         )
         print()
-    if "custom" in agents:
+    if ANYTHING in agents:
         print("Your own trainers")
-        _line("agent=", agents["custom"])
+        _line("agent=", agents[ANYTHING])
         print()
     print("Whole studies")
     _line("experiment=", composer.library.options("experiment") + composer.library.nested_options("experiment"))

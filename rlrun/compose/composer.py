@@ -16,11 +16,12 @@ from rlrun.compose.search_path import BUILT_IN
 from rlrun.compose.stored import StoredRun
 from rlrun.compose.template import Point, Template
 from rlrun.compose.tuning import PAIR, TUNED_GROUPS, Tuning
+from rlrun.config.groups import ANYTHING, ONE_AGENT
 from rlrun.config.tree import differing_keys, escaped, flatten, overlap, updated
 from rlrun.core.caller import caller
 from rlrun.core.errors import InputError
 from rlrun.core.yaml_files import read_config_yaml
-from rlrun.families.registry import BUILT_IN_FAMILIES, KINDS, schema_of
+from rlrun.registry import BUILT_IN_FAMILIES, KINDS, schema_of
 
 _HELP_TEXTS = ("help", "hydra_help")
 
@@ -60,9 +61,9 @@ class Composer:
         config = self.library.load(lines, RunMode.MULTIRUN, BUILT_IN_PRIMARY)
         return schema_of(group, unresolved(config[group]) if group in config else None)
 
-    def members(self, group: str, family: str) -> list[str]:
-        built_in = sorted(path.stem for path in (BUILT_IN / group).glob("*.yaml"))
-        return [name for name in built_in if self.schema(group, name).family == family]
+    def envs_offering(self, need: str) -> list[str]:
+        built_in = sorted(path.stem for path in (BUILT_IN / "env").glob("*.yaml"))
+        return [name for name in built_in if self.schema("env", name).offers == need]
 
     def _refuse_unknown(self, groups: Sequence[Assignment]) -> None:
         for item in groups:
@@ -84,20 +85,24 @@ class Composer:
 
     def _partners(self, named: dict[str, str], groups: Sequence[Assignment]) -> dict[str, str]:
         """All three choices, and the family whose defaults apply."""
-        schemas = {group: self.schema(group, named[group], groups) for group in ("env", "agent") if group in named}
-        families = {group: schema.family for group, schema in schemas.items()}
-        family = next((name for name in families.values() if name in BUILT_IN_FAMILIES), "sac")
-        defaults = BUILT_IN_FAMILIES[family]
-        partner = getattr(schemas.get("env"), "usual_agent", "") or defaults.default_agent
-        agent, env = named.get("agent", partner), named.get("env", defaults.default_env)
-        usual = (schemas.get("agent") or self.schema("agent", agent)).buffer_kind
+        env_schema = self.schema("env", named["env"], groups) if "env" in named else None
+        agent = named.get("agent")
+        if agent is None:
+            offered = env_schema.offers if env_schema else ONE_AGENT
+            agent = (env_schema and env_schema.usual_agent) or BUILT_IN_FAMILIES[offered].default_agent
+        agent_schema = self.schema("agent", agent, groups)
+        needs = agent_schema.needs
+        family = BUILT_IN_FAMILIES[env_schema.offers] if env_schema else BUILT_IN_FAMILIES.get(needs)
+        family = family or BUILT_IN_FAMILIES[ONE_AGENT]
+        env = named.get("env", family.default_env)
+        usual = agent_schema.buffer_kind
         buffer = named.get("buffer", usual)
-        if families.get("agent", family) not in (family, "custom"):
-            valid = ", ".join(self.members("env", families["agent"]))
+        if needs not in (family.serves, ANYTHING):
+            valid = ", ".join(self.envs_offering(needs))
             raise InputError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.")
-        if families.get("agent") != "custom" and self.schema("buffer", buffer, groups) is not KINDS["buffer"][usual]:
+        if needs != ANYTHING and self.schema("buffer", buffer, groups) is not KINDS["buffer"][usual]:
             raise InputError(f"agent={agent} and buffer={buffer} do not go together. Valid: buffer={usual}.")
-        return {"agent": agent, "env": env, "buffer": buffer, "family": family}
+        return {"agent": agent, "env": env, "buffer": buffer, "family": family.name}
 
     def hydra_overrides(self, assignments: Sequence[Assignment]) -> list[str]:
         """What chooses the files, with partners for whatever was not named."""

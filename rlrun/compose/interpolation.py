@@ -16,7 +16,7 @@ from rlrun.compose.errors import plain_errors
 from rlrun.config.tree import Route, at, put, select, texts, updated
 from rlrun.config.variables import KEY, Secret, secrets_in
 from rlrun.core.lossless import identity
-from rlrun.families.registry import FAMILIES
+from rlrun.registry import FAMILIES
 
 # OmegaConf's resolvers are global, and a sweep prepares jobs on several threads.
 _RESOLVERS_IN_USE = threading.Lock()

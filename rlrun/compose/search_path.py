@@ -16,7 +16,7 @@ from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
 from rlrun.core.imports import extend_import_path
-from rlrun.families.registry import KINDS
+from rlrun.registry import KINDS
 
 _PACKAGE = Path(__file__).parent.parent
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.with_name("conf")

@@ -5,7 +5,7 @@ from typing import Any
 from rlrun.config import variables
 from rlrun.config.tree import overlap
 from rlrun.core.errors import InputError
-from rlrun.families.registry import schema_of
+from rlrun.registry import schema_of
 
 
 def _names_code(value: Any) -> bool:
@@ -17,7 +17,7 @@ def with_networks_of(source: dict[str, Any], values: dict[str, Any], chosen: lis
     agent, stored = dict(values["agent"]), source["agent"]
     schema: Any = schema_of("agent", agent)
     stored_schema: Any = schema_of("agent", stored)
-    if schema.family != stored_schema.family:
+    if schema.needs != stored_schema.needs:
         return values
     taken = []
     for key in schema.network_keys:

@@ -8,10 +8,12 @@ from rlrun.compose.overrides import Assignment, value_text
 from rlrun.compose.template import Template
 from rlrun.compose.tuning import PAIR
 from rlrun.config import variables
+from rlrun.config.groups import ANYTHING
 from rlrun.config.tree import escaped, put, updated
 from rlrun.core.errors import InputError
 from rlrun.core.results import SWEEP_PLAN
-from rlrun.families.registry import FAMILIES, KINDS, family_of_kind, parse_run, upgraded
+from rlrun.migrations.configs import upgraded
+from rlrun.registry import FAMILIES, KINDS, family_of_kind, parse_run
 from rlrun.run.folder import RunFolder
 from rlrun.run.saved import open_checkpoint
 
@@ -60,7 +62,7 @@ class StoredRun:
             values = updated(values, {key: held[0] for key, held in self._settings.items()} | {"eval.mode": "episodes"})
         if "agent" in replaced and family_of_kind(fresh.values["agent"].get("kind")) not in (
             self._family,
-            FAMILIES["custom"],
+            FAMILIES[ANYTHING],
         ):
             # Lengths and schedules mean other things in another family.
             values = values | {

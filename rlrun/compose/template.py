@@ -20,7 +20,7 @@ from rlrun.config.run import RunConfig
 from rlrun.config.tree import at, differing_keys, escaped, flatten, merged, overlap, select, texts, updated
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.secrets import public_override, remember
-from rlrun.families.registry import KINDS, completed_agent, parse_run
+from rlrun.registry import KINDS, completed_agent, parse_run
 from rlrun.run.origin import FOLDER, JOB, SEED, Follower, Origin
 from rlrun.run.saved import starting_agent
 

@@ -12,7 +12,7 @@ from rlrun.config.run import RunConfig
 from rlrun.config.schema import parse
 from rlrun.config.tree import differing_keys, flatten, overlap
 from rlrun.core.errors import InputError
-from rlrun.families.registry import schema_of
+from rlrun.registry import schema_of
 
 PAIR = "tuned/pair"
 TUNED_GROUPS = ("tuned/env", PAIR)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from rlrun.config.groups import EnvConfig
+from rlrun.config.groups import ONE_AGENT, EnvConfig
 from rlrun.config.schema import Count, Natural
 from rlrun.config.tree import flatten
 from rlrun.core.errors import first_of
@@ -67,6 +67,7 @@ class OutsideEnv(EpisodicEnv):
     incidental_keys: ClassVar[tuple[str, ...]] = (
         "metrics",
         "missing_metrics",
+        "record",
         "isolate",
         "copies",
         "action_mask",
@@ -100,10 +101,12 @@ class OutsideEnv(EpisodicEnv):
 class GymEnv(OutsideEnv):
     """`id` is a registered id, `module:Name-v0`, which imports the module first, or `module:callable`."""
 
-    family = "sac"
+    offers = ONE_AGENT
     time_limit_key = "kwargs.max_episode_steps"
     kind: Literal["gym"] = "gym"
     observe: Annotated[list[Natural], Field(min_length=1)] | None = None
     """Keep only these entries of a vector observation."""
     copies: Annotated[Count, Field(le=1024)] = 1
     """Copies that collect experience, in turn. `steps` counts the steps of all."""
+    record: list[str] = Field(default=[])
+    """Keys of `info`, numbers or arrays, to keep beside each observation: for `agent.terms`, and in traces."""

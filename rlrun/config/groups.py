@@ -7,9 +7,17 @@ from pydantic import ConfigDict, Field
 
 from rlrun.config.schema import Schema
 
+ONE_AGENT, TEAM, PREDICTIONS, ANYTHING = (
+    "episodes for one agent",
+    "episodes for a team",
+    "values to predict",
+    "anything",
+)
+
 
 class AgentConfig(Schema):
-    family: ClassVar[str]
+    needs: ClassVar[str]
+    """What its env must offer."""
     buffer_kind: ClassVar[str] = "none"
     usual_objective: ClassVar[str] = "final"
     naming_key: ClassVar[str] = ""
@@ -22,7 +30,7 @@ class AgentConfig(Schema):
 
 
 class EnvConfig(Schema):
-    family: ClassVar[str]
+    offers: ClassVar[str]
     file_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that name input files, of which a run keeps copies."""
     no_files: ClassVar[tuple[str, ...]] = ()
@@ -50,7 +58,7 @@ class CustomAgent(AgentConfig):
     """A user's own trainer. Its other keys become keyword arguments."""
 
     model_config = ConfigDict(extra="allow")
-    family = "custom"
+    needs = ANYTHING
     kind: Literal["custom"] = "custom"
     target: str = Field(alias="_target_")
 

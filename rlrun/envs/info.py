@@ -1,4 +1,4 @@
-"""`env.metrics`: numbers from an env's `info`."""
+"""`env.metrics` and `env.record`: numbers from an env's `info`."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from rlrun.config.envs import SKIP
 from rlrun.config.tree import flatten
 from rlrun.core.errors import RunError, SettingError, suggest
 from rlrun.core.stats import summarize
-from rlrun.core.types import Metrics, State
+from rlrun.core.types import Array, Metrics, State
 
 PATIENCE = 100
 """Episodes without a key, after which it is taken never to appear."""
@@ -39,12 +39,26 @@ class InfoReader:
         self.values = self.values | {key: _number(key, flat[key]) for key in self._keys if flat.get(key) is not None}
 
 
+def _as_array(value: Any) -> Array:
+    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).copy()
+
+
 def _number(key: str, value: Any) -> float:
-    array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+    array = _as_array(value)
     if array.size != 1 or array.dtype.kind not in "biuf":
         found = f"has shape {array.shape}" if array.size != 1 else f"is {value!r}"
         raise SettingError(f"env.metrics: info[{key!r}] should be one number, but {found}.")
     return float(array.item())
+
+
+def recorded(keys: Sequence[str], info: Any) -> dict[str, Array]:
+    """Copies of the values of `env.record`, for those keys that this `info` has."""
+    flat = flatten(info) if keys and isinstance(info, Mapping) else {}
+    values = {key: _as_array(flat[key]) for key in keys if flat.get(key) is not None}
+    for key, array in values.items():
+        if array.dtype.kind not in "biuf":
+            raise SettingError(f"env.record: info[{key!r}] should hold numbers, but is {flat[key]!r:.60}.")
+    return values
 
 
 def never_appears(keys: Iterable[str], offered: set[str], episodes: int) -> str:

@@ -1,1 +1,1 @@
-"""The families of agents. Each declares itself in its `family.py`, and `registry` lists them."""
+"""What a family of agents declares, and what those that play episodes share."""

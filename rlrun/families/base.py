@@ -31,6 +31,8 @@ class Family(ABC):
 
     name: ClassVar[str]
     title: ClassVar[str]
+    serves: ClassVar[str]
+    """What its agents need of an env."""
     schemas: ClassVar[Mapping[str, Mapping[str, type[Schema]]]]
     """By group, then by the `kind` that selects each. Stored runs name kinds, not classes, so code can move."""
     default_agent: ClassVar[str]
@@ -46,24 +48,16 @@ class Family(ABC):
 
     # Configs
 
-    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """A stored config, with each key that came later set so that the run behaves as it did."""
-        return stored
-
-    def upgrade_state(self, config: RunConfig, state: State) -> State:
-        """A stored trainer's state, with what later formats add from its run's `config`."""
-        return state
-
     def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
         """A new run's agent, with the keys that the code under its `naming_key` declares."""
         return agent
 
     def refuse_conflicts(self, config: RunConfig) -> None:
         """Refuse values that are each valid, but not together."""
-        agent, name = config.agent, self.name
-        if config.env.family != name or config.buffer.kind != agent.buffer_kind:
+        agent, name = config.agent, self.title.lower()
+        if config.env.offers != agent.needs or config.buffer.kind != agent.buffer_kind:
             raise InputError(
-                f"A {agent.kind} agent needs an env of the {name} family and the {agent.buffer_kind} buffer, "
+                f"A {agent.kind} agent needs {agent.needs} and the {agent.buffer_kind} buffer, "
                 f"not {config.env.kind} and {config.buffer.kind}. `rlrun list` shows what goes together."
             )
         if (config.runs is None) != self.plays_episodes:

@@ -20,7 +20,7 @@ from rlrun.core.errors import InputError, suggest
 from rlrun.core.files import write_csv, write_text
 from rlrun.core.stats import metric_names
 from rlrun.core.version import __version__
-from rlrun.families.registry import family_of_kind
+from rlrun.registry import family_of_kind
 from rlrun.report.finding import find_runs
 
 _FILES = "report"

@@ -16,7 +16,7 @@ from rlrun.config.tree import differing_keys, flatten, put, select, texts
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
 from rlrun.core.secrets import numbered
-from rlrun.families.registry import FAMILIES, parse_run
+from rlrun.registry import FAMILIES, parse_run
 from rlrun.run.checkpoints import read_checkpoint
 from rlrun.run.folder import RunFolder
 from rlrun.run.record import Record
@@ -94,7 +94,7 @@ def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
     values = variables.for_showing(values)
     original = values["env"].get("path") if "env.path" in config.input_files() else None
     for key, path in folder.config_from(stored).input_files().items():
-        put(values, key.split("."), _content_name(config.env.family, key, Path(path)))
+        put(values, key.split("."), _content_name(config.env.offers, key, Path(path)))
     values = _whole(values)
     code = Record(folder.path).identity(config)
     task = config.task_values(values)

@@ -24,7 +24,8 @@ from rlrun.core.secrets import public_command, scrubbed
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_stored_yaml, write_yaml
-from rlrun.families.registry import parse_run, upgraded
+from rlrun.migrations.configs import upgraded
+from rlrun.registry import parse_run
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.claiming import has_writer
 from rlrun.run.origin import FOLDER, SEED, Follower, Origin

@@ -9,7 +9,7 @@ from rlrun.core.errors import InputError, warn
 from rlrun.core.files import read_text
 from rlrun.core.results import SCORES
 from rlrun.core.stats import metric_names
-from rlrun.families.registry import family_of
+from rlrun.registry import family_of
 from rlrun.run.checkpoints import read_checkpoint, write_checkpoint
 from rlrun.run.evaluations import Evaluations
 from rlrun.run.folder import DamagedSummaryError, RunFolder

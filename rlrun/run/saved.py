@@ -10,7 +10,8 @@ from rlrun.core.errors import InputError, suggest, warn
 from rlrun.core.results import SWEEP_PLAN
 from rlrun.core.trainer import Policy
 from rlrun.core.types import State
-from rlrun.families.registry import family_of, trusting
+from rlrun.migrations.states import upgraded_state
+from rlrun.registry import trusting
 from rlrun.run.checkpoints import Checkpoint, read_checkpoint
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
@@ -58,18 +59,18 @@ def starting_point(config: RunConfig) -> State:
     source, folder = open_checkpoint(Path(str(config.init_from)))
     stored = folder.config_at(source)
     earlier = stored.agent
-    if earlier.family != config.agent.family:
-        raise InputError(f"init_from={config.init_from} is a {earlier.family} run, not a {config.agent.family} one.")
+    if earlier.needs != config.agent.needs:
+        raise InputError(f"init_from={config.init_from} learned from {earlier.needs}, not from {config.agent.needs}.")
     if (normalized := getattr(earlier, "normalizes", None)) != getattr(config.agent, "normalizes", normalized):
         warn(
             f"init_from={config.init_from} learned from observations on another scale, so its weights will misread "
             "these. Leave out agent.normalize_observations."
         )
-    return family_of(stored).upgrade_state(stored, source.trainer)
+    return upgraded_state(stored, source.trainer)
 
 
 def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:
     checkpoint, folder = open_checkpoint(Path(path), which)
     config = folder.config_to_run(folder.config_at(checkpoint))
     with trusting(config, trust_code, "trust_code=True") as family:
-        return family.policy(config, checkpoint.trainer)
+        return family.policy(config, upgraded_state(config, checkpoint.trainer))

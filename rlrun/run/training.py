@@ -15,7 +15,8 @@ from rlrun.core.results import COMPLETE
 from rlrun.core.secrets import scrubbed
 from rlrun.core.trainer import Trainer
 from rlrun.families.episodic import EpisodicTrainer
-from rlrun.families.registry import open_trainer
+from rlrun.migrations.states import upgraded_state
+from rlrun.registry import open_trainer
 from rlrun.run.changes import ON_RESUME, changes_to_evaluation, refuse_changes, refuse_new_evaluation
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.claiming import new_folder, refuse_overwrite, sole_writer
@@ -165,6 +166,6 @@ def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> N
         trainer.evaluate_steps(0)
     if start:
         trainer.step = start.step
-        trainer.restore(start.trainer)
+        trainer.restore(upgraded_state(config, start.trainer))
     elif config.init_from:
         trainer.adopt(starting_point(config))

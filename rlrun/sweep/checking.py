@@ -8,7 +8,7 @@ from pathlib import Path
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import each_warning_once
 from rlrun.core.lossless import identity
-from rlrun.families.registry import running
+from rlrun.registry import running
 from rlrun.run.saved import starting_point
 from rlrun.run.tracking import require_tracker
 from rlrun.sweep.plan import Job, Plan

@@ -6,7 +6,7 @@ from rlrun.core.caller import tell_caller
 from rlrun.core.errors import warn
 from rlrun.core.results import COMPLETE
 from rlrun.core.terminal import pasteable
-from rlrun.families.registry import FAMILIES, family_of_kind
+from rlrun.registry import FAMILIES, family_of_kind
 from rlrun.report.finding import find_runs
 from rlrun.run.record import changed_modules
 from rlrun.run.signals import StopRequest

@@ -26,7 +26,7 @@ def _preload(family: str) -> None:
 
         import rlrun.run.training  # noqa: F401
         from rlrun.core import plotting
-        from rlrun.families.registry import FAMILIES
+        from rlrun.registry import FAMILIES
 
         FAMILIES[family].preload()
         plotting.warm_up()

@@ -10,7 +10,7 @@ from rlrun.config.run import RunConfig
 from rlrun.config.tree import updated
 from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
-from rlrun.families.registry import parse_run
+from rlrun.registry import parse_run
 from rlrun.run.claiming import has_writer
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended

@@ -17,7 +17,7 @@ from rlrun.core import lossless
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json, replacing
 from rlrun.core.results import SWEEP_PLAN
-from rlrun.families.registry import upgraded
+from rlrun.migrations.configs import upgraded
 from rlrun.run.folder import refuse_newer
 from rlrun.sweep.plan import Case, Plan, Trial, folder_of
 

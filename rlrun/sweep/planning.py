@@ -16,7 +16,7 @@ from rlrun.config.schema import Natural, Schema, parse
 from rlrun.config.tree import flatten, overlap, select
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
-from rlrun.families.registry import FAMILIES, KINDS, family_of_kind, schema_of
+from rlrun.registry import FAMILIES, KINDS, family_of_kind, schema_of
 from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_length, axis_values, refuse_above, without_repeats
 from rlrun.sweep.folders import names_its_jobs
 from rlrun.sweep.plan import Case, dimensions
@@ -161,7 +161,7 @@ def _fusable(case: Case, axes: list[Assignment]) -> set[str]:
     agent = template.values["agent"]
     schema: Any = schema_of("agent", agent)
     unread = set()
-    for name in FAMILIES[schema.family].fusable(agent):
+    for name in FAMILIES[schema.needs].fusable(agent):
         if not re.search(rf"[.[]{name}\b", read):
             unread.add(f"agent.{name}")
     fusable = {item.key for item in axes if item.key in unread - edited and "${" not in item.text}
@@ -185,7 +185,7 @@ def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
         else:
             axes[key] = values
     case = replace(case, axes=axes, fused=without_repeats(fused, case.zipped))
-    most = FAMILIES[schema.family].settings_per_job(config.with_files(point.origin(config).sources))
+    most = FAMILIES[schema.needs].settings_per_job(config.with_files(point.origin(config).sources))
     chunks = math.ceil(case.setting_count / most)
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 

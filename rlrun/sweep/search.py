@@ -15,7 +15,7 @@ from rlrun.config.tree import differing_keys
 from rlrun.core.errors import InputError, each_warning_once, first_of
 from rlrun.core.secrets import public_values
 from rlrun.core.yaml_files import write_yaml
-from rlrun.families.registry import running
+from rlrun.registry import running
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.axes import MAX_JOBS
 from rlrun.sweep.checking import check_jobs

@@ -14,7 +14,7 @@ from rlrun.compose.overrides import Assignment, full_key, read_assignment, with_
 from rlrun.config.schema import Schema, parse
 from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
-from rlrun.families.registry import KINDS
+from rlrun.registry import KINDS
 from rlrun.sweep.axes import axis_length, axis_values, read_zip
 from rlrun.sweep.retired import admitting_retired
 

@@ -13,7 +13,7 @@ from rlrun.config.variables import remember, secrets_in
 from rlrun.core.errors import InputError
 from rlrun.core.machine import CORES_VARIABLE, cores
 from rlrun.core.secrets import scrubbed
-from rlrun.families.registry import family_of_kind
+from rlrun.registry import family_of_kind
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import STOPPING
 from rlrun.sweep.worker import DONE, LOG, tell_progress
@@ -38,7 +38,7 @@ class Supervisor:
         with suppress(InputError):
             stored = RunFolder(folder).stored_config()
         # Some variables are read only as a process starts.
-        family, variables = family_of_kind(stored.get("agent", {}).get("kind")).name, stored.get("env_set", {})
+        family, variables = family_of_kind(stored.get("agent", {}).get("kind")).serves, stored.get("env_set", {})
         if not self._server or self._serves != (family, variables) or self._server.poll() is not None:
             self.close()
             # -P keeps the working folder from shadowing installed packages.

@@ -1,0 +1,1 @@
+"""Algorithms for one agent. Each is a config and its losses."""

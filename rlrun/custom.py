@@ -1,0 +1,122 @@
+"""Users' own trainers, named by `agent._target_`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rlrun.config.envs import OutsideEnv
+from rlrun.config.groups import ANYTHING, CustomAgent
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError, explain_in_place, warn
+from rlrun.core.imports import import_object
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.migrations.envs import upgrade_env
+
+_asked_for_envs = ContextVar("asked_for_envs", default=False)
+
+
+def _agent(config: RunConfig) -> CustomAgent:
+    assert isinstance(config.agent, CustomAgent)
+    return config.agent
+
+
+def _class_of(config: RunConfig) -> type[Trainer]:
+    name = _agent(config).target
+    target = import_object(name, "agent._target_")
+    if not (isinstance(target, type) and issubclass(target, Trainer)):
+        raise InputError(f"agent._target_={name} is not a subclass of rlrun.Trainer.")
+    return target
+
+
+def _gives_policy(target: type[Trainer]) -> bool:
+    """An ordinary method or attribute called `policy` is the trainer's own affair."""
+    member = inspect.getattr_static(target, "policy")
+    return isinstance(member, classmethod | staticmethod) and member is not vars(Trainer)["policy"]
+
+
+def make_env(config: RunConfig, evaluation: bool) -> Any:
+    from rlrun.envs import gym_env
+
+    options = config.eval_env if evaluation else config.env
+    if not (isinstance(options, OutsideEnv) and options.is_gymnasium):
+        raise InputError(f"rlrun.make_env makes Gymnasium envs, not env={options.kind}.")
+    _asked_for_envs.set(True)
+    if isinstance(config.agent, CustomAgent):
+        return gym_env.make_env_for_users_agent(options, for_scores=evaluation)
+    return gym_env.make_env(options, for_scores=evaluation)
+
+
+def _warn_of_unread_keys(config: RunConfig) -> None:
+    defaults, built = type(config.env).defaults(), _asked_for_envs.get()
+    names = ["metrics", "isolate", "copies", "action_mask", *([] if built else ["wrappers", "observe"])]
+    if getattr(config.env, "action_mask", None) is False:
+        names.remove("action_mask")
+    keys = [f"env.{name}" for name in names if getattr(config.env, name, None) != defaults.get(name)]
+    if keys := keys + (["eval.env"] if config.eval.env and not built else []):
+        warn(
+            f"{', '.join(keys)} will take effect only if {_agent(config).target} sees to it: it builds its own envs. "
+            "rlrun.make_env(config) applies env.observe, env.wrappers and eval.env."
+        )
+
+
+class CustomFamily(Family):
+    name = "custom"
+    title = "Your own trainers"
+    serves = ANYTHING
+    schemas: ClassVar = {"agent": {"custom": CustomAgent}}
+
+    def __init__(self, env_families: Mapping[str, Family]) -> None:
+        self._env_families = env_families
+
+    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return upgrade_env(stored)
+
+    def refuse_conflicts(self, config: RunConfig) -> None:
+        """Only the trainer knows what it can take. Asking for the evaluation's env checks its keys."""
+        _ = config.eval_env
+
+    def check(self, config: RunConfig) -> None:
+        _class_of(config)
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        target: Callable[..., Trainer] = _class_of(config)
+        _asked_for_envs.set(False)
+        try:
+            trainer = target(config, **_agent(config).arguments)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"agent._target_={_agent(config).target} cannot be built. {explain_in_place(error)}"
+            ) from error
+        _warn_of_unread_keys(config)
+        return trainer
+
+    def maximizes(self, config: RunConfig) -> bool:
+        target = _class_of(config)
+        return config.score(target.metric, target.maximize)[1]
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        """By the trainer's own methods if it has them, and else by playing its policy."""
+        target = _class_of(config)
+        needed = ["adopt", "record"] if recording else ["adopt"]
+        if _gives_policy(target) and any(getattr(target, name) is getattr(Trainer, name) for name in needed):
+            return self._env_families[config.env.offers].play(config, self.policy(config, state), recording)
+        return super().evaluate(config, state, recording)
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        return [f"agent._target_={_agent(config).target}"]
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        target = _class_of(config)
+        if not _gives_policy(target):
+            raise InputError(f"{target.__name__} gives no policy: it has no class method policy(config, state).")
+        policy = target.policy(config, state)
+        if not all(callable(getattr(policy, name, None)) for name in ("reset", "act")):
+            raise InputError(f"{target.__name__}.policy gave {policy!r}; a policy has reset() and act().")
+        return policy
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        raise InputError("There is no export for your own trainers. rlrun.load gives their policy.")

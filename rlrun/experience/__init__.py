@@ -1,0 +1,1 @@
+"""Collecting, replay, rollouts, evaluation and playback. They know nothing of losses."""

@@ -1,1 +1,0 @@
-"""Soft actor-critic, with and without memory (PyTorch)."""

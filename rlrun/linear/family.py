@@ -1,0 +1,122 @@
+"""Linear prediction, as the rest of rlrun sees it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rlrun.config.groups import PREDICTIONS
+from rlrun.config.run import RunConfig
+from rlrun.config.schema import parse
+from rlrun.core.errors import InputError
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.linear.config import LEARNERS, UsersRule
+from rlrun.linear.env_config import TASKS, PredictionEnv, StreamConfig
+
+if TYPE_CHECKING:
+    from rlrun.analysis.parts import ReportStyle, Section
+    from rlrun.analysis.runs import Run
+
+
+def _if_log(kind: str, then: object, otherwise: object) -> object:
+    return then if kind == "stream" else otherwise
+
+
+def _steps_of(source: dict[str, Any] | str | None, otherwise: int, episodes: object = None) -> object:
+    """`source` is a log's env, or the path of a trajectory."""
+    if episodes is not None or source is None:
+        return otherwise if episodes is None else episodes
+    if isinstance(source, dict):
+        from rlrun.linear.stream.log import read_log
+
+        return len(read_log(parse(StreamConfig, source, "env.")).row_x)
+    from rlrun.linear.tasks.files import recorded_steps
+
+    return recorded_steps(Path(source).expanduser())
+
+
+def _eval_every(steps: object, otherwise: int | None, episodes: object) -> int:
+    """A hundredth of a budget in episodes, or of one that has no usual length."""
+    if otherwise and episodes is None:
+        return otherwise
+    return max(1, int(steps // 100)) if isinstance(steps, int | float) else 1
+
+
+def _fifth_of(steps: object, least: int, most: int) -> int:
+    """A bad `steps` is left for the schema to refuse."""
+    return int(min(max(least, steps // 5), most)) if isinstance(steps, int | float) else least
+
+
+class LinearFamily(Family):
+    name = "linear"
+    title = "Prediction"
+    serves = PREDICTIONS
+    schemas: ClassVar = {"agent": LEARNERS, "env": TASKS}
+    default_agent, default_env = "td", "collision"
+    resolvers: ClassVar = {"steps_of": _steps_of, "if_log": _if_log, "eval_every": _eval_every, "fifth_of": _fifth_of}
+    plays_episodes = False
+
+    def refuse_conflicts(self, config: RunConfig) -> None:
+        super().refuse_conflicts(config)
+        assert isinstance(config.env, PredictionEnv)
+        if config.score(metric := config.env.metric, False) != (metric, False):
+            raise InputError(f"This task is scored by {metric}, an error. Leave out eval.metric and eval.maximize.")
+        if isinstance(config.env, StreamConfig) and config.runs != 1:
+            raise InputError(f"runs={config.runs}: a log is one trajectory, so every run would be the same.")
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.linear.problem import Problem
+
+        Problem(config)
+
+    def preload(self) -> None:
+        import rlrun.linear.trainer  # noqa: F401
+        from rlrun.core.jit import warm_up
+
+        warm_up()
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        from rlrun.linear.trainer import PredictionTrainer
+
+        return PredictionTrainer(config, settings or None)
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        # Another log or trajectory may be shorter than the run.
+        return super().evaluate(config.model_copy(update={"steps": 1, "episodes": None}), state, recording)
+
+    def maximizes(self, config: RunConfig) -> bool:
+        return False
+
+    def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
+        from rlrun.linear.learner import completed
+
+        return completed(agent)
+
+    def fusable(self, agent: dict[str, Any]) -> list[str]:
+        return [name for name in agent if name not in UsersRule.model_fields]
+
+    def settings_per_job(self, config: RunConfig) -> int:
+        from rlrun.linear.problem import Problem
+
+        return Problem(config).settings_per_job
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        raise InputError("There is no policy for prediction agents. What they learned is in weights.npy.")
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        raise InputError("There is no export for prediction agents. What they learned is in weights.npy.")
+
+    def file_content(self, key: str, path: Path) -> bytes:
+        from rlrun.linear.tasks.files import table_bytes
+
+        return table_bytes(path)
+
+    def report(self, title: str, runs: "list[Run]", look: "ReportStyle") -> "Section":
+        from rlrun.linear.report.section import prediction_section
+
+        return prediction_section(title, runs, look)
+
+    def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
+        from rlrun.linear.report.sweep_figures import draw_sweep
+
+        draw_sweep(sweep, runs)

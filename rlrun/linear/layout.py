@@ -1,0 +1,66 @@
+"""Where each number lives in the arrays that the kernel works on."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from rlrun.core.types import Array
+from rlrun.linear.program import Program
+
+ERROR, AREA = 0, 1
+"""Rows of every learner's memory: its error now, and that error summed over steps since the last edge."""
+
+COLUMNS = ("reward", "gamma_next", "pi", "mu", "rho", "continues", "active", "xi_zero", "xi_max")
+"""Of a question's table, which has a row for each possible transition."""
+LAST = {"gamma": "gamma_next", "pi_last": "pi", "mu_last": "mu", "rho_last": "rho", "continuing": "continues"}
+"""The parts of a rule's `t` that come from the row of the step before."""
+STATE, NEXT_STATE, MATTERS, TICKS_BEFORE, TICKS_AFTER = range(5)
+"""Of its moves. The error is counted once for each tick: before every update, or after an episode's last."""
+
+Scoring = Literal["sum", "matrix", "none"]
+"""How the kernel finds the error after an update: feature by feature, through a matrix, or not at all."""
+DENSE = np.zeros((0, 0), np.int64)
+
+
+class Transitions(NamedTuple):
+    """What a question makes of each possible transition."""
+
+    table_xy: Array
+    moves_x5: Array
+    features_rsn: Array
+    """For each run, or one for all."""
+    columns_sn: Array
+    """Which feature each of those values is; `DENSE` if they are all there, in order."""
+
+
+def table_of(
+    reward_x: Array, gamma_x: Array, pi_x: Array, mu_x: Array, active_x: Any, xi: tuple[float, float]
+) -> Array:
+    """Its last row, of zeros, stands for no transition."""
+    table_xy = np.zeros((len(reward_x) + 1, len(COLUMNS)))
+    for place, column in enumerate((reward_x, gamma_x, pi_x, mu_x, pi_x / mu_x, gamma_x > 0, active_x, *xi)):
+        table_xy[:-1, place] = column
+    return table_xy
+
+
+def moves_of(state_x: Array, *others: Any) -> Array:
+    moves_x5 = np.zeros((len(state_x) + 1, TICKS_AFTER + 1), np.int64)
+    for place, column in enumerate((state_x, *others)):
+        moves_x5[:-1, place] = column
+    return moves_x5
+
+
+@dataclass(frozen=True)
+class Layout:
+    rows: dict[str, slice]
+    """Of each variable in one learner's memory."""
+    height: int
+
+
+def layout_of(program: Program, size: int) -> Layout:
+    rows, height = {}, AREA + 1
+    counts = dict.fromkeys(program.vectors, size) | dict.fromkeys(program.scalars, 1)
+    for variable, count in (counts | ({"A": size * size} if program.outer else {})).items():
+        rows[variable], height = slice(height, height + count), height + count
+    return Layout(rows, height)

@@ -1,0 +1,97 @@
+"""The report on one prediction task."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rlrun.analysis.control import score_picture
+from rlrun.analysis.parts import Picture, ReportStyle, Scored, Section, Table
+from rlrun.analysis.runs import Run
+from rlrun.linear.report import over_time, sensitivity, values
+from rlrun.linear.report.results import LearnerResults, Setting, gather_learners
+
+
+def _row(learner: LearnerResults, setting: Setting) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "learner": learner.label,
+        "status": "diverged" if setting.diverged else "finished",
+        "seeds": setting.finished_seeds,
+        "of": setting.seeds,
+    }
+    for prefix, source in (("", setting), ("rerun ", learner.rerun_of(setting))):
+        if source:
+            for name in ("auc", "final"):
+                row[prefix + name], row[f"{prefix}{name} stderr"] = source.score(name)
+    return row | setting.parameters
+
+
+def _best_by_trace(learner: LearnerResults) -> list[Setting]:
+    best: dict[float, Setting] = {}
+    for setting in sorted(learner.settings, key=lambda setting: (setting.trace, setting.rank)):
+        best.setdefault(setting.trace, setting)
+    return list(best.values())
+
+
+def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: int) -> Iterator[Picture]:
+    caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
+    yield Picture(
+        "best-curves",
+        caption + (f" Each point is a moving mean over {smooth}." if smooth > 1 else ""),
+        *over_time.best_curves(learners, smooth),
+    )
+    every = [
+        {"learner": one.label, **setting.parameters, "auc": setting.auc} for one in learners for setting in one.settings
+    ]
+    swept = sensitivity.swept_parameters(learners)
+    caption = "Each title says what was held fixed, and what each point is the best over. Lines may leave the top."
+    for name in swept:
+        suffix = f"-{name}" if name != swept[0] else ""
+        yield Picture(f"sensitivity{suffix}", caption, sensitivity.sensitivity(learners, name), every)
+    stepped = [learner for learner in learners if "alpha" in learner.values]
+    if any(min(learner.surface("alpha")[2].shape) > 1 for learner in stepped):
+        yield Picture("heat-map", "Grey is off the scale; × marks divergence.", sensitivity.heat_maps(stepped), every)
+    if swept:
+        caption = "Every setting that did not diverge. Those off the scale are drawn along the top."
+        yield Picture("waterfall", caption, sensitivity.waterfall(learners), every)
+    if kept := [learner for learner in learners if all("weight_curves" in arrays for arrays in learner.files)]:
+        yield Picture("weights", "The weights of each learner's best setting.", over_time.weights(kept))
+    arrays = leader.files[0]
+    if "predictions" in arrays:
+        yield Picture(
+            "predictions", "What the best settings predict, near the log's end.", values.predictions(learners)
+        )
+    else:
+        is_map = len(arrays["map_shape"]) and not leader.best.diverged
+        caption = "Final values of the best settings, averaged over runs, beside the true ones."
+        drawn = (values.on_map(leader), values.map_rows(leader)) if is_map else (values.by_state(learners), None)
+        yield Picture("values", caption, *drawn)
+
+
+def prediction_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
+    section, learners = Section(title), gather_learners(runs, look)
+    if not learners:
+        return section
+    add, ranked = section.parts.append, sorted(learners, key=lambda learner: learner.best.rank)
+    fresh = " Where it was rerun on fresh trajectories, that is the unbiased figure." if learners[0].reruns else ""
+    add(
+        Table(
+            "best",
+            "Each learner's best setting by auc, among those that lost the fewest seeds." + fresh,
+            [_row(learner, learner.best) for learner in ranked],
+        )
+    )
+    section.parts += _pictures(learners, ranked[0], look.smooth)
+    section.score_name, section.maximize = f"mean {learners[0].metric} of the best setting", False
+    for learner in learners:
+        best = learner.rerun_of(learner.best) or learner.best
+        aucs = {seed: arrays["auc"][row] for seed, (arrays, row) in best.by_seed.items() if not arrays["diverged"][row]}
+        if aucs:
+            scores = np.array(list(aucs.values()))
+            section.scored.append(Scored(learner.label, learner.config, scores, best.seeds - len(aucs), list(aucs)))
+    if any(len(one.scores) > 1 for one in section.scored):
+        add(score_picture(section.scored, section.score_name, look))
+    rows = [_row(learner, setting) for learner in learners for setting in _best_by_trace(learner)]
+    if len(rows) > len(learners):
+        add(Table("best-by-trace", "The best setting for each learner and each λ or ζ.", rows))
+    return section

@@ -1,0 +1,1 @@
+"""All that turns what earlier formats stored into today's form."""

@@ -1,0 +1,1 @@
+"""Features, cells, heads, distributions, and the module that acts. They know nothing of buffers."""

@@ -1,0 +1,86 @@
+"""Asking the actor for actions, in NumPy arrays."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from rlrun.agents.sac.config import Sac
+from rlrun.core.types import Array, Rng
+from rlrun.envs.episodes import Episodes
+from rlrun.envs.spaces import Observation
+from rlrun.networks.encoder import Actor
+from rlrun.networks.randomness import seeded_torch
+
+Moment = tuple[int, *tuple[str | int, ...]]
+"""A seed, then names for one call. They seed whatever noise a user's module draws in it."""
+
+
+class Player:
+    """The caller keeps the recurrent state, so none can leak between episodes."""
+
+    def __init__(self, config: Sac, actor: Actor) -> None:
+        self.actor, self._has_user_code = actor, bool(config.user_code)
+        self._scaling = actor.scaling
+        self._device = actor.scaling.reward_scale.device
+
+    def blank_state(self, count: int = 1) -> Array:
+        return np.zeros((count, self.actor.encoder.state_size), np.float32)
+
+    def noise(self, rng: Rng) -> Array:
+        draw = rng.gumbel if self.actor.discrete else rng.normal
+        return draw(size=(1, self.actor.action_size)).astype(np.float32)
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self._device.type == "cpu" else tensor.to(self._device)
+
+    @contextmanager
+    def _as_users_code(self, moment: Moment) -> Iterator[None]:
+        with torch.no_grad(), seeded_torch(self._device, *moment):
+            yield
+
+    def act(
+        self,
+        observation: Observation,
+        previous_action_ba: Array,
+        previous_reward_b: Array,
+        state_bm: Array,
+        noise_ba: Array | None,
+        moment: Moment,
+        legal_ba: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """`Actor.forward`, for a batch of observations."""
+        tensor = self._tensor
+        # Inference mode is quicker, but a user's module may keep a tensor that training then needs.
+        with self._as_users_code(moment) if self._has_user_code else torch.inference_mode():
+            action_ba, next_state_bm = self.actor.forward(
+                [tensor(part) for part in observation],
+                tensor(previous_action_ba),
+                tensor((previous_reward_b / self._scaling.reward_unit).astype(np.float32)),
+                tensor(state_bm),
+                None if noise_ba is None else tensor(noise_ba),
+                None if legal_ba is None else tensor(legal_ba),
+            )
+        return action_ba.numpy(force=True), next_state_bm.numpy(force=True)
+
+    def act_in(self, envs: list[Episodes], state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]:
+        return self.act(
+            [np.array(part) for part in zip(*(env.seen.observation for env in envs), strict=True)],
+            np.array([env.previous_action for env in envs]),
+            np.array([env.seen.reward for env in envs]),
+            state_em,
+            noise_ea,
+            (envs[0].seed, envs[0].purpose, envs[0].index, max(env.length for env in envs)),
+            _legal_in(envs),
+        )
+
+
+def _legal_in(envs: list[Episodes]) -> Array | None:
+    """Where a copy gave no mask, every action is legal."""
+    masks = [env.seen.legal for env in envs]
+    if all(mask is None for mask in masks):
+        return None
+    every = np.ones(envs[0].actions.size, bool)
+    return np.array([every if mask is None else mask for mask in masks])

@@ -1,0 +1,179 @@
+"""The actor as an ONNX file, through torch.onnx. Nothing is written unless the file acts as the actor does."""
+
+import logging
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError, explain, import_extra
+from rlrun.core.files import replacing
+from rlrun.core.types import State
+from rlrun.core.version import __version__
+from rlrun.networks.randomness import CPU, seeded_torch
+from rlrun.solo.policy import SacPolicy
+
+_OPSET = 18
+
+
+class Ports(nn.Module):
+    """The actor between the file's named inputs and outputs."""
+
+    def __init__(self, policy: SacPolicy, with_noise: bool) -> None:
+        super().__init__()
+        self.actor, self._parts = policy.actor, policy.observations.parts
+        codec = policy.actions
+        unit = self.actor.scaling.reward_unit
+        self._reward_unit = None if unit == 1 else nn.Buffer(torch.tensor([unit], dtype=torch.float64))
+        self.inputs = [".".join(["observation", *map(str, part.path)]) for part in self._parts]
+        optional = {"state": self.actor.is_recurrent, "reward": self.actor.reads_reward, "noise": with_noise}
+        optional["mask"], self._mask_places = bool(policy.mask_width), policy.masks.places
+        self.inputs += [name for name, present in optional.items() if present]
+        self.outputs = ["action", "next_state"] if self.actor.is_recurrent else ["action"]
+        self._action_shape = codec.space.shape or ()
+        if isinstance(codec.space, spaces.Box):
+            table = np.array(
+                [codec.centre, codec.radius, codec.space.low.ravel(), codec.space.high.ravel()], np.float32
+            )
+        else:
+            table = np.array([codec.decode(np.arange(codec.size) == choice) for choice in range(codec.size)], np.int64)
+        self.table = nn.Buffer(torch.from_numpy(table))
+        widths = ([policy.masks.entry_width] if self._mask_places else []) + (
+            [policy.mask_width] if policy.mask_width else []
+        )
+        # Which of the masks' flags, side by side, each choice needs.
+        columns = [start + policy.masks.columns(width) for start, width in zip([0, *widths], widths, strict=False)]
+        self.mask_columns = nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None
+
+    def examples(self, policy: SacPolicy, batch: int) -> list[Tensor]:
+        generator = torch.Generator().manual_seed(batch)
+        observation = []
+        for place, sample in enumerate(policy.observations.examples(batch, seed=batch)):
+            box = self.actor.scaling.standardized.get(place)
+            if box and place not in self._mask_places:
+                # Samples of the space could all lie beyond the clip, where any scale gives the same.
+                sample = (box.shift + torch.randn(sample.shape, generator=generator) / box.scale).numpy()
+            observation.append(torch.from_numpy(sample.astype(self._port_type(place))))
+        shapes = {"state": policy.state.shape, "reward": (), "noise": (self.actor.action_size,)}
+        shapes["mask"] = (policy.mask_width,)
+        others = []
+        for name in self.inputs[len(observation) :]:
+            values = torch.rand(batch, *shapes[name], generator=generator)
+            if name == "reward" and self._reward_unit is not None:
+                values = values.double() * self._reward_unit
+            others.append(values.round() if name == "mask" else 0.5 * values)
+        return observation + others
+
+    def _port_type(self, place: int) -> Any:
+        """A Box comes as float32, unless that would lose what the policy reads in it."""
+        part = self._parts[place]
+        box = self.actor.scaling.standardized.get(place)
+        if part.is_index or (box and not box.takes_float32()):
+            return part.dtype
+        return np.float32
+
+    def _legal(self, tensors: list[Tensor], mask: Tensor | None) -> Tensor | None:
+        if self.mask_columns is None:
+            return None
+        sizes = {place: math.prod(self._parts[place].shape) for place in self._mask_places}
+        pieces = [tensors[place].float().reshape(-1, size) for place, size in sizes.items()]
+        flags = torch.cat(pieces + ([] if mask is None else [mask]), dim=1)
+        return flags[:, self.mask_columns].amin(dim=-1) > 0
+
+    def forward(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
+        given, size = dict(zip(self.inputs, tensors, strict=True)), self.actor.encoder.state_size
+        # The previous action rides at the end of the state, so that callers have one thing to pass back.
+        state = given.get("state", torch.zeros(1, 0))
+        if "reward" in given and self._reward_unit is not None:
+            given["reward"] = (given["reward"] / self._reward_unit).float()
+        action_ba, next_state_bm = self.actor(
+            tensors[: len(self._parts)],
+            state[:, size:],
+            given.get("reward"),
+            state[:, :size],
+            given.get("noise"),
+            self._legal(tensors, given.get("mask")),
+        )
+        if self.actor.discrete:
+            for_env = self.table.index_select(0, action_ba.argmax(dim=1))
+        else:
+            centre_a, radius_a, low_a, high_a = self.table
+            for_env = (centre_a + radius_a * action_ba).maximum(low_a).minimum(high_a).reshape(-1, *self._action_shape)
+        return (for_env, torch.cat([next_state_bm, action_ba], dim=1)) if self.actor.is_recurrent else (for_env,)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter talks about its own internals, and about packages that we do not use."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+def _convert(ports: Ports, examples: list[Tensor]) -> bytes:
+    batch = torch.export.Dim("batch")
+    with _quietly():
+        program = torch.onnx.export(
+            ports,
+            (examples,),
+            input_names=ports.inputs,
+            output_names=ports.outputs,
+            dynamic_shapes=([{0: batch} for _ in examples],),
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program
+    model = program.model_proto
+    model.producer_name, model.producer_version = "rlrun", __version__
+    for node in model.graph.node:
+        # Stack traces, with the paths of this machine.
+        node.ClearField("metadata_props")
+    return bytes(model.SerializeToString())
+
+
+def _verify(ports: Ports, policy: SacPolicy, session: Any) -> None:
+    for batch in (1, 5):
+        given = ports.examples(policy, batch)
+        results = session.run(None, {name: tensor.numpy() for name, tensor in zip(ports.inputs, given, strict=True)})
+        with torch.no_grad():
+            expected, again = (ports([tensor.clone() for tensor in given]) for _ in range(2))
+        # A module that draws its own noise cannot be compared.
+        if all(map(torch.equal, expected, again)):
+            for name, result, wanted in zip(ports.outputs, results, expected, strict=True):
+                tolerance = 1e-3 * max(1.0, wanted.abs().max().item())
+                if result.shape != wanted.shape or not np.allclose(result, wanted, 0, tolerance, equal_nan=True):
+                    raise ValueError(f"the exported {name} differs from the policy's own")
+
+
+def export(config: RunConfig, state: State, path: Path) -> None:
+    runtime, _ = (import_extra(name, "Exporting SAC", "onnx") for name in ("onnxruntime", "onnxscript"))
+    policy = SacPolicy(config, state)
+    ports = Ports(policy, with_noise=not config.eval.deterministic).eval()
+    try:
+        with seeded_torch(CPU, config.seed, "export"):
+            model = _convert(ports, ports.examples(policy, 3))
+            _verify(ports, policy, runtime.InferenceSession(model, providers=["CPUExecutionProvider"]))
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = explain(cause).strip().partition("\n")[0]
+        raise InputError(
+            f"This policy cannot be written as ONNX: {reason}\nA module must not branch on a tensor's values, "
+            "or use operators that ONNX lacks. rlrun.load runs it as it is."
+        ) from error
+    with replacing(path) as partial:
+        partial.write_bytes(model)

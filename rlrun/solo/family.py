@@ -1,0 +1,73 @@
+"""Soft actor-critic, as the rest of rlrun sees it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from rlrun.agents.sac.config import LstmReplay, PlainSac, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
+from rlrun.config.envs import GymEnv
+from rlrun.config.groups import ONE_AGENT
+from rlrun.config.run import RunConfig
+from rlrun.core.imports import without_collections
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.families.episodic import evaluate_alone
+
+if TYPE_CHECKING:
+    from rlrun.envs.trial import Findings
+
+
+class SoloFamily(Family):
+    name = "solo"
+    title = "One agent"
+    serves = ONE_AGENT
+    schemas: ClassVar = {
+        "agent": {"sac": PlainSac, "recurrent_sac": RecurrentSac, "rnn_sac": RnnSac},
+        "env": {"gym": GymEnv},
+        "buffer": {"transition_replay": TransitionReplay, "lstm_replay": LstmReplay, "rnn_replay": RnnReplay},
+    }
+    default_agent, default_env = "lstm_sac", "pendulum"
+    uses_gpu, export_name = True, "policy.onnx"
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.solo.limits import check
+
+        check(config)
+
+    def preload(self) -> None:
+        import rlrun.solo.trainer  # noqa: F401
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        with without_collections():
+            from rlrun.solo.trainer import SacTrainer
+
+        return SacTrainer(config)
+
+    def try_env(self, config: RunConfig) -> "list[Findings]":
+        from rlrun.envs.simulator import Simulator
+        from rlrun.envs.trial import try_envs
+
+        assert isinstance(config.env, GymEnv)
+        return try_envs(config, Simulator, config.env.copies)
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        return evaluate_alone(self, config, state, recording)
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        assert isinstance(config.agent, Sac)
+        return config.agent.user_code
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        from rlrun.solo.policy import SacPolicy
+
+        return SacPolicy(config, state)
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        from rlrun.solo.export import export
+
+        export(config, state, path)
+
+    def play(self, config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
+        from rlrun.experience.playback import play
+
+        return play(config, policy, recording)

@@ -1,0 +1,110 @@
+"""What can be refused before training starts, mostly before PyTorch loads."""
+
+from contextlib import closing, suppress
+from itertools import pairwise
+
+from gymnasium import spaces
+
+from rlrun.agents.sac.config import LstmReplay, RecurrentSac, Sac, TransitionReplay
+from rlrun.config.envs import GymEnv
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
+from rlrun.core.machine import require_memory
+from rlrun.core.seeding import stream
+from rlrun.envs.episodes import Episodes
+from rlrun.experience.replay import row_type
+from rlrun.families.episodic import warn_of_idle_keys
+
+# A generous count of the copies of each number that gradients, gates and optimisers keep.
+_COPIES = 16
+# What stands for a features module that is not yet built: its outputs, and its multiply-adds for each number read.
+_FEATURES, _WORK_PER_NUMBER = 128, 64
+_SEQUENCE_BYTES = 24
+
+
+def _sizes(config: RunConfig, env: Episodes) -> tuple[int, int, int, int]:
+    """Roughly: the steps in a batch, the units of one network, its weights, and the numbers that features read."""
+    agent, buffer, space = config.agent, config.buffer, env.observations.space
+    assert isinstance(agent, Sac) and isinstance(buffer, TransitionReplay)
+    hidden = agent.hidden if isinstance(agent, RecurrentSac) else 0
+    length = (buffer.window or 200) + buffer.history if isinstance(buffer, LstmReplay) else 1
+    features, read = (
+        (spaces.flatdim(space), 0)
+        if agent.features_for(env.observations) == "flat"
+        else (_FEATURES, spaces.flatdim(space))
+    )
+    widths = [features + hidden, *agent.layers]
+    weights = 4 * hidden * widths[0] + sum(rows * columns for rows, columns in pairwise(widths))
+    return buffer.batch_size * length, sum(widths), weights, read
+
+
+def work_per_update(config: RunConfig, env: Episodes) -> int:
+    """Multiply-adds in one network's pass over a batch."""
+    steps, _, weights, read = _sizes(config, env)
+    return steps * (weights + _WORK_PER_NUMBER * read)
+
+
+def check_networks(config: RunConfig, env: Episodes) -> None:
+    steps, units, weights, read = _sizes(config, env)
+    require_memory(4 * _COPIES * weights, "The networks", "Lower agent.hidden or agent.layers.")
+    require_memory(4 * steps * (_COPIES * units + 4 * read), "One batch", "Lower buffer.batch_size or buffer.window.")
+
+
+def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
+    assert isinstance(config.buffer, TransitionReplay)
+    row = row_type(env.observations.parts, env.actions.size, state_size, env.may_be_masked).itemsize + _SEQUENCE_BYTES
+    assert isinstance(config.env, GymEnv)
+    window = config.buffer.window if isinstance(config.buffer, LstmReplay) else None
+    least = window + getattr(config.buffer, "history", 0) + 1 if window else 2
+    if config.buffer.capacity // config.env.copies < least:
+        raise InputError(f"The env.copies share buffer.capacity, so it should be {least * config.env.copies} or more.")
+    require_memory(config.buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")
+
+
+def check_evaluation_env(config: RunConfig, env: Episodes) -> bool | None:
+    """Gives whether that env is masked, or None if it is like training's."""
+    if not config.eval.env:
+        return None
+    options = config.eval_env
+    assert isinstance(options, GymEnv)
+    try:
+        (other,) = Episodes.open(options, config.seed, "evaluation", layout=env.layout)
+    except InputError as error:
+        raise InputError(f"With eval.env: {error}") from error
+    with closing(other.host):
+        if other.actions.space != env.actions.space:
+            raise InputError(f"With eval.env, the env's actions are {other.actions.space}, not {env.actions.space}.")
+        if other.may_be_masked:
+            # The evaluation will meet any fault too, and keep its traceback.
+            with suppress(Exception):
+                other.begin(0)
+                other.step(other.actions.random(stream(config.seed, "masks"), other.seen.legal))
+        return other.is_masked
+
+
+def check_idle_keys(agent: Sac, discrete: bool) -> None:
+    """To switch off what these actions never have is no mistake."""
+    if discrete:
+        names = ["entropy_per_dimension", *(["lower_twin"] if agent.lower_twin else [])]
+    else:
+        names = ["entropy_fraction", *(["min_temperature"] if agent.min_temperature else [])]
+    warn_of_idle_keys(agent, names, f"with {'discrete' if discrete else 'continuous'} actions")
+
+
+def check(config: RunConfig) -> None:
+    agent = config.agent
+    assert isinstance(agent, Sac) and isinstance(config.env, GymEnv)
+    has_arguments = agent.features_kwargs or agent.features_lr or getattr(agent, "cell_kwargs", None)
+    if agent.user_code or has_arguments or agent.features == "cnn":
+        # Only building the modules can tell whether they work.
+        from rlrun.solo.trainer import SacTrainer
+
+        with closing(SacTrainer(config.model_copy(update={"device": "cpu"}))) as trainer:
+            check_idle_keys(agent, trainer.learner.actor.discrete)
+        return
+    (env,) = Episodes.open(config.env, config.seed, "training")
+    with closing(env.host):
+        check_idle_keys(agent, env.actions.discrete)
+        check_evaluation_env(config, env)
+        check_networks(config, env)
+        check_replay(config, env, 2 * agent.hidden if isinstance(agent, RecurrentSac) else 0)

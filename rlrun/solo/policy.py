@@ -1,0 +1,91 @@
+"""A trained policy, from a checkpoint. It does not need its env."""
+
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.sac.config import Sac
+from rlrun.config.envs import GymEnv
+from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
+from rlrun.core.seeding import stream
+from rlrun.core.types import Array, State
+from rlrun.envs.layout import Layout
+from rlrun.envs.masks import Masks
+from rlrun.envs.spaces import ActionCodec, Observation
+from rlrun.networks.encoder import Actor
+from rlrun.networks.player import Player
+from rlrun.networks.randomness import seeded_for_building
+from rlrun.networks.weights import load_weights
+
+
+class SacPolicy:
+    def __init__(self, config: RunConfig, state: State) -> None:
+        assert isinstance(config.agent, Sac) and isinstance(config.env, GymEnv)
+        layout = Layout.from_state(state)
+        agent = config.agent.for_layout(layout)
+        self.observations = layout.observations
+        self.actions = ActionCodec(layout.action_space)
+        self.masks = Masks(self.observations, self.actions, config.env.observed_mask)
+        self.mask_width: int = state["mask_width"]
+        """The length of the mask that each call needs beside the observation; 0 if it needs none."""
+        if config.env.action_mask and not (self.mask_width or self.masks.places):
+            # Before its first episode, a run has not yet seen a mask.
+            self.mask_width = self.masks.widths[0]
+        with seeded_for_building(config.seed):
+            self.actor = Actor(agent, self.observations, self.actions).eval()
+        load_weights(self.actor, state["learner"]["actor"])
+        self.actor.scaling.restore(state["scaling"])
+        self._player, self._deterministic = Player(agent, self.actor), config.eval.deterministic
+        self._seed, self._calls, self._rng = config.seed, 0, stream(config.seed, "loaded policy")
+        self.reset()
+
+    def reset(self) -> None:
+        self._memory = self._player.blank_state()
+        self._action = np.zeros((1, self.actions.size), np.float32)
+
+    @property
+    def state(self) -> Array:
+        """All that the policy remembers: the cell's state, then the previous action. Empty if it has no memory."""
+        return np.concatenate([self._memory[0], self._action[0]] if self.actor.is_recurrent else [self._memory[0]])
+
+    @state.setter
+    def state(self, values: Any) -> None:
+        given = np.array(values, np.float32)
+        if given.shape != self.state.shape:
+            raise ValueError(f"policy.state has shape {self.state.shape}, not {given.shape}.")
+        if self.actor.is_recurrent:
+            self._memory, self._action = np.split(given[None], [self._memory.size], axis=1)
+
+    def act(self, observation: Any, reward: float = 0.0, deterministic: bool | None = None, mask: Any = None) -> Any:
+        """`mask` gives the legal actions, in the env's own form, if the observation does not."""
+        greedy = self._deterministic if deterministic is None else deterministic
+        self.observations.encode(observation)
+        parts = self.observations.split(observation)
+        legal = self._legal(parts, mask)
+        noise_ba, moment = None if greedy else self._player.noise(self._rng), (self._seed, "policy", self._calls)
+        self._action, self._memory = self._player.act(
+            [part[None] for part in parts],
+            self._action,
+            np.array(reward, np.float64).reshape(1),
+            self._memory,
+            noise_ba,
+            moment,
+            None if legal is None else legal[None],
+        )
+        self._calls += 1
+        return self.actions.decode(self._action[0])
+
+    def _legal(self, observation: Observation, mask: Any) -> Array | None:
+        if mask is None and self.mask_width:
+            raise InputError(
+                "This policy learned with its env's action masks, so it needs act(observation, mask=...), with "
+                f'{self.mask_width} flags such as info["action_mask"] or env.action_masks() gives.'
+            )
+        try:
+            legal = self.masks.legal(observation, mask)
+        except ValueError as error:
+            raise InputError(f"The action mask {error}.") from None
+        if legal is not None and not legal.any():
+            raise InputError("The action mask allows no legal action.")
+        return legal

@@ -1,0 +1,41 @@
+"""The team env that a config names: as it is in training, and as it is in evaluation."""
+
+from rlrun.config.groups import EnvConfig
+from rlrun.config.schema import parse
+from rlrun.core.errors import InputError, first_of
+from rlrun.teams.config import OutsideTeamEnv, PursuitEnv
+from rlrun.teams.envs.base import Team, TeamEnv
+
+_FIXED = ("kind", "n_pursuers", "obs_range", "curriculum")
+
+
+def stages(config: EnvConfig) -> dict[int, EnvConfig]:
+    """The options for training, by the step from which they hold."""
+    by_step = {0: config}
+    for number, stage in enumerate(config.curriculum if isinstance(config, PursuitEnv) else []):
+        prefix = f"env.curriculum.{number}.options."
+        if (key := first_of(stage.options.keys() & _FIXED)) is not None:
+            raise InputError(f"{prefix}{key} cannot change in a curriculum: the networks depend on it.")
+        by_step[stage.step] = parse(PursuitEnv, config.model_dump() | stage.options, prefix)
+    return by_step
+
+
+def make_team_env(
+    config: EnvConfig,
+    copies: int,
+    seed: int,
+    purpose: str,
+    render: bool = False,
+    with_state: bool = False,
+    helpers: int = 0,
+    like: Team | None = None,
+) -> TeamEnv:
+    """`helpers` more processes may share the copies of a user's env, whose team is arranged `like` another."""
+    if isinstance(config, PursuitEnv):
+        from rlrun.teams.envs.pursuit import Pursuit
+
+        return Pursuit(config, copies, seed, purpose, with_state)
+    from rlrun.teams.envs.zoo import ZooEnvs
+
+    assert isinstance(config, OutsideTeamEnv)
+    return ZooEnvs(config, copies, seed, purpose, render, with_state, helpers, like)

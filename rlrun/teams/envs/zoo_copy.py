@@ -1,0 +1,249 @@
+"""One parallel env, and all that is read from it. This lives in the env's process."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlrun.core.errors import InputError, RunError, SettingError
+from rlrun.core.types import Array, Metrics, Rng
+from rlrun.envs import masks
+from rlrun.envs.common import GYM_TIME_LIMIT, TEAM_TIME_LIMIT
+from rlrun.envs.mismatch import Flaw, flaws_in
+from rlrun.envs.screen import frame_of
+from rlrun.envs.spaces import ObservationCodec
+from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
+from rlrun.teams.envs.agents import flat_observation
+from rlrun.teams.envs.base import Team
+from rlrun.teams.envs.offered_masks import OfferedMasks
+from rlrun.teams.envs.opening import make_parallel_env, team_of
+from rlrun.teams.envs.self_reset import last_step
+from rlrun.teams.envs.team_info import TeamInfo
+from rlrun.teams.envs.world_state import flat_state
+
+
+class Seen(NamedTuple):
+    """What a reset or a step gave."""
+
+    observation_no: Array
+    legal_nl: Array
+    state_s: Array
+    alive_n: list[bool]
+    sighted_n: list[bool]
+    reward_n: list[float]
+    truncated_n: list[bool]
+    digest: int
+    """Of the episode's observations so far."""
+    metrics: Metrics
+    """Empty until the episode is over."""
+
+
+class ZooCopy:
+    _seen: Seen
+
+    def __init__(
+        self,
+        config: OutsideTeamEnv,
+        purpose: str,
+        render: bool = False,
+        with_state: bool = False,
+        like: Team | None = None,
+    ) -> None:
+        self._env = make_parallel_env(config, render)
+        self._purpose = purpose
+        self._has_metrics = bool(config.metrics)
+        self._insists_on_mask = bool(config.action_mask)
+        try:
+            self.team = team = team_of(self._env, config, with_state, like)
+            self._codecs = [ObservationCodec(space) for space in team.observation_spaces]
+        except InputError:
+            self.close()
+            raise
+        self.frames_per_second = (getattr(self._env, "metadata", None) or {}).get("render_fps")
+        self._places = {name: place for place, name in enumerate(team.names)}
+        self._listed = [self._places[name] for name in self._env.possible_agents]
+        """The env's own order, in which it is given the actions."""
+        self._masks = OfferedMasks(self._env)
+        self.gave_mask = False
+        self._all_legal_nl, self._no_state = np.ones((len(team.names), team.mask_width), bool), np.zeros(0, np.float32)
+        self._info = TeamInfo(config, team.names)
+        if isinstance(config, GymTeamEnv):
+            self.has_time_limit, self.time_limit_advice = self._env.has_time_limit, GYM_TIME_LIMIT
+        else:
+            limit = getattr(getattr(self._env, "unwrapped", None), "max_cycles", None)
+            self.has_time_limit, self.time_limit_advice = bool(limit), TEAM_TIME_LIMIT
+        self.examining, self.is_over = False, True
+        self.flaws: dict[str, Flaw] = {}
+
+    @property
+    def offered(self) -> set[str]:
+        return self._info.offered
+
+    def reset(self, seed: int) -> Seen:
+        self._digest, self._acting = 0, list[int]()
+        self._latest: dict[int, Array] = {}
+        """The last observation that each agent acted on, until it ends."""
+        self._ended: set[int] = set()
+        self._info.begin()
+        observations, infos = self._env.reset(seed=seed)
+        seen = self._see(observations, {}, {}, {}, infos)
+        if self.is_over:
+            raise RunError(f"The {self._purpose} env began an episode with no agents.")
+        return seen
+
+    def step(self, action_nd: Array) -> Seen:
+        names, actions = self.team.names, self.team.actions
+        return self._see(*self._env.step({names[i]: actions[i].decode(action_nd[i]) for i in self._acting}))
+
+    def _see(self, observations: Any, rewards: Any, terminated: Any, truncated: Any, infos: Any) -> Seen:
+        team, present = self.team, set(self._env.agents)
+        if strangers := present - self._places.keys():
+            raise SettingError(f"The env has agents that are not in its possible_agents: {strangers}.")
+        infos = infos if isinstance(infos, Mapping) else {}
+        ends_n = [bool(terminated.get(name) or truncated.get(name)) for name in team.names]
+        # An env may report its time limit to agents that ended long ago.
+        truncated_n = [
+            ends_n[i] and i in self._latest and not terminated.get(name) for i, name in enumerate(team.names)
+        ]
+        alive_n = [name in present and not ends_n[i] for i, name in enumerate(team.names)]
+        has_reset = False
+        if self._acting and all(ends_n[agent] for agent in self._acting):
+            kept, infos = last_step(infos, team.names)
+            # Those that ended are there again, so any others belong to the next episode too.
+            is_refilled = all(team.names[agent] in present for agent in self._acting) and self._all_have_ended(alive_n)
+            has_reset = bool(kept) or (is_refilled and any(alive_n))
+            if has_reset:
+                observations = kept
+                alive_n = [False] * len(alive_n)
+        sighted_n = [observations.get(name) is not None for name in team.names]
+        observation_no = self._flattened(observations)
+        self._digest, self.is_over = zlib.crc32(observation_no.data, self._digest), not any(alive_n)
+        for agent, is_sighted in enumerate(sighted_n):
+            if truncated_n[agent] and not is_sighted:
+                # Its value is still needed, and would be meaningless at an observation of zeros.
+                observation_no[agent] = self._latest[agent]
+            if ends_n[agent]:
+                self._latest.pop(agent, None)
+                self._ended.add(agent)
+            elif alive_n[agent] and is_sighted:
+                self._latest[agent] = observation_no[agent]
+        self._acting = [agent for agent in self._listed if alive_n[agent]]
+        if self.examining:
+            self._examine()
+        self._seen = Seen(
+            observation_no.astype(team.observation_type, copy=False),
+            self._legal(observation_no, sighted_n, infos) if team.mask_width else self._all_legal_nl,
+            self._state(has_reset) if team.state_size else self._no_state,
+            alive_n,
+            sighted_n,
+            self._rewards(rewards),
+            truncated_n,
+            self._digest,
+            self._read(infos) if self._has_metrics else {},
+        )
+        return self._seen
+
+    def _all_have_ended(self, alive_n: list[bool]) -> bool:
+        return all(agent in self._ended for agent, alive in enumerate(alive_n) if alive)
+
+    def _flattened(self, observations: Any) -> Array:
+        observation_no: Array = np.zeros((len(self._codecs), self.team.observation_size), self.team.float_type)
+        for agent, (name, codec) in enumerate(zip(self.team.names, self._codecs, strict=True)):
+            if observations.get(name) is not None:
+                if self.examining:
+                    self.flaws = flaws_in(codec, observations[name]) | self.flaws
+                observation_no[agent, : codec.size] = flat_observation(codec, observations[name])
+        if not np.isfinite(observation_no).all():
+            raise RunError(f"The {self._purpose} env returned a non-finite observation.")
+        return observation_no
+
+    def _rewards(self, rewards: Any) -> list[float]:
+        try:
+            given = (rewards.get(name, 0.0) for name in self.team.names)
+            reward_n = [reward if isinstance(reward, float) else float(np.asarray(reward).item()) for reward in given]
+        except (AttributeError, TypeError, ValueError):
+            raise SettingError(f"The env should pay each agent one number, not {rewards!r:.200}.") from None
+        if not np.isfinite(sum(reward_n)):
+            raise RunError(f"The {self._purpose} env returned the rewards {rewards}.")
+        return reward_n
+
+    def _state(self, has_reset: bool) -> Array:
+        if has_reset:
+            return self._seen.state_s
+        if not self.is_over:
+            return self._checked_state()
+        # A time limit is bootstrapped from the last state, but an env need not have one once its agents are gone.
+        try:
+            return self._checked_state()
+        except Exception:
+            return self._seen.state_s if hasattr(self, "_seen") else np.zeros(self.team.state_size)
+
+    def _checked_state(self) -> Array:
+        state_s = flat_state(self._env, self.team.state_parts)
+        if len(state_s) != self.team.state_size or not np.isfinite(state_s).all():
+            raise RunError(
+                f"The env's state() should be {self.team.state_size} finite numbers, not {state_s}. "
+                "With agent.critic_state=false, the critic reads everyone's observations instead."
+            )
+        return state_s
+
+    def _legal(self, observation_no: Array, sighted_n: list[bool], infos: Mapping[Any, Any]) -> Array:
+        team = self.team
+        legal_nl = self._all_legal_nl.copy()
+        choosers = [agent for agent in self._acting if team.masks[agent].width]
+        is_asked = team.given_mask or team.awaits_mask
+        given = self._masks.of([team.names[agent] for agent in choosers], infos) if is_asked else {}
+        for agent in choosers:
+            mask, name = team.masks[agent], team.names[agent]
+            if name not in given and not mask.columns:
+                if self._insists_on_mask and sighted_n[agent]:
+                    raise SettingError(
+                        f"env.action_mask=true, but the env has no action_masks(), and the info of {name} "
+                        f'has no "{masks.KEY}".'
+                    )
+                continue
+            self.gave_mask |= not mask.columns
+            try:
+                legal_l = mask.legal(observation_no[agent], given.get(name))
+            except ValueError as error:
+                raise SettingError(f"The action mask of {name} {error}. env.action_mask=false ignores it.") from None
+            if mask.allows_any(legal_l):
+                legal_nl[agent, : mask.width] = legal_l
+            elif sighted_n[agent]:
+                raise SettingError(
+                    f"The action mask of {name} allows no legal action, but that agent's episode has not ended. "
+                    "End it there, or keep one action legal."
+                )
+        return legal_nl
+
+    def _examine(self) -> None:
+        team = self.team
+        for agent in self._acting:
+            mask = team.masks[agent]
+            if mask.entry_width and team.observed_mask and not mask.columns:
+                self.flaws["mask"] = Flaw(masks.misfit(mask.entry_width, team.action_spaces[agent]), bool(mask.width))
+
+    def _read(self, infos: Mapping[Any, Any]) -> Metrics:
+        self._info.read(infos, [self.team.names[agent] for agent in self._acting])
+        try:
+            return self._info.means() if self.is_over else {}
+        except ValueError as error:
+            # A run that meets this late can be resumed with the answer.
+            raise (SettingError if self.examining else RunError)(str(error)) from None
+
+    def step_at_random(self, rng: Rng) -> Seen:
+        action_nd = np.zeros((len(self.team.names), self.team.action_width))
+        for agent in self._acting:
+            actions = self.team.actions[agent]
+            action_nd[agent, : actions.width] = actions.random(rng, self._seen.legal_nl[agent])
+        return self.step(action_nd)
+
+    def fingerprint(self) -> tuple[int, list[float], list[bool]]:
+        return self._digest, self._seen.reward_n, self._seen.alive_n
+
+    def render(self) -> Array:
+        return frame_of(self._env)
+
+    def close(self) -> None:
+        self._env.close()

@@ -1,0 +1,85 @@
+"""Teams, as the rest of rlrun sees them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rlrun.config.groups import TEAM
+from rlrun.config.run import RunConfig
+from rlrun.core.imports import without_collections
+from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.types import Metrics, State
+from rlrun.families.base import Family, Settings
+from rlrun.families.episodic import evaluate_alone
+from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv, Rollout, TeamAgent
+
+if TYPE_CHECKING:
+    from rlrun.envs.trial import Findings
+
+
+def _if_compiled(kind: str, compiled: Any, otherwise: Any) -> Any:
+    return compiled if kind == "pursuit" else otherwise
+
+
+class TeamsFamily(Family):
+    name = "teams"
+    title = "Multi-agent"
+    serves = TEAM
+    schemas: ClassVar = {
+        "agent": {"pursuit": TeamAgent},
+        "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv, "gym_team": GymTeamEnv},
+        "buffer": {"rollout": Rollout},
+    }
+    default_agent, default_env = "pursuit", "pursuit"
+    resolvers: ClassVar = {"if_compiled": _if_compiled}
+    export_name = "saved_model"
+
+    def may_report(self, metric: str) -> bool:
+        return metric.startswith("return_") and not metric.endswith("_mean")
+
+    def check(self, config: RunConfig) -> None:
+        from rlrun.teams.limits import check
+
+        check(config)
+
+    def preload(self) -> None:
+        import rlrun.teams.trainer  # noqa: F401
+
+    def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
+        with without_collections():
+            from rlrun.teams.trainer import TeamTrainer
+
+        return TeamTrainer(config)
+
+    def try_env(self, config: RunConfig) -> "list[Findings]":
+        from rlrun.envs.trial import try_envs
+        from rlrun.teams.envs.zoo_copy import ZooCopy
+
+        assert isinstance(config.buffer, Rollout)
+        return try_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, OutsideTeamEnv) else []
+
+    def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        return evaluate_alone(self, config, state, recording)
+
+    def user_code(self, config: RunConfig) -> list[str]:
+        assert isinstance(config.agent, TeamAgent)
+        return config.agent.user_code
+
+    def policy(self, config: RunConfig, state: State) -> Policy:
+        from rlrun.teams.policy import TeamPolicy
+
+        return TeamPolicy(config, state)
+
+    def export(self, config: RunConfig, state: State, path: Path) -> None:
+        from rlrun.teams.export import export
+
+        export(config, state, path)
+
+    def play(self, config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
+        from rlrun.teams.playback import play
+
+        return play(config, policy, recording)
+
+    def file_content(self, key: str, path: Path) -> bytes:
+        from rlrun.teams.envs.maps import read_map
+
+        return repr(read_map(path).tolist()).encode()

@@ -1,0 +1,330 @@
+"""The parts of an update, each against an independent computation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import TINY, trainer_for
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
+
+from rlrun.agents import losses
+from rlrun.agents.batch import Steps
+from rlrun.agents.sac import algorithm as update
+from rlrun.agents.sac.config import CELLS
+from rlrun.experience.returns import SeenReturns
+from rlrun.networks.optimizer import Adam, clip_gradients
+from rlrun.solo.trainer import GPU_WORK, choose_device
+
+APART = TINY["lstm_sac"]
+SHARED = f"{APART} tuned/pair=null"
+
+
+def trained(line):
+    trainer = trainer_for(line)
+    trainer.advance(60)
+    return trainer
+
+
+def losses_of(learner, batch):
+    """With the same noise each time."""
+    noise = learner.state()["rng"]
+    terms = learner.losses(batch)
+    learner._rng.bit_generator.state = noise
+    return {name: term.item() for name, term in terms.items()} | {"q": learner._latest["q"].detach().numpy()}
+
+
+@pytest.mark.parametrize(
+    "line", [APART, SHARED, TINY["rnn_sac"], TINY["lstm_sac"] + " env=gym env.id=toy_envs:Beacon-v0"]
+)
+def test_padding_changes_no_loss(line):
+    trainer = trained(line)
+    batch = trainer.replay.sample()
+
+    def longer(array, filler):
+        return np.concatenate([array, np.full_like(array[:, :1], filler).repeat(5, axis=1)], axis=1)
+
+    timed = ("previous_action_bta", "previous_reward_bt", "terminated_bt", "state_btm")
+    padded = replace(batch, mask_bt=longer(batch.mask_bt, False), **{n: longer(getattr(batch, n), 77) for n in timed})
+    padded = replace(padded, observation=[longer(part, 77) for part in batch.observation])
+    plain, with_padding = losses_of(trainer.learner, batch), losses_of(trainer.learner, padded)
+    assert "temperature_loss" in plain
+    for name, value in plain.items():
+        assert with_padding[name] == pytest.approx(value, rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("line", [APART, SHARED])
+def test_the_stored_state_moves_the_actor_and_only_critics_that_share_its_encoder(line):
+    trainer = trained(line)
+    batch = trainer.replay.sample()
+    plain = losses_of(trainer.learner, batch)
+    shifted = losses_of(trainer.learner, replace(batch, state_btm=batch.state_btm + 1))
+    assert np.array_equal(shifted["q"], plain["q"]) == (line == APART)
+    assert shifted["actor_loss"] != plain["actor_loss"]
+
+
+def test_the_current_action_reaches_q_through_the_head_alone():
+    trainer = trained(TINY["lstm_sac"] + " buffer.batch_size=1 buffer.window=null")
+    trainer.learner.critics.head.weight0.data[:, -1] = 0
+    batch = trainer.replay.sample()
+    actions = batch.previous_action_bta.copy()
+    actions[0, 3] += 1  # The action of step 2.
+    plain = losses_of(trainer.learner, batch)["q"]
+    changed = losses_of(trainer.learner, replace(batch, previous_action_bta=actions))["q"]
+    np.testing.assert_equal(changed[:, :3], plain[:, :3])
+    assert (changed[:, 3] != plain[:, 3]).all()
+
+
+def test_rnn_sac_takes_its_next_action_from_the_stored_state():
+    trainer = trained(TINY["rnn_sac"])
+    batch = trainer.replay.sample()
+    moved = batch.state_btm + np.sign(np.arange(batch.mask_bt.shape[1], dtype=np.float32))[:, None]
+    plain, changed = (losses_of(trainer.learner, b) for b in (batch, replace(batch, state_btm=moved)))
+    assert changed["critic_loss"] != plain["critic_loss"] and changed["actor_loss"] == plain["actor_loss"]
+
+
+@pytest.mark.parametrize(("env", "value"), [("pendulum", 1), ("cartpole", 2)])
+def test_a_continuous_actor_gets_the_lower_twin_and_a_discrete_one_their_mean(env, value):
+    critics = trainer_for(f"agent=sac env={env} agent.layers=[4] agent.atoms=1 agent.dueling=false").learner.critics
+    critics.head.weight1.data[:] = 0
+    critics.head.bias1.data[0], critics.head.bias1.data[1] = 1, 3
+    proposal = torch.tensor([[0.25, 0.75]]).log() if critics.discrete else torch.tensor([[0.5]])
+    assert critics.judge(torch.ones(1, critics.encoder.output_size), proposal, 1.0, True)[0].item() == pytest.approx(
+        value
+    )
+
+
+def test_a_continuous_actor_gets_the_whole_distribution_of_the_twin_whose_mean_is_lower():
+    critics = trainer_for("agent=sac env=pendulum agent.layers=[4] agent.atoms=3").learner.critics
+    chances = torch.tensor([[0.1, 0.8, 0.1], [0.6, 0.1, 0.3]])
+    for order in ([0, 1], [1, 0]):
+        critics.head.weight1.data[:], critics.head.bias1.data[:, 0] = 0, chances[order].log()
+        value, distribution = critics.judge(torch.ones(1, 3), torch.ones(1, 1), 10.0, True)
+        torch.testing.assert_close((value.item(), distribution[0]), (-3.0, chances[1]), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_each_loss_reaches_only_its_own_parameters(shared):
+    trainer = trained(f"{APART} env=gym env.id=toy_envs:Beacon-v0 agent.shared_encoder={shared}")
+    learner = trainer.learner
+    terms = learner.losses(trainer.replay.sample())
+    terms["critic_loss"] = terms["critic_loss"] + terms.pop("prediction_loss")
+    owned = {
+        "critic_loss": [*learner.critics.parameters(), *learner.actor.features.parameters()],
+        "actor_loss": [*learner.actor.head.parameters()],
+        "temperature_loss": [learner.log_alpha],
+    }
+    owned["critic_loss" if shared else "actor_loss"] += learner.actor.encoder.parameters()
+    for name, term in terms.items():
+        for owner, parameters in owned.items():
+            gradients = torch.autograd.grad(term, parameters, allow_unused=True, retain_graph=True)
+            assert all((gradient is not None) == (owner == name) for gradient in gradients)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_acting_step_by_step_equals_the_unrolled_actor(cell):
+    actor = trained(f"{TINY['lstm_sac']} agent.cell={cell} agent.timescale=9 agent.reward_input=true").learner.actor
+    generator = torch.Generator().manual_seed(0)
+    shapes = (9, 3), (9, 1), (9,), (9, 1), (1, actor.encoder.state_size)
+    seen, previous, reward, noise, state = (torch.randn(shape, generator=generator) for shape in shapes)
+    features = actor.encoder.unroll(actor.join(actor.perceive([seen]), previous, reward)[None], state)[0]
+    expected, entropy = actor.propose(features, noise)
+    for now in (slice(time, time + 1) for time in range(9)):
+        action, state = actor([seen[now]], previous[now], reward[now], state, noise[now])
+        torch.testing.assert_close(action, expected[now])
+    mean, log_std = actor.head(features)[0].chunk(2, -1)
+    reference = TransformedDistribution(Normal(mean, log_std.exp()), TanhTransform())
+    torch.testing.assert_close(entropy, -reference.log_prob(expected).sum(-1), atol=2e-3, rtol=1e-3)
+
+
+def test_the_entropy_target_follows_the_action_space():
+    box = "env=gym env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}"
+    assert trainer_for(box).learner.target_entropy == -1.5
+    assert trainer_for("env=gym env.id=toy_envs:Mixed-v0").learner.target_entropy == pytest.approx(0.3 * np.log(6))
+
+
+def test_a_fixed_temperature_stays_fixed():
+    trainer = trained(TINY["sac"] + " agent.learn_temperature=false agent.temperature=0.01")
+    assert trainer.diagnostics()["temperature"] == pytest.approx(0.01)
+
+
+def test_lambda_targets_follow_their_recursion():
+    mask = torch.tensor([[False, *[True] * 9], [True, True, True, *[False] * 7]])
+    one_step, next_q = torch.randn(2, 12, generator=torch.Generator().manual_seed(0))
+    expected = one_step.clone()
+    for step in [*range(7, -1, -1), 10, 9]:
+        expected[step] += 0.6 * (expected[step + 1] - next_q[step])
+    torch.testing.assert_close(losses.lambda_target(one_step, next_q, mask, 0.6), expected)
+
+
+def test_the_jacobian_penalty_estimates_the_closed_form():
+    cell, generator = trained(TINY["rnn_sac"]).learner.actor.encoder.cell, torch.Generator().manual_seed(0)
+    inputs, state = torch.ones(20_000, 4), torch.full((20_000, 8), 0.3)
+    slope = 1 - cell(inputs, state)[1][0] ** 2
+    exact = (slope[:, None] * cell.rnn.weight_hh_l0).square().sum()
+    estimate = losses.jacobian_penalty(cell, inputs, state, torch.randn(state.shape, generator=generator))
+    assert estimate.item() == pytest.approx(exact.item(), rel=0.03)
+
+
+@pytest.mark.parametrize("penalty", ["activity_penalty", "weight_penalty", "jacobian_penalty"])
+def test_each_penalty_shrinks_what_it_measures(penalty):
+    sizes = []
+    for weight in (1e-9, 10):
+        trainer = trainer_for(f"{TINY['rnn_sac']} agent.jacobian_penalty=0 agent.{penalty}={weight}")
+        trainer.advance(200)
+        sizes.append(trainer.diagnostics()[penalty] / weight)
+    assert sizes[1] < 0.7 * sizes[0]
+
+
+def test_adam_equals_pytorchs_with_frozen_idle_and_complex_parameters():
+    def parameters():
+        return [
+            torch.ones(3),
+            *(torch.arange(3.0).to(kind).requires_grad_() for kind in (torch.float, torch.cfloat) * 2),
+        ]
+
+    ours, theirs = parameters(), parameters()
+    optimizers = Adam(ours, 0.1), torch.optim.Adam(theirs, 0.1)
+    for step in range(6):
+        optimizers[1].zero_grad()
+        for weights, optimizer in zip((ours, theirs), optimizers, strict=True):
+            sum((weight + 1j).sin().abs().sum() for weight in weights[2 + step % 2 :]).backward()
+            torch.no_grad()(optimizer.step)()
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("limit", [0.5, 50])
+def test_clipping_equals_pytorchs(limit):
+    ours, theirs = ([torch.ones(size, requires_grad=True) for size in (2, 3, 4)] for _ in range(2))
+    for weights in (ours, theirs):
+        (weights[0].sum() + weights[2].exp().sum()).backward()
+    assert clip_gradients(ours, limit) == pytest.approx(torch.nn.utils.clip_grad_norm_(theirs, limit).item())
+    torch.testing.assert_close([weight.grad for weight in ours], [weight.grad for weight in theirs])
+
+
+def test_a_loss_refuses_shapes_that_would_broadcast():
+    with pytest.raises(AssertionError, match=r"target_j has shape \(4, 1\)"):
+        losses.critic_loss(torch.ones(2, 4), torch.ones(4, 1))
+    with pytest.raises(AssertionError, match="entropy_j"):
+        losses.actor_loss(torch.ones(4), torch.ones(1), 1.0)
+
+
+def test_small_networks_stay_on_the_cpu():
+    assert choose_device("auto", GPU_WORK / 2).type == "cpu"
+    assert choose_device("auto", GPU_WORK).type == ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_a_categorical_target_splits_each_atom_between_its_neighbours():
+    places, chances = torch.linspace(-1, 1, 5), torch.tensor([[0.0, 0.2, 0.0, 0.0, 0.8]]).repeat(4, 1)
+    # Going on; past the top; a termination between two atoms; and one on the lowest.
+    shift, discount = torch.tensor([0.1, 0.75, -0.125, -1.0]), torch.tensor([0.5, 0.5, 0.0, 0.0])
+    expected = [[0, 0.06, 0.14, 0.64, 0.16], [0, 0, 0, 0.2, 0.8], [0, 0.25, 0.75, 0, 0], [1, 0, 0, 0, 0]]
+    torch.testing.assert_close(losses.categorical_target(chances, shift, discount, places), torch.tensor(expected))
+
+
+@given(atoms=st.integers(2, 101), seed=st.integers(0, 999))
+def test_a_categorical_target_keeps_the_mean_and_its_loss_is_the_cross_entropy(atoms, seed):
+    generator, places = torch.Generator().manual_seed(seed), torch.linspace(-1, 1, atoms)
+    logits, (discount, side) = torch.randn(3, 7, atoms, generator=generator), torch.rand(2, 7, generator=generator)
+    chances, shift = logits[2].softmax(-1), (1 - discount) * (2 * side - 1)
+    target = losses.categorical_target(chances, shift, discount, places)
+    torch.testing.assert_close(target.sum(-1), torch.ones(7))
+    torch.testing.assert_close(target @ places, shift + discount * (chances @ places))
+    expected = torch.nn.functional.cross_entropy(logits[:2].flatten(0, 1), target.repeat(2, 1))
+    torch.testing.assert_close(losses.categorical_loss(logits[:2], target), expected)
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "expected"),
+    [
+        # Five steps of 1, with γ = 0.5. From each: the rewards ahead, and the discount on the value after them.
+        ("{length:5,max_episode_steps:9}", [(1, 0), (1.5, 0), (1.75, 0), (1.75, 0.125), (1.75, 0.125)]),
+        ("{max_episode_steps:5}", [(1, 0.5), (1.5, 0.25), (1.75, 0.125), (1.75, 0.125), (1.75, 0.125)]),
+    ],
+)
+def test_n_step_returns_end_at_a_termination_and_bootstrap_at_a_time_limit(kwargs, expected):
+    trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs}")
+    trainer.advance(10)
+    steps = Steps.of(trainer.replay.sample(3, 0.5), 0.5, 1.0, False, torch.from_numpy)
+    assert sorted(zip(steps.reward_j.tolist(), steps.discount_j.tolist(), strict=True)) == sorted(2 * expected)
+
+
+@given(steps=st.lists(st.tuples(st.floats(-9, 9), st.booleans()), min_size=1, max_size=30), gamma=st.floats(0.9, 1))
+def test_the_atoms_span_every_return_that_was_seen(steps, gamma):
+    size, sums = SeenReturns(gamma, copies=2), []
+    for start, (reward, terminated) in enumerate(steps):
+        size.add(reward, terminated, copy=0)
+        size.add(0.0, True, copy=1)
+        total = 0.0
+        for ahead, (later, ends) in enumerate(steps[start:]):
+            sums.append(total := total + gamma**ahead * later)
+            if ends:
+                break
+    assert size.largest == pytest.approx(max(map(abs, sums)), abs=1e-9)
+
+
+def test_imitation_has_the_optimum_of_the_actors_loss_and_still_moves_a_dropped_action():
+    q, alpha = torch.tensor([[1.0, 1.5, 0.0]]), 0.25
+
+    def gradients(logits):
+        log_p = logits.requires_grad_().log_softmax(-1)
+        usual = losses.actor_loss((log_p.exp() * q).sum(-1), -(log_p.exp() * log_p).sum(-1), alpha)
+        both = usual, losses.imitation_loss(log_p, q, alpha)
+        return [torch.autograd.grad(loss, logits, retain_graph=True)[0][0] for loss in both]
+
+    torch.testing.assert_close(gradients(q / alpha), [torch.zeros(3)] * 2)
+    usual, imitating = gradients(torch.tensor([[30.0, 0.0, 0.0]]))
+    assert abs(usual[1]) < 1e-9 and imitating[1] == pytest.approx(-(q / alpha).softmax(-1)[0, 1].item())
+
+
+def test_unit_weights_hold_and_the_actor_learns_at_its_own_pace():
+    trainer = trained(f"{SHARED} agent.actor_every=3 agent.lr=0.1")
+    learner, moved = trainer.learner, []
+    for _ in range(6):
+        before = learner.actor.head.weight1.clone()
+        trainer.update()
+        if not torch.equal(before, learner.actor.head.weight1):
+            moved.append(learner.state()["updates"])
+            for head in (learner.actor.head, learner.critics.head):
+                norms = torch.cat([head.weight0, head.bias0], dim=1).norm(dim=1)
+                torch.testing.assert_close(norms, torch.ones_like(norms))
+    assert len(moved) == 2 and moved[1] - moved[0] == 3
+
+
+def test_pictures_read_a_few_at_a_time_give_the_same_losses_and_gradients(monkeypatch):
+    trainer = trained(f"{APART} env=gym env.id=toy_envs:Beacon-v0 env.kwargs.in_dict=true")
+    learner, batch = trainer.learner, trainer.replay.sample()
+    noise, results, sizes = learner.state()["rng"], [], []
+    learner.actor.features.register_forward_hook(lambda _, __, output: sizes.append(len(output)))
+    for numbers in (2**30, 500):
+        monkeypatch.setattr(update, "_NUMBERS_AT_ONCE", numbers)
+        learner._rng.bit_generator.state = noise
+        sizes.clear()
+        total = sum(learner.losses(batch).values())
+        results.append([total, *torch.autograd.grad(total, list(learner.actor.features.parameters()))])
+    assert len(sizes) > 4 and max(sizes) <= 3
+    torch.testing.assert_close(*results)
+
+
+def test_adam_moves_a_strided_view_as_pytorchs_plain_one_does_and_spares_its_neighbours():
+    results = []
+    for build in (Adam, lambda parameters, lr: torch.optim.Adam(parameters, lr, foreach=False)):
+        roots, table = torch.polar(torch.ones(9), torch.arange(9.0)), torch.arange(12.0).reshape(3, 4)
+        moving = [torch.nn.Parameter(view) for view in (roots.real, table.T[:2])]
+        optimizer = build(moving, 0.1)
+        sum(parameter.sin().sum() for parameter in moving).backward()
+        optimizer.step()
+        results.append([*moving, roots.imag, table[:, 2:]])
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("line", [APART, SHARED, TINY["rnn_sac"]])
+def test_recurrent_layers_learn_in_training_mode_as_cudnn_demands(line):
+    trainer, modes = trained(line), []
+    for network in (trainer.learner.actor, trainer.learner.critics):
+        for layer in (module for module in network.modules() if isinstance(module, torch.nn.RNNBase)):
+            layer.register_forward_hook(lambda layer, *_: modes.append(layer.training))
+    trainer.update()
+    assert modes and all(modes)

@@ -1,0 +1,110 @@
+import copy
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlrun.agents.sac.config import LstmReplay, RnnReplay, TransitionReplay
+from rlrun.core.errors import RunError
+from rlrun.envs.spaces import parts_of
+from rlrun.experience.replay import EpisodeReplay, row_type
+
+ROW = row_type(parts_of(spaces.Box(0, 1e5, (1,))), 1, 1)
+
+
+def filled(config, lengths):
+    """Everything stored for step t of episode e says 1000e + t; the last episode is left running."""
+    replay = EpisodeReplay(config, ROW, np.random.default_rng(0))
+    for episode, length in enumerate(lengths, 1):
+        replay.begin([np.array([1000 * episode])])
+        for code in range(1000 * episode, 1000 * episode + length):
+            ends = code % 1000 == length - 1 and episode < len(lengths)
+            replay.add(np.array([code]), code, [np.array([code + 1])], ends, np.array([code + 1]))
+    return replay
+
+
+def restored(config, state):
+    replay = EpisodeReplay(config, ROW, np.random.default_rng(1))
+    replay.restore(copy.deepcopy(state))
+    return replay
+
+
+any_replay = given(
+    lengths=st.lists(st.integers(1, 25), min_size=1, max_size=12),
+    window=st.none() | st.integers(1, 8),
+    burn_in=st.integers(0, 5),
+    capacity=st.integers(26, 120),
+)
+
+
+@any_replay
+def test_a_batch_of_everything_holds_each_recent_step_once(lengths, window, burn_in, capacity):
+    replay = filled(RnnReplay(capacity=capacity, window=window, burn_in=burn_in, batch_size=999), lengths)
+    batch, every_step = (replay.sample(), [1000 * e + t for e, length in enumerate(lengths, 1) for t in range(length)])
+    codes, mask = batch.observation[0][..., 0], batch.mask_bt[:, :-1]
+    learned = codes[:, :-1][mask]
+    assert sorted(learned) == every_step[-len(replay) :]
+    assert min(len(every_step), capacity // 2 - (window or 25) - burn_in) <= len(replay) < capacity
+    np.testing.assert_equal(codes[:, 1:][mask], learned + 1)
+    np.testing.assert_equal(batch.previous_action_bta[:, 1:, 0][mask], learned)
+    np.testing.assert_equal(batch.previous_reward_bt[:, 1:][mask], learned)
+    last_steps = [1000 * e + length - 1 for e, length in enumerate(lengths[:-1], 1)]
+    np.testing.assert_equal(batch.terminated_bt[:, 1:][mask], np.isin(learned, last_steps))
+    np.testing.assert_equal(batch.state_btm[..., 0], np.where(codes % 1000, codes, 0))
+    for row, row_mask in zip(codes, mask, strict=True):
+        first, last = np.flatnonzero(row_mask)[[0, -1]]
+        np.testing.assert_equal(row, row[0] + np.minimum(np.arange(len(row)), last + 1))
+        assert first == min(burn_in, row[first] % 1000)
+
+
+@any_replay
+def test_the_rows_alone_give_back_the_same_sequences(lengths, window, burn_in, capacity):
+    config = RnnReplay(capacity=capacity, window=window, burn_in=burn_in)
+    replay = filled(config, lengths)
+    again = restored(config, replay.state())
+    assert len(again) == len(replay) and again.can_go_on()
+    np.testing.assert_equal(vars(again.sample()), vars(replay.sample()))
+
+
+@any_replay
+def test_no_sequence_reaches_into_or_across_lost_rows(lengths, window, burn_in, capacity):
+    config = RnnReplay(capacity=capacity, window=window, burn_in=burn_in, batch_size=999)
+    state = filled(config, lengths).state()
+    state["rows"].slots[capacity // 3 : capacity // 2] = 0
+    replay = restored(config, state)
+    replay.begin([np.array([99_000])])
+    replay.add(np.zeros(1), 0, [np.array([99_001])], False, np.zeros(1))
+    batch = replay.sample()
+    codes = batch.observation[0][..., 0]
+    assert codes.all() and np.isin(np.diff(codes), (0, 1)).all() and batch.mask_bt.sum() == len(replay)
+
+
+def test_sampling_is_uniform_and_without_replacement():
+    replay = filled(TransitionReplay(batch_size=5), [1, 12, 7])
+    draws = np.array([replay.sample().observation[0][:, 0, 0] for _ in range(2000)])
+    assert all(len(set(draw)) == 5 for draw in draws)
+    counts = np.unique(draws, return_counts=True)[1]
+    assert len(counts) == 20 and abs(counts - 500).max() < 80
+
+
+def test_an_episode_longer_than_the_buffer_needs_windows():
+    assert len(filled(LstmReplay(capacity=20, window=4, burn_in=2), [100])) == 16
+    with pytest.raises(RunError, match=r"buffer\.capacity=20"):
+        filled(LstmReplay(capacity=20, window=None), [100])
+
+
+@given(
+    lengths=st.lists(st.integers(1, 25), min_size=1, max_size=12),
+    n_step=st.integers(2, 40),
+    capacity=st.integers(3, 120),
+)
+def test_n_step_transitions_stay_within_their_episode_and_the_ring(lengths, n_step, capacity):
+    batch = filled(TransitionReplay(capacity=capacity, batch_size=999), lengths).sample(n_step, 0.9)
+    for row, (start, end) in enumerate(batch.observation[0][..., 0].astype(int)):
+        episode, time = divmod(start, 1000)
+        span = min(n_step, lengths[episode - 1] - time)
+        assert (end - start, batch.span_b[row], batch.previous_action_bta[row, 1, 0]) == (span, span, start)
+        assert batch.previous_reward_bt[row, 1] == pytest.approx(sum(0.9**k * (start + k) for k in range(span)))
+        assert batch.terminated_bt[row, 1] == (episode < len(lengths) and time + span == lengths[episode - 1])
