@@ -70,7 +70,7 @@ def never_appears(keys: Iterable[str], offered: set[str], episodes: int) -> str:
 
 
 class InfoWatch:
-    """Waits for the keys that a short trial of the env did not meet."""
+    """Waits for the keys that a short probe of the env did not meet."""
 
     def __init__(self, awaited: Sequence[str] = ()) -> None:
         self.awaited = list(awaited)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rlrun.config.schema import Schema
     from rlrun.core.trainer import Policy, Recording, Trainer
     from rlrun.core.types import Metrics, State
-    from rlrun.envs.trial import Findings
+    from rlrun.envs.probe import Findings
     from rlrun.families.episodic import EpisodicTrainer
 
 Settings = dict[str, list[float]]

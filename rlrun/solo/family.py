@@ -14,7 +14,7 @@ from rlrun.families.base import Family, Settings
 from rlrun.families.episodic import evaluate_alone
 
 if TYPE_CHECKING:
-    from rlrun.envs.trial import Findings
+    from rlrun.envs.probe import Findings
 
 
 class SoloFamily(Family):
@@ -44,11 +44,11 @@ class SoloFamily(Family):
         return SacTrainer(config)
 
     def try_env(self, config: RunConfig) -> "list[Findings]":
+        from rlrun.envs.probe import probe_envs
         from rlrun.envs.simulator import Simulator
-        from rlrun.envs.trial import try_envs
 
         assert isinstance(config.env, GymEnv)
-        return try_envs(config, Simulator, config.env.copies)
+        return probe_envs(config, Simulator, config.env.copies)
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         return evaluate_alone(self, config, state, recording)

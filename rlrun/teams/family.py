@@ -13,7 +13,7 @@ from rlrun.families.episodic import evaluate_alone
 from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv, Rollout, TeamAgent
 
 if TYPE_CHECKING:
-    from rlrun.envs.trial import Findings
+    from rlrun.envs.probe import Findings
 
 
 def _if_compiled(kind: str, compiled: Any, otherwise: Any) -> Any:
@@ -51,11 +51,11 @@ class TeamsFamily(Family):
         return TeamTrainer(config)
 
     def try_env(self, config: RunConfig) -> "list[Findings]":
-        from rlrun.envs.trial import try_envs
+        from rlrun.envs.probe import probe_envs
         from rlrun.teams.envs.zoo_copy import ZooCopy
 
         assert isinstance(config.buffer, Rollout)
-        return try_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, OutsideTeamEnv) else []
+        return probe_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, OutsideTeamEnv) else []
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
         return evaluate_alone(self, config, state, recording)

@@ -202,7 +202,7 @@ def test_a_metric_that_only_some_episodes_mention_needs_a_meaning(rlrun_cli):
 
 
 def test_a_run_that_meets_such_a_metric_late_resumes_with_its_meaning(rlrun_cli, monkeypatch):
-    monkeypatch.setattr("rlrun.envs.trial._SECONDS_TO_SEARCH", 0)
+    monkeypatch.setattr("rlrun.envs.probe._SECONDS_TO_SEARCH", 0)
     line = f"{BRIEF} env.id=habits:Lucky env.metrics=[won] eval.episodes=20 hydra.run.dir=run"
     assert "env.missing_metrics=0" in rlrun_cli(line, status=1).err
     rlrun_cli("resume run env.missing_metrics=0")

@@ -1,4 +1,4 @@
-"""Envs from outside: building them, what is measured in them, and the trial at a run's start."""
+"""Envs from outside: building them, what is measured in them, and the probe at a run's start."""
 
 import shlex
 import sys
@@ -78,7 +78,7 @@ def test_observe_comes_before_wrappers():
     ],
 )
 def test_a_fault_is_named_before_anything_starts(rlrun_cli, monkeypatch, line, message):
-    monkeypatch.setattr("rlrun.envs.trial.MAX_EPISODE_STEPS", 500)
+    monkeypatch.setattr("rlrun.envs.probe.MAX_EPISODE_STEPS", 500)
     write_files(
         {"broken.py": "\nimport absent_package", "lab/__init__.py": "", "lab/parts.py": "import absent_package"}
     )
@@ -139,14 +139,14 @@ def test_an_env_with_a_batch_axis_and_no_reward(rlrun_cli):
 
 
 def test_an_endless_episode_found_late_gets_no_advice_to_resume(rlrun_cli, monkeypatch):
-    monkeypatch.setattr("rlrun.envs.trial._SECONDS_TO_SEARCH", 0)
+    monkeypatch.setattr("rlrun.envs.probe._SECONDS_TO_SEARCH", 0)
     monkeypatch.setattr("rlrun.experience.evaluation.MAX_EPISODE_STEPS", 50)
     result = rlrun_cli(f"{WALK} env.kwargs.length=0", status=1)
     assert "max_episode_steps" in result.err.partition("error:")[2] and "resume" not in result.out
 
 
-def test_a_metric_that_the_trial_could_not_wait_for_is_still_missed(rlrun_cli, monkeypatch):
-    monkeypatch.setattr("rlrun.envs.trial._SECONDS_TO_SEARCH", 0)
+def test_a_metric_that_the_probe_could_not_wait_for_is_still_missed(rlrun_cli, monkeypatch):
+    monkeypatch.setattr("rlrun.envs.probe._SECONDS_TO_SEARCH", 0)
     for line in (f"{WALK} env.metrics=[success] hydra.run.dir=run", "resume run"):
         assert "Did you mean is_success?" in rlrun_cli(line, status=1).err
 

@@ -1,4 +1,4 @@
-"""A quick trial of an env before a run: faults that would spoil training without a word are found here.
+"""A quick probe of an env before a run: faults that would spoil training without a word are found here.
 
 It has copies of its own, which are closed before the run builds any.
 """
@@ -33,7 +33,7 @@ _NOT_ALWAYS = (
 
 
 class Subject(Protocol):
-    """What a simulator offers the trial."""
+    """What a simulator offers the probe."""
 
     examining: bool
     is_over: bool
@@ -76,7 +76,7 @@ class Findings:
 
 def _moves(subject: Subject, seed: int) -> Iterator[Any]:
     """Endless random play, with a fingerprint after each reset and each step."""
-    rng = stream(seed, "trial")
+    rng = stream(seed, "probe")
     while True:
         subject.reset(int(rng.integers(2**31)))
         yield subject.fingerprint()
@@ -86,13 +86,13 @@ def _moves(subject: Subject, seed: int) -> Iterator[Any]:
 
 
 @dataclass
-class Trial:
+class Probe:
     build: Callable[[], Subject]
     env: OutsideEnv
     must_end: bool
     """Whole episodes will be played."""
     shared: bool
-    """Copies will share a process. If not, the trial builds only one."""
+    """Copies will share a process. If not, the probe builds only one."""
     build_neighbour: Callable[[], Subject] | None = None
     """An env with other options that will be in that process too."""
 
@@ -237,23 +237,23 @@ class Trial:
             self._find(f"env.metrics: the env's info had no {unseen[0]} in {episodes:,} random episodes. {offered}")
 
 
-def _run(trial: Trial) -> Findings:
-    """An env that will have a process to itself is tried in one, since it may not bear being built twice."""
+def _run(probe: Probe) -> Findings:
+    """An env that will have a process to itself is probed in one, since it may not bear being built twice."""
     try:
-        ((host, findings),) = open_hosts(not trial.shared, copy.copy, [(trial,)])
+        ((host, findings),) = open_hosts(not probe.shared, copy.copy, [(probe,)])
     except (InputError, RunError) as error:
-        if trial.shared:
+        if probe.shared:
             raise
         # If that is the env's habit, the run will meet it too.
         return Findings(
-            [Flaw(f"In a trial: {error}", False)] if isinstance(error, RunError) else [], trial.required_metrics
+            [Flaw(f"In a probe: {error}", False)] if isinstance(error, RunError) else [], probe.required_metrics
         )
     close_all([host])
     assert isinstance(findings, Findings)
     return findings
 
 
-def try_envs(config: RunConfig, subject: Callable[..., Subject], copies: int) -> list[Findings]:
+def probe_envs(config: RunConfig, subject: Callable[..., Subject], copies: int) -> list[Findings]:
     """Of the training env, and of evaluation's if that differs. `subject` takes an env's config and its purpose."""
     training, evaluation = config.env, config.eval_env
     assert isinstance(training, OutsideEnv) and isinstance(evaluation, OutsideEnv)
@@ -261,8 +261,8 @@ def try_envs(config: RunConfig, subject: Callable[..., Subject], copies: int) ->
     build, build_other = partial(subject, training, "training"), partial(subject, evaluation, "evaluation")
     shared = not training.isolate and (copies > 1 or evaluates_here)
     if config.eval_mode == "off" or evaluation == training:
-        return [_run(Trial(build, training, plays_whole, shared))]
+        return [_run(Probe(build, training, plays_whole, shared))]
     return [
-        _run(Trial(build, training, False, shared, build_other if evaluates_here else None)),
-        _run(Trial(build_other, evaluation, plays_whole, evaluates_here)),
+        _run(Probe(build, training, False, shared, build_other if evaluates_here else None)),
+        _run(Probe(build_other, evaluation, plays_whole, evaluates_here)),
     ]
