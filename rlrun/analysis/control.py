@@ -85,7 +85,7 @@ def _curves(settings: list[Setting], metric: str, look: ReportStyle) -> Iterator
         yield curves_picture(
             f"curves-by-{axis.removesuffix('s')}", settings, read, (label, f"{name} in evaluation"), look
         )
-    if any((run.folder.path / "episodes.csv").is_file() for run in runs):
+    if any((run.path / "episodes.csv").is_file() for run in runs):
         read_training = partial(training_curve, column=metric)
         training = curves_picture("training", settings, read_training, ("Steps", f"{name} in training"), look)
         training.caption = (

@@ -23,7 +23,7 @@ Reader = Callable[[Run], Curve]
 def training_curve(run: Run, column: str) -> Curve:
     """The mean of the episodes that ended in each bin of steps. A torn or missing file gives what it has."""
     try:
-        episodes = pd.read_csv(run.folder.path / "episodes.csv", usecols=["step", column])
+        episodes = pd.read_csv(run.path / "episodes.csv", usecols=["step", column])
     except (OSError, ValueError):
         return np.zeros(0), np.zeros(0)
     episodes = episodes.iloc[: None if run.complete else -1].apply(pd.to_numeric, errors="coerce").dropna()

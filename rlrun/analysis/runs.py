@@ -5,16 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from rlrun.config.tree import differing_keys
 from rlrun.core import lossless
 from rlrun.core.environment import MACHINE_VARIABLES
 from rlrun.core.results import COMPLETE
 from rlrun.core.types import Metrics
-
-if TYPE_CHECKING:
-    from rlrun.run.folder import RunFolder
 
 # These change how a run is watched or stored, not what it learns or how that is scored.
 _INCIDENTAL = (
@@ -27,7 +25,7 @@ _INCIDENTAL = (
 
 @dataclass
 class Run:
-    folder: "RunFolder"
+    path: Path
     name: str
     status: str
     note: str = ""
@@ -45,7 +43,7 @@ class Run:
 
     @property
     def is_rerun(self) -> bool:
-        return self.folder.path.parent.name == "reruns"
+        return self.path.parent.name == "reruns"
 
 
 def setting_values(config: dict[str, Any], also_ignore: Sequence[str]) -> dict[str, Any]:

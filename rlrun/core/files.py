@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlrun.core.errors import InputError
 
 PARTIAL = ".partial"
@@ -57,6 +59,11 @@ def _without_nan(value: Any) -> Any:
 def write_json(path: Path, value: Any, durable: bool = True) -> None:
     """Strict JSON, which any tool reads: NaN and infinity become null."""
     write_text(path, json.dumps(_without_nan(value), indent=2, ensure_ascii=False) + "\n", durable)
+
+
+def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def _cell(value: Any) -> Any:

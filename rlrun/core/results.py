@@ -1,8 +1,38 @@
-"""Names in a run's results that trainers, sweeps and reports must agree on."""
+"""What trainers, sweeps and reports must agree on in a run's results."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rlrun.core.errors import InputError
+from rlrun.core.files import read_json
+from rlrun.core.types import Array
 
 COMPLETE = ("finished", "diverged")
 """The statuses of a run that has nothing left to do."""
 SCORES = ("auc", "auc_stderr", "final", "final_stderr")
 CURVES = "curves.npz"
-CONFIG, SWEEP_PLAN = ".hydra/config.yaml", "sweep.json"
+CONFIG = ".hydra/config.yaml"
+SWEEP_PLAN = "sweep.json"
 """The files that make a folder a run, or a sweep."""
+
+
+def read_settings(folder: Path) -> dict[str, list[float]]:
+    """The points of a sweep that a fused run advances together, by parameter; empty for other runs."""
+    path = folder / "settings.json"
+    return dict(read_json(path)) if path.is_file() else {}
+
+
+def read_curves(folder: Path, names: Sequence[str] | None = None) -> dict[str, Array]:
+    """What a prediction run found for each setting; empty for other runs."""
+    path = folder / CURVES
+    if not path.is_file():
+        return {}
+    try:
+        with np.load(path) as file:
+            return {name: file[name] for name in names or file}
+    except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        cure = f"Delete {folder / 'summary.json'}, and `rlrun resume` makes both."
+        raise InputError(f"{path} is damaged. {cure}") from error

@@ -22,13 +22,10 @@ class PredictionEnv(EnvConfig):
 
 class TaskConfig(PredictionEnv):
     file_keys: ClassVar[tuple[str, ...]] = ("trajectory",)
-    incidental_keys = ("strict_files",)
     trajectory: FilePath | None = None
     """A recorded trajectory to learn from, in place of sampling."""
     weighting: Literal["behavior", "uniform"] = "behavior"
     """Of the states in the error: by the behaviour's long-run share of time in each, or alike."""
-    strict_files: bool = True
-    """False reads files as format 1 did: numbers by YAML 1.1, and a trajectory's unknown keys with only a warning."""
 
 
 class RandomWalkConfig(TaskConfig):

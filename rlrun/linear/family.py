@@ -30,9 +30,9 @@ def _steps_of(source: dict[str, Any] | str | None, otherwise: int, episodes: obj
         from rlrun.linear.stream.log import read_log
 
         return len(read_log(parse(StreamConfig, source, "env.")).row_x)
-    from rlrun.linear.tasks.files import recorded_steps
+    from rlrun.linear.tasks.files import read_trajectory
 
-    return recorded_steps(Path(source).expanduser())
+    return len(read_trajectory(Path(source).expanduser()).actions)
 
 
 def _eval_every(steps: object, otherwise: int | None, episodes: object) -> int:

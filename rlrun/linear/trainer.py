@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
-from rlrun.core.files import replacing
+from rlrun.core.files import replacing, write_npz
 from rlrun.core.machine import thread_count
 from rlrun.core.results import CURVES, SCORES
 from rlrun.core.stats import summarize
@@ -20,11 +20,6 @@ from rlrun.linear.curves import Curves
 from rlrun.linear.env_config import PredictionEnv
 from rlrun.linear.problem import Problem
 from rlrun.linear.question import Question
-
-
-def _save(path: Path, arrays: dict[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, **arrays)
 
 
 class PredictionTrainer(Trainer):
@@ -105,13 +100,13 @@ class PredictionTrainer(Trainer):
         if self._agent.rmspbe:
             each_grkf = self._weights(slice(None)).swapaxes(0, 1)
             arrays["last_rmspbe"] = np.array([self.source.projected_error(own).mean() for own in each_grkf])
-        _save(folder / CURVES, arrays)
+        write_npz(folder / CURVES, arrays)
         if self._fused:
             return {}
         with replacing(folder / "weights.npy") as partial, partial.open("wb") as file:
             np.save(file, weights_rkf)
         for name, further in self.source.files(weights_rkf).items():
-            _save(folder / name, further)
+            write_npz(folder / name, further)
         if "predictions" in arrays or self._agent.keep_weights:
             from rlrun.linear.report.lone_figures import draw_run
 

@@ -1,5 +1,6 @@
 """A stored config, with each key that came later set so that the run behaves as it did."""
 
+from pathlib import Path
 from typing import Any
 
 from rlrun.config.groups import ONE_AGENT, PREDICTIONS, TEAM
@@ -20,18 +21,26 @@ def _teams(stored: Values) -> Values:
     return stored | {"agent": stored["agent"] | {"groups": None, "features": "flat"}, "env": env}
 
 
-def _linear(stored: Values) -> Values:
-    """Later keys are written out, so that a report finds no difference from a later run."""
+def _linear(stored: Values, folder: Path | None) -> Values:
+    env = stored.get("env")
+    if isinstance(env, dict):
+        # Format 2 set this key to false in the runs that it took over from format 1.
+        if folder and not env.get("strict_files", "optimizer" in stored["agent"]):
+            from rlrun.migrations.linear_1 import upgrade_inputs
+
+            upgrade_inputs(folder)
+        stored = stored | {"env": {key: value for key, value in env.items() if key != "strict_files"}}
+    # Later keys are written out, so that a report finds no difference from a later run.
     later = {key: value for key, value in PredictionAgent.defaults().items() if key not in ("kind", "rmspbe", "bins")}
-    stored = stored | {"agent": later | stored["agent"]}
-    if isinstance(stored.get("env"), dict) and stored["env"].get("kind") != "stream":
-        return stored | {"env": {"strict_files": False} | stored["env"]}
-    return stored
+    return stored | {"agent": later | stored["agent"]}
 
 
-def upgraded(stored: Values) -> Values:
+def upgraded(stored: Values, folder: Path | None = None) -> Values:
+    """`folder` is the run or sweep that keeps copies of the config's input files. They are upgraded too."""
     if not isinstance(stored.get("agent"), dict):
         return stored
-    upgrades = {ONE_AGENT: solo_1.upgrade_config, TEAM: _teams, PREDICTIONS: _linear}
-    upgrade = upgrades.get(family_of_kind(stored["agent"].get("kind")).serves)
+    serves = family_of_kind(stored["agent"].get("kind")).serves
+    if serves == PREDICTIONS:
+        return _linear(stored, folder)
+    upgrade = {ONE_AGENT: solo_1.upgrade_config, TEAM: _teams}.get(serves)
     return upgrade(upgrade_env(stored)) if upgrade else stored

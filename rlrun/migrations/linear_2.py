@@ -10,16 +10,11 @@ from rlrun.core.types import State
 from rlrun.linear.config import LEARNERS
 from rlrun.linear.env_config import GymTableConfig, StreamConfig
 from rlrun.linear.stream.source import meaning_of
+from rlrun.linear.trainer import PredictionTrainer
 
 
-def is_old(state: State) -> bool:
-    return "features" not in state["walks"]
-
-
-def refuse_misread_log(state: State, fresh: State) -> None:
+def _refuse_misread_log(state: State, fresh: State) -> None:
     """Format 2 could misread a log. That shows in the ranges, or in the error before learning, of a `fresh` run."""
-    if "ranges" not in state["walks"]:
-        return
     has_same_error = np.isclose(state["curves"]["first"], fresh["curves"]["first"], rtol=1e-6, atol=0)
     if not has_same_error or state["walks"]["ranges"] != fresh["walks"]["ranges"]:
         raise InputError(
@@ -30,21 +25,18 @@ def refuse_misread_log(state: State, fresh: State) -> None:
 
 def upgrade(config: RunConfig, state: State) -> State:
     """`config` is the one that made `state`."""
-    from rlrun.linear.trainer import PredictionTrainer
-
-    # A Gymnasium table has one feature for each state, which the weights' shape shows.
-    if not is_old(state) or isinstance(config.env, GymTableConfig):
+    if "features" in state["walks"]:
         return state
+    meaning = meaning_of(config.env) if isinstance(config.env, StreamConfig) else {"features": None}
     fresh = None
-    # Any learner has the same features, and a built-in one imports no code of the user's.
-    plain = {"agent": LEARNERS["td"].model_validate({"kind": "td"}), "steps": 1, "episodes": None}
-    # A lone checkpoint may have left its files behind.
-    with suppress(InputError), closing(PredictionTrainer(config.model_copy(update=plain))) as trainer:
-        fresh = trainer.state()
-    meaning = {}
-    if fresh:
-        refuse_misread_log(state, fresh)
-        meaning = fresh["walks"]
-    elif isinstance(config.env, StreamConfig):
-        meaning = meaning_of(config.env)
+    # A Gymnasium table has one feature for each state, which the weights' shape shows.
+    if not isinstance(config.env, GymTableConfig):
+        # Any learner has the same features, and a built-in one imports no code of the user's.
+        plain = {"agent": LEARNERS["td"].model_validate({"kind": "td"}), "steps": 1, "episodes": None}
+        # A lone checkpoint may have left its files behind.
+        with suppress(InputError), closing(PredictionTrainer(config.model_copy(update=plain))) as trainer:
+            fresh = trainer.state()
+            meaning = fresh["walks"]
+    if fresh and isinstance(config.env, StreamConfig):
+        _refuse_misread_log(state, fresh)
     return state | {"walks": meaning | state["walks"]}

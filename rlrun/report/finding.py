@@ -24,13 +24,13 @@ def _under(flat: dict[str, Any], prefix: str) -> dict[str, Any]:
 def _load(path: Path, name: str) -> Found:
     folder = RunFolder(path)
     if not folder.exists():
-        return Run(folder, name, "pending"), None
+        return Run(path, name, "pending"), None
     try:
         summary, (config, task) = folder.summary(), describe(folder)
         note = summary.get("error") or " ".join(summary.get("notes", []))
-        return Run(folder, name, folder.status(summary), note, config, summary, read_metrics(folder.metrics)), task
+        return Run(path, name, folder.status(summary), note, config, summary, read_metrics(folder.metrics)), task
     except InputError as error:
-        return Run(folder, name, "unreadable", str(error)), None
+        return Run(path, name, "unreadable", str(error)), None
 
 
 def runs_and_sweeps(path: Path) -> Iterator[Path]:
@@ -101,7 +101,7 @@ def find_runs(paths: Sequence[Path]) -> list[Run]:
         if not found:
             raise InputError(f"{path} holds no run or sweep.")
         for run, task in found:
-            runs.setdefault(run.folder.path.resolve(), (run, task))
+            runs.setdefault(run.path.resolve(), (run, task))
     _place_unstarted(runs)
     _join_warm_starts([run for run, _ in runs.values() if run.config.get("init_from")])
     named = titles(task for _, task in runs.values() if task)

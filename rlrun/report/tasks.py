@@ -4,18 +4,17 @@ import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from rlrun.analysis.runs import short
 from rlrun.config import variables
-from rlrun.config.envs import OutsideEnv
-from rlrun.config.run import RunConfig
-from rlrun.config.tree import differing_keys, flatten, put, select, texts
+from rlrun.config.tree import differing_keys, flatten, put, select
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
 from rlrun.core.secrets import numbered
+from rlrun.core.types import State
+from rlrun.migrations.reports import original_file, was_masked
 from rlrun.registry import FAMILIES, parse_run
 from rlrun.run.checkpoints import read_checkpoint
 from rlrun.run.folder import RunFolder
@@ -29,31 +28,23 @@ class Task:
     values: dict[str, Any] = field(compare=False)
 
 
-@dataclass(frozen=True)
-class _File:
-    """Equal to its copies, so that a sweep's file is parsed once."""
-
-    family: str
-    key: str
-    checksum: str
-    path: Path = field(compare=False)
-
-
-@lru_cache(maxsize=256)
-def _digest(file: _File) -> str:
-    """Of what the file means, so that line ends, comments and the file's type play no part."""
-    with suppress(InputError):
-        return hashlib.sha256(FAMILIES[file.family].file_content(file.key, file.path)).hexdigest()
-    return file.checksum
+_digests: dict[tuple[str, str, str], str] = {}
+"""By family, key and checksum, so that a sweep's file is parsed once."""
 
 
 def _content_name(family: str, key: str, path: Path) -> str:
+    """For what the file means, so that line ends, comments and the file's type play no part."""
     try:
         with path.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return numbered("a missing file", path)
-    return "#" + _digest(_File(family, key.rpartition(".")[2], checksum, path))[:12]
+    if (family, key, checksum) not in _digests:
+        digest = checksum
+        with suppress(InputError):
+            digest = hashlib.sha256(FAMILIES[family].file_content(key.rpartition(".")[2], path)).hexdigest()
+        _digests[family, key, checksum] = digest
+    return "#" + _digests[family, key, checksum][:12]
 
 
 def _whole(tree: Any) -> Any:
@@ -65,28 +56,16 @@ def _whole(tree: Any) -> Any:
     return int(tree) if isinstance(tree, float) and tree.is_integer() and abs(tree) < 2**53 else tree
 
 
-def _file_name(folder: RunFolder, path: str) -> str:
-    """Format 1 came to store the path of a run's own copy, so the original's is sought in its overrides."""
-    typed = [line.partition("=")[2].strip("'") for line in folder.overrides() if line.startswith("env.path=")]
-    return Path(typed[-1] if typed and Path(path).match("inputs/path.*") else path).name
-
-
-def _is_masked(folder: RunFolder, config: RunConfig) -> bool:
-    summary = folder.summary()
-    if "masked" in summary or not isinstance(config.eval_env, OutsideEnv):
-        return bool(summary.get("masked"))
-    # Before format 3, only the stored observation space tells of a mask in the observation.
-    if config.eval_env.observed_mask and summary.get("format") == 2 and folder.checkpoints.periodic():
-        with suppress(InputError):
-            state = read_checkpoint(folder.checkpoints.periodic()[-1]).trainer
-            if any(text == "action_mask" for _, text in texts(state)):
-                return True
-    return bool(config.eval_env.action_mask)
+def _latest_state(folder: RunFolder) -> State:
+    with suppress(InputError, IndexError):
+        return read_checkpoint(folder.checkpoints.periodic()[-1]).trainer
+    return {}
 
 
 def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
     """A run's config, flat, without secrets and fit to be compared with others; and its task."""
-    stored, choices = folder.stored_config(), folder.choices()
+    stored = folder.stored_config()
+    choices = folder.choices()
     config = parse_run(stored)
     values = config.plain()
     for route, text in folder.per_run():
@@ -100,11 +79,11 @@ def describe(folder: RunFolder) -> tuple[dict[str, Any], Task]:
     task = config.task_values(values)
     if "env" in code:
         task["code"] = f"#{code['env']}"
-    if _is_masked(folder, config):
+    if was_masked(config, folder.summary(), lambda: _latest_state(folder)):
         task["masked"] = True
     group = choices.get("env", config.env.kind)
     registered = select(values, "env.id") if group == config.env.kind else None
-    name = str(registered or (original and _file_name(folder, original)) or group)
+    name = str(registered or (original and original_file(original, folder.overrides()).name) or group)
     flat = flatten(values) | {f"code.{part}": f"#{fingerprint}" for part, fingerprint in code.items()}
     return flat | {"agent": choices.get("agent", config.agent.kind)}, Task(identity(task), name, task)
 
@@ -114,15 +93,14 @@ def titles(tasks: Iterable[Task]) -> dict[Task, str]:
     by_name: dict[str, list[Task]] = {}
     for task in dict.fromkeys(tasks):
         by_name.setdefault(task.name, []).append(task)
-    named, taken = {}, set()
+    named: dict[Task, str] = {}
     for name, namesakes in by_name.items():
         keys = differing_keys(*(task.values for task in namesakes))
         for task in namesakes:
             words = [f"{key}={short(task.values[key])}" for key in keys if key in task.values]
             title = f"{name} ({', '.join(words)})" if words else name
             # The text '1' and the number 1 look alike.
-            while title in taken:
+            while title in named.values():
                 title += "'"
-            taken.add(title)
             named[task] = title
     return named

@@ -130,7 +130,7 @@ class RunFolder:
             raise InputError(f"{self.path / CONFIG} holds no config.")
         if variables.KEY not in values:
             values = noted_from_overrides(values, self.overrides())
-        return upgraded(values)
+        return upgraded(values, self.path)
 
     def shown_config(self) -> dict[str, Any]:
         return variables.for_showing(self.stored_config())
@@ -152,7 +152,7 @@ class RunFolder:
 
     def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
         """Stored `values`, reading this folder's copies of their input files, with `changes` made."""
-        values = updated(upgraded(values), {})
+        values = updated(upgraded(values, self.path), {})
         for route, text in self.followers():
             # The run may have been moved. Escaped text stays as it was stored.
             if FOLDER in text and "\\" not in text:

@@ -120,23 +120,12 @@ def test_aliases_within_the_limits_are_read():
     np.testing.assert_equal(read_task(Path("task.yaml")).values_ks, [[2, 2]])
 
 
-def write_npz(shape, held):
-    with (
-        zipfile.ZipFile("task.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open("start.npy", "w") as file,
-    ):
-        np.lib.format.write_array_header_1_0(file, {"descr": "|b1", "fortran_order": False, "shape": shape})
-        for _ in range(held // 10**6):
-            file.write(bytes(10**6))
-
-
 def test_other_input_beyond_a_limit_is_refused(rlrun_cli):
-    for shape, held, words in (
-        ((10**5,) * 3, 0, "more than it holds"),
-        ((251, 10**6), 251 * 10**6, "the limit is 250"),
-    ):
-        write_npz(shape, held)
-        assert words in rlrun_cli("env=mdp env.path=task.npz", status=2).err
+    with zipfile.ZipFile("task.npz", "w") as archive, archive.open("start.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|b1", "fortran_order": False, "shape": (10**5,) * 3})
+    assert "Cannot read" in rlrun_cli("env=mdp env.path=task.npz", status=2).err
+    np.savez_compressed("task.npz", start=np.zeros((251, 10**6), bool))
+    assert "the limit is" in rlrun_cli("env=mdp env.path=task.npz", status=2).err
     for depth, words in ((5000, "40 levels"), (50, "so many axes"), (500, "so many axes")):
         Path("task.json").write_text(
             json.dumps(TWO_STATES | {"start": 7}).replace("7", "[" * depth + "1" + "]" * depth)

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from support import assert_same_run, column, rows_of, summary_of, trainer_for
 
-from rlrun import InputError
 from rlrun.linear.family import LinearFamily
+from rlrun.migrations.states import upgraded_state
 from rlrun.run.saved import open_checkpoint
 
 ROWS = 4300
@@ -252,13 +252,11 @@ def test_a_stored_run_is_matched_by_name_or_refused_if_its_log_was_misread(rlrun
     checkpoint, folder = open_checkpoint(Path("old"))
     config = folder.config_from(checkpoint.config)
     family = LinearFamily()
-    state = family.upgrade_state(config, checkpoint.trainer)
+    state = upgraded_state(config, checkpoint.trainer)
     reordered = config.model_copy(update={"env": config.env.model_copy(update={"inputs": ["b", "a"]})})
     assert family.evaluate(reordered, state, None)["rmsre_mean"] == pytest.approx(0.9395715933021352)
     rows = pd.read_csv(config.env.path)
     rows["a"] *= 1000
     rows.to_csv(config.env.path, index=False)
-    with pytest.raises(InputError, match="misread"):
-        family.upgrade_state(config, checkpoint.trainer)
-    with pytest.raises(InputError, match="misread"):
-        family.trainer(config, None).restore(checkpoint.trainer)
+    for line in ("eval old", "resume old steps=300"):
+        assert "misread" in rlrun_cli(line, status=2).err

@@ -84,13 +84,24 @@ def test_a_tables_numbers_read_as_on_the_command_line():
 def test_a_file_that_format_1_stored_is_read_as_it_was(rlrun_cli):
     shutil.copytree(DATA / "format_1/prediction_file", "old")
     task = yaml.safe_load(Path("old/inputs/path.yaml").read_text())
-    scores = []
-    for eight in ("8", "010"):
-        text = yaml.dump(task | {"initial_weights": ["HERE"] * len(task["features"][0])})
-        Path("old/inputs/path.yaml").write_text(text.replace("HERE", eight))
-        rlrun_cli(f"rerun old hydra.run.dir=r{eight}")
-        scores.append(summary_of(f"r{eight}")["auc"])
-    assert scores[0] == scores[1] != summary_of("old")["auc"]
+    text = yaml.dump(task | {"initial_weights": ["HERE"] * len(task["features"][0])})
+    Path("eight.yaml").write_text(text.replace("HERE", "8"))
+    Path("old/inputs/path.yaml").write_text(text.replace("HERE", "010"))
+    rlrun_cli("rerun old env.path=eight.yaml hydra.run.dir=eight")
+    # A resume stores the config anew, and the file must still mean what it did.
+    rlrun_cli("resume old label=x")
+    rlrun_cli("rerun old hydra.run.dir=again")
+    assert summary_of("again")["auc"] == summary_of("eight")["auc"] != summary_of("old")["auc"]
+    assert "010" in Path("old/inputs/path.yaml.original").read_text()
+
+
+def test_a_trajectory_that_format_1_stored_may_have_other_keys(rlrun_cli):
+    shutil.copytree(DATA / "format_1/prediction_file", "old")
+    config = Path("old/.hydra/config.yaml")
+    config.write_text(config.read_text().replace("trajectory: null", "trajectory: /gone/walk.json"))
+    Path("old/inputs/trajectory.json").write_text(json.dumps({"states": [0, 1], "actions": [1], "rewards": [0]}))
+    rlrun_cli("rerun old steps=1 hydra.run.dir=again")
+    assert summary_of("again")["steps"] == 1
 
 
 def test_a_setting_that_lost_seeds_ranks_below_those_that_did_not(rlrun_cli, echoes):

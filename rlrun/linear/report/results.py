@@ -11,6 +11,7 @@ from rlrun.analysis.parts import ReportStyle
 from rlrun.analysis.runs import Run, group_seeds
 from rlrun.core import plotting
 from rlrun.core.errors import InputError
+from rlrun.core.results import read_curves, read_settings
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.linear.config import UsersRule
@@ -150,7 +151,7 @@ class LearnerResults:
 
 def _curves_of(run: Run) -> dict[str, Array]:
     try:
-        return run.folder.curves() if run.complete else {}
+        return read_curves(run.path) if run.complete else {}
     except InputError as error:
         run.status, run.note = "unreadable", str(error)
         return {}
@@ -166,7 +167,7 @@ def _names_of(run: Run) -> list[str]:
 
 def _parameters_of(run: Run) -> list[tuple[float, ...]]:
     """Each of its settings, from its config, for a run that has no curves to read them from."""
-    fused = run.folder.settings() or {}
+    fused = read_settings(run.path)
     size = max(map(len, fused.values()), default=1)
     keys = [f"agent.{name}" for name in _names_of(run)]
     return list(zip(*(fused.get(key, [run.config[key]] * size) for key in keys), strict=True))
@@ -201,7 +202,6 @@ def gather_learners(runs: list[Run], look: ReportStyle) -> list[LearnerResults]:
         *{f"agent.{name}" for run in runs for name in _names_of(run)},
         *("agent.rmspbe", "agent.keep_*", "env.decimal"),
         "eval.*",
-        "env.strict_files",
     ]
     learners = [_learner(label, group) for label, group in group_seeds(runs, ignored).items()]
     learners = sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)

@@ -16,7 +16,7 @@ from rlrun.core.types import Array
 from rlrun.linear.stream.numerals import BREAK, Written, decimal_mark, is_number, values_of
 from rlrun.linear.stream.table import Row, Table, data_rows, find_table, places_of
 from rlrun.linear.tasks.checks import numbers
-from rlrun.linear.tasks.files import naming, read_npz
+from rlrun.linear.tasks.files import naming, read_arrays
 
 _HEAD_LINES = 250
 _ROWS_AT_ONCE = 100
@@ -169,7 +169,7 @@ def _read_arrays(arrays: dict[str, Array], request: Request) -> Columns:
 
 def read_columns(path: Path, request: Request) -> Columns:
     if path.suffix.lower() == ".npz":
-        arrays = read_npz(path)
+        arrays = read_arrays(path)
         with naming(path):
             return _read_arrays(arrays, request)
     with naming(path):

@@ -117,11 +117,10 @@ class StreamSource(DataSource):
     def state(self) -> State:
         return meaning_of(self._log.config) | {"ranges": self._coder.ranges}
 
-    def take_weights(self, weights_rkf: Array, state: State) -> Array:
+    def take_weights(self, weights_rkf: Array, stored: State) -> Array:
         config = self._log.config
         own = self.state()
-        stored = own | state
-        if "ranges" not in state:
+        if "ranges" not in stored:
             raise InputError("The checkpoint's weights are for a task's features, not for a log's columns.")
         for key in ("features", "tilings", "tiles"):
             _refuse_unless(own[key] == stored[key], key, stored[key])

@@ -22,7 +22,7 @@ LONGEST_MEAN_EPISODE = 1e8
 
 def _unsolved(config: TaskConfig) -> Task:
     if isinstance(config, MdpConfig):
-        return read_task(Path(config.path), config.strict_files)
+        return read_task(Path(config.path))
     if isinstance(config, RandomWalkConfig):
         return random_walk(config)
     if isinstance(config, GymTableConfig):
@@ -71,7 +71,7 @@ def load_problem(config: TaskConfig, budget: int, in_episodes: bool) -> tuple[Ta
     task = replace(_unsolved(config), weighs_uniformly=config.weighting == "uniform")
     recorded_t = None
     if config.trajectory is not None:
-        trajectory = read_trajectory(Path(config.trajectory), config.strict_files)
+        trajectory = read_trajectory(Path(config.trajectory))
         with naming(config.trajectory):
             recorded_t, features = _outcomes_taken(trajectory, task), trajectory.features
             if budget > (count := task.outcomes.ends_x[recorded_t].sum() if in_episodes else len(recorded_t)):

@@ -124,7 +124,7 @@ class TaskSource(DataSource):
 
     def take_weights(self, weights_rkf: Array, state: State) -> Array:
         refuse_other_shape(weights_rkf, (self._runs, len(self.questions), self.task.features_sf.shape[1]))
-        if state.get("features", self._features_digest) != self._features_digest:
+        if state["features"] not in (None, self._features_digest):
             raise InputError(
                 "The checkpoint's weights are for other features. Use its run's features and states, "
                 "and its seed if the task draws its features."
