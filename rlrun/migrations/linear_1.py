@@ -3,13 +3,14 @@
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from rlrun.core.errors import InputError
 from rlrun.core.files import write_json, write_npz
 from rlrun.core.yaml_files import read_stored_yaml, write_yaml
 from rlrun.linear.tasks.files import TRAJECTORY_KEYS, read_tables
 
-_WRITERS = {".npz": write_npz, ".json": write_json, ".yaml": write_yaml, ".yml": write_yaml}
+_WRITERS: dict[str, Any] = {".npz": write_npz, ".json": write_json, ".yaml": write_yaml, ".yml": write_yaml}
 
 
 def _upgrade(path: Path) -> None:

@@ -137,7 +137,7 @@ def test_a_csv_gives_the_weights_of_its_numbers():
 @pytest.mark.parametrize(
     ("text", "options", "words"),
     [
-        (CLEAN, "env.decimal=comma", "decimal mark is ','"),
+        (CLEAN, "env.decimal=comma", "',' as its decimal mark"),
         (CLEAN, "env.episode=note", "Line 4, column note, is empty"),
         (CLEAN, "env.episode=time", "two rows in a row"),
         (CLEAN, "env.behavior=load env.target=load", "Row 2, column load, holds 3"),

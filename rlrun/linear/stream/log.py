@@ -75,7 +75,8 @@ def read_log(config: StreamConfig) -> Log:
     names = tuple(dict.fromkeys([*config.inputs, *(question.cumulant for question in config.questions), *chances]))
     request = Request(names, config.episode, config.decimal, config.uneven_rows)
     columns = _columns(path, request, (path.stat().st_mtime_ns, path.stat().st_size))
-    row_x = np.flatnonzero(~columns.changes_t[1:])
+    changes_t = columns.label_t[1:] != columns.label_t[:-1]
+    row_x = np.flatnonzero(~changes_t)
     if not len(row_x):
         raise InputError(f"{path}: a transition needs two rows in a row{' with one episode' * bool(config.episode)}.")
     for name, least in zip(chances, (np.finfo(float).tiny, 0), strict=False):
@@ -85,4 +86,4 @@ def read_log(config: StreamConfig) -> Log:
                 f"{path}: Row {columns.row_t[row]}, column {name}, holds {chance_t[row]:g}, which cannot be the chance "
                 "of the action that was taken."
             )
-    return Log(config, columns, row_x, np.r_[columns.changes_t, False][row_x + 2])
+    return Log(config, columns, row_x, np.r_[changes_t, False][row_x + 1])

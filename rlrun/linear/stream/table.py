@@ -1,21 +1,25 @@
-"""A text file as rows of cells under a header.
+"""A text file as a table of cells.
 
 The `csv` module splits the rows, because pandas pads a short one and takes a long one's first cell for an index.
 """
 
 import csv
+import io
 import re
-from collections import Counter
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from rlrun.core.errors import InputError, nearest, suggest
-from rlrun.linear.stream.numerals import is_number
 
 _SEPARATORS = ";,\t| "
-_MISSING = re.compile(r"|n/?a|nan|null|none|[-+]?inf|#.*", re.IGNORECASE)
+_HEAD_LINES = 250
+_COMMENTS = ("# ", "#\n", "```")
+_NUMBER = re.compile(r"\s*(true|false|[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*(e[-+]?\d+)?)\s*", re.IGNORECASE)
+_VALUE = re.compile(r"\s*(\W?\d.*|true|false|n/?a|nan|null|none|-?inf|#.*)\s*", re.IGNORECASE)
+"""What a row of units does not hold."""
 
 
 class Row(NamedTuple):
@@ -23,17 +27,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-@dataclass(frozen=True)
-class Table:
-    names: list[str]
-    separator: str
-    first_line: int
-    """Of the data."""
-    width: int
-    """The cells in each row. Those beyond the names are empty."""
-
-
-def folded(name: str) -> str:
+def _folded(name: str) -> str:
     """Alike for names that differ in letter case, spaces or a comment's mark."""
     return " ".join(name.casefold().split()).removeprefix("#").strip() or name.strip()
 
@@ -41,152 +35,141 @@ def folded(name: str) -> str:
 def places_of(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
     alike: dict[str, list[int]] = {}
     for place, name in enumerate(names):
-        alike.setdefault(folded(name), []).append(place)
+        alike.setdefault(_folded(name), []).append(place)
     places = []
     for name in wanted:
-        found = alike.get(folded(name), [])
+        found = alike.get(_folded(name), [])
         found = [place for place in found if names[place].strip() == name] or found
         if not found:
-            shown = {*nearest(name, names), *names[:50]}
-            raise InputError(f"There is no column {name}. {suggest(name, {one.strip() for one in shown})}")
+            shown = {one.strip() for one in [*nearest(name, names), *names[:50]]}
+            raise InputError(f"There is no column {name}. {suggest(name, shown)}")
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are called {name}. Give each a name of its own.")
         places.append(found[0])
     return places
 
 
-def _is_comment(text: str) -> bool:
-    # A spreadsheet's #N/A is none, and a Markdown fence is one.
-    return text.startswith(("# ", "#\n", "```"))
-
-
-def _rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Without the empty ones."""
     if separator == " ":
         lines = (text.strip() + "\n" for text in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first_line
+    line = 1
     try:
         for cells in reader:
             if "".join(cells).strip():
                 yield Row(line, cells)
-            line = first_line + reader.line_num
+            line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"Line {line} starts a cell that is too long. Is a quote left open?") from error
 
 
-def data_rows(lines: Iterable[str], separator: str, first_line: int) -> Iterator[Row]:
-    return _rows(("\n" if _is_comment(text) else text for text in lines), separator, first_line)
+def _data(lines: Iterable[str], separator: str, below: int) -> Iterator[Row]:
+    """The rows below a line, without comments. A spreadsheet's #N/A is no comment."""
+    kept = ("\n" if line <= below or text.startswith(_COMMENTS) else text for line, text in enumerate(lines, 1))
+    return _rows(kept, separator)
 
 
-def _usual_width(rows: list[Row]) -> int:
-    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+def _is_numbers(cells: list[str]) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
-class _Header(NamedTuple):
-    rank: tuple[int, ...]
-    line: int
-    names: list[str]
-    separator: str
-
-
-def _possible_headers(head: list[str], wanted: set[str]) -> Iterator[_Header]:
-    for separator in _SEPARATORS:
-        rows: list[Row] = []
-        with suppress(InputError):
-            rows.extend(_rows(head, separator))
-        for line, names in rows:
-            if separator == " " and names[0] == "#":
-                names = names[1:]
-            # Numbers name columns only on the first line, where pandas writes them.
-            if all(map(is_number, filter(None, names))) and (line > 1 or separator == " "):
-                continue
-            matches = len(wanted.intersection(map(folded, names)))
-            misfit = abs(len(names) - len(rows[len(rows) // 2].cells))
-            # A title may hold the names as words, so spaces come last.
-            rank = (matches, separator != " " or not matches, -misfit, sum(map(bool, names)))
-            yield _Header(rank, line, names, separator)
-
-
-def _header(head: list[str], wanted: list[str]) -> _Header | None:
-    """The row that has the most of the wanted names. None if the file is numbers from the start."""
-    headers = list(_possible_headers(head, set(map(folded, wanted))))
-    best = max(headers, key=lambda header: header.rank, default=None)
-    if best is None or not best.rank[0]:
-        return None if _separator_of_numbers(head) else best
-    places = places_of(wanted, best.names)
-    for other in headers:
-        if other.rank == best.rank and other.line != best.line and places_of(wanted, other.names) != places:
-            raise InputError(f"Lines {best.line} and {other.line} could each be the header. Remove the other one.")
-    return best
-
-
-def _separator_of_numbers(head: list[str]) -> str | None:
-    """What parts the first row, if that holds only numbers."""
+def _separator_of_numbers(head: list[str], below: int) -> str | None:
+    """What parts the first row of data, if that holds only numbers."""
     for separator in _SEPARATORS:
         with suppress(InputError, StopIteration):
-            cells = next(data_rows(head, separator, 1)).cells
-            if (len(cells) > 1 or separator == " ") and all(map(is_number, filter(None, cells))):
+            cells = next(_data(head, separator, below)).cells
+            if _is_numbers(cells) and (len(cells) > 1 or separator == " "):
                 return separator
     return None
 
 
-def _has_row_names(head: list[str], rows: list[Row], separator: str) -> bool:
-    """R's write.table starts each row with a name, for which the header has no cell."""
-    text = head[rows[0].line - 1]
-    is_quoted = text.startswith('"') and any(map(str.isalnum, re.sub('"[^"]*"', "", text)))
-    is_counted = all(row.cells[0] == str(count) for count, row in enumerate(rows, 1))
-    if is_quoted and is_counted:
-        return True
-    ends_empty = not any(row.cells[-1].strip() for row in rows)
-    # Among commas, the further cell may be the decimals of a number.
-    return not ends_empty and (is_quoted or (is_counted and separator != ","))
+def _header(head: list[str], wanted: list[str]) -> tuple[Row, str]:
+    """The row that has the most of the wanted names, and its separator. Rows above it are titles."""
+    sought = set(map(_folded, wanted))
+    candidates = []
+    for separator in _SEPARATORS:
+        rows: list[Row] = []
+        with suppress(InputError):
+            rows.extend(_rows(head, separator))
+        for line, cells in rows:
+            names = cells[1:] if separator == " " and cells[0] == "#" else cells
+            # Numbers name columns only on the first line, where pandas writes them.
+            if line == 1 or not _is_numbers(names):
+                matches = len(sought.intersection(map(_folded, names)))
+                misfit = abs(len(names) - len(rows[len(rows) // 2].cells))
+                # A title may hold the names as words, so spaces come last.
+                rank = (matches, separator != " " or not matches, -misfit, sum(map(bool, names)))
+                candidates.append((rank, Row(line, names), separator))
+    if not candidates:
+        raise InputError("It is empty, or has no header.")
+    best, header, separator = max(candidates, key=lambda candidate: candidate[0])
+    if not best[0] and (between_numbers := _separator_of_numbers(head, 0)):
+        width = len(next(_data(head, between_numbers, 0)).cells)
+        return Row(0, [f"column{number + 1}" for number in range(width)]), between_numbers
+    for rank, other, _ in candidates:
+        if rank == best and places_of(wanted, other.cells) != places_of(wanted, header.cells):
+            raise InputError(f"Lines {header.line} and {other.line} could each be the header. Remove the other one.")
+    for row in _data(head[: header.line - 1], separator, 0):
+        if len(row.cells) == len(header.cells) and all(map(_NUMBER.fullmatch, row.cells)):
+            raise InputError(f"Line {row.line} holds data above the header on line {header.line}. Move the header up.")
+    return header, separator
 
 
-def _is_units(row: Row, wanted: list[str]) -> bool:
-    filled = [cell.strip() for cell in row.cells if cell.strip()]
-    has_value = any(is_number(cell) or cell[0].isdigit() or _MISSING.fullmatch(cell) for cell in filled)
-    has_name = set(map(folded, wanted)) <= set(map(folded, filled))
-    return len(row.cells) > 1 and not has_value and not has_name
+class Table:
+    """Its layout is found from the first lines, and `rows` holds every later one to that."""
 
+    def __init__(self, text: str, wanted: list[str]) -> None:
+        self._lines = io.StringIO(text, newline=None).readlines()
+        head = self._lines[:_HEAD_LINES]
+        (line, self.names), self.separator = _header(head, wanted)
+        self._below = line + "".join(self.names).count("\n")
+        is_comment = head[line - 1].startswith("# ")
+        if is_comment or len(self.names) == 1:
+            # numpy.savetxt writes its header as it was typed, and a lone name shows no separator.
+            found = _separator_of_numbers(head, self._below)
+            if found and (found != "," or len(self.names) > 1):
+                self.separator = found
+        self.sample = list(islice(_data(self._lines, self.separator, self._below), _HEAD_LINES))
+        if self.sample and self._is_units(self.sample[0].cells):
+            self._below = self.sample.pop(0).line
+        if not self.sample:
+            raise InputError("It has no rows below its header.")
+        width = statistics.mode(len(row.cells) for row in self.sample)
+        if width == len(self.names) + 1 and not is_comment and self._has_row_names():
+            self.names = ["", *self.names]
+        # A separator may end the header, or every row.
+        self.width = max(width, *(place for place, name in enumerate(self.names, 1) if name.strip()))
 
-def find_table(head: list[str], wanted: list[str]) -> Table:
-    """From a file's first lines. Those above the header are titles."""
-    header = _header(head, wanted)
-    if header is None:
-        return _numbered_table(head, wanted)
-    _, line, names, separator = header
-    places_of(wanted, names)
-    for row in data_rows(head[: line - 1], separator, 1):
-        if len(row.cells) == len(names) and all(map(is_number, row.cells)):
-            raise InputError(f"Line {row.line} holds data above the header on line {line}. Move the header up.")
-    first_line = line + 1 + "".join(names).count("\n")
-    found = _separator_of_numbers(head[first_line - 1 :])
-    # numpy.savetxt writes its header as it was typed, and a lone name shows no separator. A comma may be decimal.
-    if found and (_is_comment(head[line - 1]) if len(names) > 1 else found != ","):
-        separator = found
-    rows = list(data_rows(head[first_line - 1 :], separator, first_line))
-    if rows and _is_units(rows[0], wanted):
-        rows = rows[1:]
-    if not rows:
-        raise InputError("It has no rows below its header.")
-    width = _usual_width(rows)
-    if width == len(names) + 1 and _has_row_names(head, rows, separator):
-        names = ["", *names]
-    named = max(place for place, name in enumerate(names, 1) if name.strip())
-    return Table(names, separator, rows[0].line, max(width, named))
+    def _is_units(self, cells: list[str]) -> bool:
+        return len(cells) > 1 and cells != self.names and not any(map(_VALUE.fullmatch, cells))
 
+    def _has_row_names(self) -> bool:
+        """R's write.table starts each row with a name, for which the header has no cell."""
+        text = self._lines[self.sample[0].line - 1]
+        is_quoted = text.startswith('"') and any(map(str.isalnum, re.sub('"[^"]*"', "", text)))
+        is_counted = all(row.cells[0] == str(count) for count, row in enumerate(self.sample, 1))
+        if not any(row.cells[-1].strip() for row in self.sample):
+            return is_quoted and is_counted
+        # Among commas, the further cell may be the decimals of a number.
+        return is_quoted or (is_counted and self.separator != ",")
 
-def _numbered_table(head: list[str], wanted: list[str]) -> Table:
-    separator = _separator_of_numbers(head)
-    if separator is None:
-        raise InputError("It is empty.")
-    rows = list(data_rows(head, separator, 1))
-    names = [f"column{number}" for number in range(1, _usual_width(rows) + 1)]
-    for name in wanted:
-        if folded(name) not in names:
-            raise InputError(
-                f"There is no column {name}: no header above line {rows[0].line} has that name. Add one, or call the "
-                f"columns column1 to {names[-1]}."
-            )
-    return Table(names, separator, rows[0].line, len(names))
+    def rows(self, uneven: bool) -> Iterator[tuple[int, list[str]]]:
+        """Refuses a row whose cells may stand under the wrong names."""
+        named = len(self.names)
+        for line, cells in _data(self._lines, self.separator, self._below):
+            text = self.separator.join(cells)
+            if "".join(cells[named:]).strip():
+                raise InputError(
+                    f"Line {line} has {len(cells)} cells, but the header names {named}: {text[:60]!r}. "
+                    f"Give every column a name, and quote values that hold {self.separator!r}."
+                )
+            if len(cells) != self.width and not uneven:
+                raise InputError(
+                    f"Line {line} has {len(cells)} cells where {self.width} should be: {text[:60]!r}. Mend or "
+                    "remove it. If rows differ only by empty cells at their ends, set env.uneven_rows=true."
+                )
+            # A note may run over several lines, but these then do not look like rows themselves.
+            if "\n" in text and sum(part.count(self.separator) >= self.width - 1 for part in text.split("\n")) > 1:
+                raise InputError(f'Line {line} opens a quote (") that takes in the rows below. Remove or close it.')
+            yield line, cells + [""] * (named - len(cells))
