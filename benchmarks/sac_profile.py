@@ -13,7 +13,8 @@ from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
 from rlrun.config.run import RunConfig
 from rlrun.envs.episodes import Episodes
-from rlrun.solo.trainer import SacTrainer
+from rlrun.networks.player import Player
+from rlrun.solo.trainer import SoloTrainer
 
 SETUPS = ("agent=sac env=gym env.id=Pendulum-v1", "agent=lstm_sac env=gym env.id=Pendulum-v1")
 ENVS = 8
@@ -34,8 +35,8 @@ def milliseconds(*functions: Callable[[], object], calls: int) -> list[float]:
     return [statistics.median(taken) for taken in samples]
 
 
-def acting(config: RunConfig, trainer: SacTrainer, count: int) -> Callable[[], None]:
-    player, envs = trainer._player, Episodes.open(config.env, 0, "profile", [False] * count)
+def acting(config: RunConfig, trainer: SoloTrainer, count: int) -> Callable[[], None]:
+    player, envs = Player(trainer.algorithm, False), Episodes.open(config.env, 0, "profile", [False] * count)
 
     def step() -> None:
         for env in envs:
@@ -48,35 +49,35 @@ def acting(config: RunConfig, trainer: SacTrainer, count: int) -> Callable[[], N
     return step
 
 
-def compile_heads(trainer: SacTrainer) -> float:
+def compile_heads(trainer: SoloTrainer) -> float:
     """Gives the seconds that it took. The compiler does not take PyTorch's recurrent layers."""
-    learner, began = trainer.learner, time.perf_counter()
-    for network, method in (("actor", "propose"), ("critics", "predict"), ("targets", "judge")):
-        owner = getattr(learner, network)
+    sac, began = trainer.algorithm, time.perf_counter()
+    for network, method in (("actor", "forward"), ("critics", "predict"), ("targets", "judge")):
+        owner = getattr(sac, network)
         setattr(owner, method, torch.compile(getattr(owner, method), dynamic=True))
     for _ in range(20):
-        trainer.update()
+        trainer.learning.update()
     return time.perf_counter() - began
 
 
-def with_threads(trainer: SacTrainer, count: int) -> Callable[[], None]:
+def with_threads(trainer: SoloTrainer, count: int) -> Callable[[], None]:
     def updates() -> None:
         torch.set_num_threads(count)
         for _ in range(10):
-            trainer.update()
+            trainer.learning.update()
 
     return updates
 
 
 def profile(overrides: str) -> None:
     config = configure(overrides)
-    plain, compiled = SacTrainer(config), SacTrainer(config)
+    plain, compiled = SoloTrainer(config), SoloTrainer(config)
     for trainer in (plain, compiled):
         trainer.advance(2000)
     alone, together = milliseconds(acting(config, plain, 1), acting(config, plain, ENVS), calls=2000)
     two_threads, one_thread = milliseconds(with_threads(plain, 2), with_threads(plain, 1), calls=30)
     start_up = compile_heads(compiled)
-    update, compiled_update = milliseconds(plain.update, compiled.update, calls=300)
+    update, compiled_update = milliseconds(plain.learning.update, compiled.learning.update, calls=300)
     every = config.agent.update_every
     step = alone + update / every
     print(

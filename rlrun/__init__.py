@@ -5,6 +5,7 @@ The public Python API is what `__all__` names, and `rlrun.wrappers`; every other
 
 from __future__ import annotations
 
+import importlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,11 +19,18 @@ from rlrun.linear.declaration import rule
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rlrun.agents.algorithm import Algorithm
+    from rlrun.agents.sac.algorithm import Sac
+
+_NEEDING_TORCH = {"Algorithm": "rlrun.agents.algorithm", "Sac": "rlrun.agents.sac.algorithm"}
+
 __all__ = [
+    "Algorithm",
     "InputError",
     "Policy",
     "Run",
     "RunError",
+    "Sac",
     "Trainer",
     "__version__",
     "curves",
@@ -36,6 +44,12 @@ __all__ = [
     "train",
     "where",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NEEDING_TORCH:
+        raise AttributeError(f"module 'rlrun' has no attribute {name!r}")
+    return getattr(importlib.import_module(_NEEDING_TORCH[name]), name)
 
 
 def train(*overrides: str) -> Run:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from typing import Any
 
 from rlrun.config import variables
-from rlrun.config.groups import ANYTHING, NoBuffer
+from rlrun.config.groups import ANYTHING, AgentConfig, Chosen, NoBuffer
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema, parse
 from rlrun.core.environment import variables_set
@@ -52,16 +52,17 @@ def schema_of(group: str, values: Any) -> type[Schema]:
         )
     if str(kind) not in KINDS[group]:
         raise InputError(f"Unknown {group}.kind={kind}. {suggest(str(kind), KINDS[group])}")
-    return KINDS[group][kind]
+    schema = KINDS[group][kind]
+    return schema.for_values(values) if issubclass(schema, AgentConfig) else schema
 
 
-def completed_agent(agent: Any, import_path: Any) -> Any:
+def completed_agent(agent: Any, import_path: Any, chosen: Chosen) -> Any:
     """For a new run. What is wrong with the values is left for `parse_run` to name."""
     schema: Any = KINDS["agent"].get(str(agent.get("kind"))) if isinstance(agent, dict) else None
     if not (schema and isinstance(agent.get(schema.naming_key), str)):
         return agent
     extend_import_path(import_path if isinstance(import_path, list) else [])
-    return FAMILIES[schema.needs].complete(agent)
+    return FAMILIES[schema.needs].complete(agent, chosen)
 
 
 def parse_run(values: Mapping[str, Any]) -> RunConfig:

@@ -1,61 +1,157 @@
-"""The steps that a batch is learned from, without its burn-in and padding."""
+"""What a loss is given: the steps to learn from, without the burn-in and padding of their sequences."""
 
+import functools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from rlrun.core.types import Array
-from rlrun.experience.replay import Batch
+from rlrun.agents import losses
+from rlrun.core.types import Array, Rng
+from rlrun.experience.returns import SeenReturns
+from rlrun.experience.rows import Sequences
+from rlrun.networks.encoder import Encoder
+
+_NUMBERS_AT_ONCE = 2**22
+"""A much larger array of pixels is mapped afresh from the system at every update, which costs a quarter more."""
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
-class Steps:
-    """A step leads from its start row to the next. Rows are counted through the whole batch."""
+def once_a_batch(method: Method) -> Method:
+    """For a method whose last argument is a batch. The result has its gradient, whoever asks first."""
 
-    mask_bt: Tensor
-    start_j: Tensor
-    end_j: Tensor
-    action_ja: Tensor
-    reward_j: Tensor
-    discount_j: Tensor
-    decision_d: Tensor
-    """The rows where the actor decides: every end, and if it is to learn, every start. One pass serves both."""
-    legal_da: Tensor | None
-    _start_among_decisions_j: Tensor | None
+    @functools.wraps(method)
+    def remembered(*arguments: Any) -> Any:
+        batch = arguments[-1]
+        if method not in batch.known:
+            with torch.set_grad_enabled(batch.learns):
+                batch.known[method] = method(*arguments)
+        return batch.known[method]
 
-    @classmethod
-    def of(
-        cls, batch: Batch, gamma: float, reward_scale: float, with_starts: bool, tensor: Callable[[Array], Tensor]
-    ) -> Self:
-        start_j = np.flatnonzero(batch.mask_bt)
-        decision_d = end_j = start_j + 1
-        if with_starts:
-            decides = batch.mask_bt.flatten()
-            decides[end_j] = True
-            decision_d = np.flatnonzero(decides)
-        length = batch.mask_bt.shape[1]
-        end = np.divmod(end_j, length)
-        discount_j = ~batch.terminated_bt[end] * (gamma if batch.span_b is None else gamma**batch.span_b)
-        return cls(
-            mask_bt=tensor(batch.mask_bt),
-            start_j=tensor(start_j),
-            end_j=tensor(end_j),
-            action_ja=tensor(batch.previous_action_bta[end]),
-            reward_j=tensor(batch.previous_reward_bt[end] * np.float32(reward_scale)),
-            discount_j=tensor(discount_j.astype(np.float32)),
-            decision_d=tensor(decision_d),
-            legal_da=None if batch.legal_bta is None else tensor(batch.legal_bta[np.divmod(decision_d, length)]),
-            _start_among_decisions_j=tensor(np.searchsorted(decision_d, start_j)) if with_starts else None,
-        )
+    return remembered  # type: ignore[return-value]
 
-    def at_start(self, decided: Tensor) -> Tensor:
-        """From a value for each decision, that of each step's start."""
-        assert self._start_among_decisions_j is not None
-        return decided.index_select(0, self._start_among_decisions_j)
 
-    def at_end(self, decided: Tensor) -> Tensor:
-        starts = self._start_among_decisions_j
-        return decided if starts is None else decided.index_select(0, starts + 1)
+@dataclass
+class Context:
+    """What all of a run's batches share."""
+
+    encoder: Encoder
+    device: torch.device
+    gamma: float
+    returns: SeenReturns
+    rng: Rng
+    may_split: bool
+    """False for a user's features module, which may keep statistics of a whole batch."""
+
+
+@dataclass
+class Batch:
+    """A step leads from one row of `sequences` to the next. Each public member has a row for each step."""
+
+    sequences: Sequences
+    context: Context
+    learns: bool = True
+    prepared: dict[str, Tensor] = field(default_factory=dict)
+    known: dict[Any, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        sequences = self.sequences
+        self._start_j = np.flatnonzero(sequences.mask_bt)
+        self._starts = self.tensor(self._start_j)
+        self._ends = self.tensor(self._start_j + 1)
+        end = np.divmod(self._start_j + 1, sequences.mask_bt.shape[1])
+        self.reward_scale = self.context.encoder.scaling.reward_scale.item()
+        self.action = self.tensor(sequences.previous_action_bta[end])
+        self.reward = self.tensor(sequences.previous_reward_bt[end] * np.float32(self.reward_scale))
+        discount_j = ~sequences.terminated_bt[end] * self.context.gamma**sequences.span_b
+        self.discount = self.tensor(discount_j.astype(np.float32))
+        self.legal: Tensor | None = None
+        self.next_legal: Tensor | None = None
+        if sequences.legal_bta is not None:
+            self.legal = self.tensor(sequences.legal_bta[sequences.mask_bt])
+            self.next_legal = self.tensor(sequences.legal_bta[end])
+
+    def __len__(self) -> int:
+        return len(self._start_j)
+
+    @property
+    @once_a_batch
+    def encoded(self) -> Tensor:
+        return self.at_start(self.encoded_btf)
+
+    @property
+    @once_a_batch
+    def next_encoded(self) -> Tensor:
+        return self.at_end(self.encoded_btf.detach())
+
+    def lambda_return(self, target: Tensor, next_value: Tensor, lmbda: float) -> Tensor:
+        """One-step targets, each corrected by the later steps of its episode that the batch has."""
+        follows_j = np.diff(self._start_j, append=-1) == 1
+        if self.sequences.goes_on_b is not None:
+            follows_j[self.sequences.mask_bt.sum(axis=1).cumsum() - 1] = self.sequences.goes_on_b
+        longest = int(np.diff(np.flatnonzero(~follows_j), prepend=-1).max())
+        decay_j = self.tensor(follows_j * np.float32(self.context.gamma * lmbda))
+        return losses.lambda_return(target, next_value, decay_j, longest)
+
+    # Below here is for rlrun's own algorithms.
+
+    def tensor(self, array: Array) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self.context.device.type == "cpu" else tensor.to(self.context.device)
+
+    def noise(self, columns: int) -> Tensor:
+        """Standard normal. NumPy draws it, so that the stream means the same on every device."""
+        return self.tensor(self.context.rng.standard_normal((len(self), columns), np.float32))
+
+    def at_start(self, values_btf: Tensor) -> Tensor:
+        return values_btf.flatten(0, 1).index_select(0, self._starts)
+
+    def at_end(self, values_btf: Tensor) -> Tensor:
+        return values_btf.flatten(0, 1).index_select(0, self._ends)
+
+    @property
+    @once_a_batch
+    def input_bti(self) -> Tensor:
+        """What a memory reads at each row."""
+        encoder, sequences = self.context.encoder, self.sequences
+        if not encoder.is_recurrent:
+            return self._features()
+        action_bta = self.tensor(sequences.previous_action_bta)
+        return encoder.join(self._features(), action_bta, self.tensor(sequences.previous_reward_bt))
+
+    @property
+    @once_a_batch
+    def encoded_btf(self) -> Tensor:
+        """The memory starts from the state that it had when it acted."""
+        state_bm = self.tensor(self.sequences.state_btm[:, 0].copy())
+        return self.context.encoder.memory.unroll(self.input_bti, state_bm)
+
+    def _features(self) -> Tensor:
+        """Shaped (b, t, f). If they learn they are most of the cost, so only rows that need a gradient get one."""
+        encoder, mask_bt = self.context.encoder, self.sequences.mask_bt
+        if not encoder.features_learn:
+            parts = [self.tensor(np.ascontiguousarray(part)).flatten(0, 1) for part in self.sequences.observation]
+            return encoder.perceive(parts).reshape(*mask_bt.shape, -1)
+        reaches_a_loss_bt = np.logical_or.accumulate(mask_bt[:, ::-1], axis=1)[:, ::-1]
+        learned = np.nonzero(reaches_a_loss_bt)
+        last = np.arange(len(mask_bt)), reaches_a_loss_bt.sum(axis=1)
+        feature_btf = torch.zeros(*mask_bt.shape, encoder.feature_size, device=self.context.device)
+        with torch.no_grad():
+            feature_btf[tuple(map(self.tensor, last))] = self._perceive(last)
+        feature_btf[tuple(map(self.tensor, learned))] = self._perceive(learned)
+        return feature_btf
+
+    def _perceive(self, rows: tuple[Array, ...]) -> Tensor:
+        """Large pictures go a few at a time."""
+        observation, count = self.sequences.observation, 1
+        if self.context.may_split:
+            numbers = len(rows[0]) * sum(part[0, 0].size for part in observation)
+            count = min(len(rows[0]), math.ceil(numbers / _NUMBERS_AT_ONCE))
+        features = []
+        for piece in zip(*(np.array_split(axis, count) for axis in rows), strict=True):
+            features.append(self.context.encoder.perceive([self.tensor(part[piece]) for part in observation]))
+        return torch.cat(features)

@@ -1,8 +1,4 @@
-"""The losses of soft actor-critic (Haarnoja et al. 2018; Christodoulou 2019 for discrete actions).
-
-They see only the steps that are learned from, along the axis j: padding and burn-in are dropped before any head
-runs. `shaped` asserts the axes in each name. `alpha` is the temperature.
-"""
+"""Losses and targets as pure functions. `j` counts the steps that are learned from; `shaped` asserts the axes."""
 
 from collections.abc import Iterable
 
@@ -14,39 +10,25 @@ from rlrun.core.shapes import shaped
 
 
 @shaped
-def soft_target(reward_j: Tensor, discount_j: Tensor, next_q_j: Tensor, next_entropy_j: Tensor, alpha: float) -> Tensor:
-    """y = r + γ (Q′ + α H′), shaped (steps,).
-
-    Args:
-        reward_j: (steps,) scaled rewards; over n steps, their discounted sum.
-        discount_j: (steps,) γ, or γⁿ; zero at a terminal state, but not at a time limit.
-        next_q_j: (steps,) the target critics' value of the actor's next proposal.
-        next_entropy_j: (steps,) that proposal's entropy.
-    """
-    return torch.addcmul(reward_j, discount_j, next_q_j.add(next_entropy_j, alpha=alpha))
-
-
-@shaped
-def lambda_target(target_j: Tensor, next_q_j: Tensor, mask_bt: Tensor, decay: float) -> Tensor:
-    """Peng's Q(λ) along each sequence: Gₜ = yₜ + γλ (Gₜ₊₁ − Q′ₜ), and G = y at its last step. Shaped (steps,).
+def lambda_return(target_j: Tensor, next_value_j: Tensor, decay_j: Tensor, longest: int) -> Tensor:
+    """Gₜ = yₜ + γλ (Gₜ₊₁ − V′ₜ): the λ-return, or with action values Peng's Q(λ). Shaped (steps,).
 
     Args:
         target_j: (steps,) one-step targets y.
-        next_q_j: (steps,) the Q′ within them.
-        mask_bt: (sequences, time) true where those steps lie, in their order.
-        decay: γλ.
+        next_value_j: (steps,) the V′ within them.
+        decay_j: (steps,) γλ where the next step follows this one, and else 0.
+        longest: the most steps that follow each other.
     """
-    sum_bt = target_j.new_zeros(mask_bt.shape)
-    target_bt, next_q_bt = sum_bt.masked_scatter(mask_bt, target_j), sum_bt.masked_scatter(mask_bt, next_q_j)
-    sum_bt[:, :-1] = decay * (target_bt[:, 1:] - next_q_bt[:, :-1]) * mask_bt[:, 1:]
+    sum_j = torch.zeros_like(target_j)
+    sum_j[:-1] = decay_j[:-1] * (target_j[1:] - next_value_j[:-1])
     # A discounted sum from the right, in log T doublings.
     span = 1
-    while span < mask_bt.shape[1]:
-        sum_bt[:, :-span] += decay**span * sum_bt[:, span:]
+    while span < longest - 1:
+        decay_j = decay_j[: len(sum_j) - span]
+        sum_j[:-span] += decay_j * sum_j[span:]
+        decay_j = decay_j[:-span] * decay_j[span:]
         span *= 2
-    added_j = sum_bt[mask_bt]
-    assert added_j.shape == target_j.shape
-    return target_j + added_j
+    return target_j + sum_j
 
 
 @shaped
@@ -58,7 +40,7 @@ def categorical_target(next_probability_jk: Tensor, shift_j: Tensor, discount_j:
     Args:
         next_probability_jk: (steps, atoms) the distribution of Z′.
         shift_j: (steps,) all of the target but γ Q′, in the units of `place_k`.
-        discount_j: (steps,) as for the soft target.
+        discount_j: (steps,) γ, or γⁿ; zero at a terminal state, but not at a time limit.
         place_k: (atoms,) evenly spaced from −1 to 1.
     """
     last = len(place_k) - 1
@@ -82,7 +64,7 @@ def categorical_loss(logit_cjk: Tensor, target_jk: Tensor) -> Tensor:
 
 
 @shaped
-def critic_loss(q_cj: Tensor, target_j: Tensor) -> Tensor:
+def squared_error(q_cj: Tensor, target_j: Tensor) -> Tensor:
     """E (Q − y)², over both twins.
 
     Args:
@@ -93,19 +75,8 @@ def critic_loss(q_cj: Tensor, target_j: Tensor) -> Tensor:
 
 
 @shaped
-def actor_loss(q_j: Tensor, entropy_j: Tensor, alpha: float) -> Tensor:
-    """−E (Q + α H).
-
-    Args:
-        q_j: (steps,) the critics' value of the actor's proposal.
-        entropy_j: (steps,) that proposal's entropy.
-    """
-    return -q_j.add(entropy_j, alpha=alpha).mean()
-
-
-@shaped
 def imitation_loss(log_probability_ja: Tensor, q_ja: Tensor, alpha: float) -> Tensor:
-    """The cross-entropy from softmax(Q / α), which is where the loss above is least too.
+    """The cross-entropy from softmax(Q / α), which is where −E (Q + α H) is least too.
 
     That loss's gradient for an action is in proportion to its probability, so an action once dropped stays dropped.
 
@@ -126,26 +97,6 @@ def prediction_loss(predicted_jf: Tensor, actual_jf: Tensor) -> Tensor:
         actual_jf: (steps, features + 1) the change in the features, then the reward.
     """
     return functional.mse_loss(predicted_jf, actual_jf * (actual_jf.square().mean(dim=0) + 1e-6).rsqrt())
-
-
-@shaped
-def temperature_loss(log_alpha: Tensor, entropy_j: Tensor, target: float) -> Tensor:
-    """log α (E H − H*): the temperature rises while the entropy is below its target.
-
-    Args:
-        entropy_j: (steps,) the entropy of the actor's proposals.
-    """
-    return log_alpha * (entropy_j.detach().mean() - target)
-
-
-@shaped
-def activity_penalty(output_jh: Tensor) -> Tensor:
-    """E ‖h‖².
-
-    Args:
-        output_jh: (steps, hidden) the cell's outputs.
-    """
-    return output_jh.square().sum(dim=-1).mean()
 
 
 def weight_penalty(modules: Iterable[nn.Module]) -> Tensor:

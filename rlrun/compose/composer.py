@@ -30,6 +30,11 @@ def _hydra_lines(assignments: Sequence[Assignment]) -> list[str]:
     return [str(item) for item in assignments if item.is_hydra and item.key != "hydra.searchpath"]
 
 
+def _names_an_algorithm(item: Assignment) -> bool:
+    """A team's are single words."""
+    return item.key == "agent.algorithm" and not item.text.isidentifier()
+
+
 def is_study_group(item: Assignment) -> bool:
     """`experiment`, or a group of the user's own beside it: its file may say how to sweep."""
     top = item.key.partition("@")[0].partition("/")[0]
@@ -113,6 +118,9 @@ class Composer:
             named["agent"] = self.stored.choices["agent"]
         added = []
         if own is None or not own.keys().isdisjoint(KINDS):
+            # A user's algorithm has no memory unless they ask for it.
+            if not self.stored and any(map(_names_an_algorithm, assignments)):
+                named.setdefault("agent", "sac")
             partners = self._partners(named, groups)
             added = [f"{group}={name}" for group, name in partners.items() if group not in keys]
             # Tuned values are composed last, and must not undo a user's own buffer file.

@@ -21,7 +21,7 @@ def with_networks_of(source: dict[str, Any], values: dict[str, Any], chosen: lis
         return values
     taken = []
     for key in schema.network_keys:
-        if key not in stored or f"agent.{key}" in chosen or "agent" in chosen:
+        if key not in stored or key not in schema.model_fields or f"agent.{key}" in chosen:
             continue
         if _names_code(stored[key]) and stored[key] != agent.get(key):
             raise InputError(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.compose.overrides import Assignment, value_text
-from rlrun.compose.template import Template
+from rlrun.compose.template import BASE_AGENT, Template
 from rlrun.compose.tuning import PAIR
 from rlrun.config import variables
 from rlrun.config.groups import ANYTHING
@@ -34,6 +34,7 @@ class StoredRun:
         for route, text in folder.followers():
             put(self._values, route, text)
         self.choices = {group: stored[group]["kind"] for group in KINDS} | folder.choices()
+        self.choices["agent"] = self.choices.pop(BASE_AGENT, self.choices["agent"])
         self._family = family_of_kind(stored["agent"]["kind"])
         self._copies = folder.config_from(stored).input_files()
 
@@ -69,14 +70,12 @@ class StoredRun:
                 key: fresh.values[key] for key in ("steps", "episodes", "runs", "eval", "checkpoint", "log_every")
             }
         secrets = [entry for entry in values[variables.KEY] if entry["route"][0] not in replaced]
-        # The networks' keys were settled when the stored run began.
-        is_settled = values["init_from"] and "agent" not in replaced
         choices = self.choices | {group: fresh.choices[group] for group in replaced}
         return replace(
             fresh,
             hydra=updated(fresh.hydra, {"runtime.choices": choices}),
             values=values | {group: fresh.values[group] for group in replaced} | {variables.KEY: secrets},
-            chosen_keys=["agent"] if is_settled else fresh.chosen_keys,
+            has_stored_agent="agent" not in replaced,
             choices=choices,
             copies={} if "env" in replaced else self._copies,
         )

@@ -10,19 +10,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from rlrun.agents.config import AlgorithmConfig
 from rlrun.compose.interpolation import ResolverCache, interpolations, resolved, traced_to_variables
 from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit, value_text
 from rlrun.compose.starting import with_networks_of
 from rlrun.compose.tuning import PAIR, Tuning
 from rlrun.config import variables
-from rlrun.config.groups import EnvConfig
+from rlrun.config.groups import Chosen, EnvConfig
 from rlrun.config.run import RunConfig
 from rlrun.config.tree import at, differing_keys, escaped, flatten, merged, overlap, select, texts, updated
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.secrets import public_override, remember
-from rlrun.registry import KINDS, completed_agent, parse_run
+from rlrun.registry import KINDS, completed_agent, parse_run, schema_of
 from rlrun.run.origin import FOLDER, JOB, SEED, Follower, Origin
 from rlrun.run.saved import starting_agent
+
+BASE_AGENT = "base_agent"
 
 
 @dataclass
@@ -40,7 +43,8 @@ class Template:
     """Where workers, and later commands, find modules beside the user."""
     config_files: list[str] = field(default_factory=list)
     chosen_keys: list[str] = field(default_factory=list)
-    """Those that the user's own files set, which `init_from` leaves as they are."""
+    """Those that the user's own files set."""
+    has_stored_agent: bool = False
 
 
 def override_dirname(hydra: dict[str, Any], lines: Sequence[str]) -> str:
@@ -69,6 +73,7 @@ class Point:
         self.hydra = updated(template.hydra, escaped(facts) | {"job.env_set": "${env_set}"})
         self.values = self._edited(template.values)
         self._adopted_keys: list[str] = []
+        self._replaced_keys: list[str] = []
         self.off_task = template.tuning.off_task(self.at("env")) if template.tuning.env else []
         """The env's keys that differ from what the tuned pair was tuned on."""
         if self.left_out:
@@ -140,17 +145,26 @@ class Point:
         whole: dict[str, Any] = {key: self._outside.absolute(path) for key, path in paths.items()}
         whole["import_path"] = self._import_path(values.get("import_path"))
         values = updated(values, whole)
-        if isinstance(values.get("init_from"), str):
-            values = self._with_stored_networks(values)
-        config = parse_run(values | {"agent": completed_agent(values.get("agent"), whole["import_path"])})
-        return variables_narrowed(config)
+        return variables_narrowed(parse_run(self._completed(values)))
 
-    def _with_stored_networks(self, values: dict[str, Any]) -> dict[str, Any]:
-        chosen = [*self._template.chosen_keys, *(leaf for edit in self._edits for leaf in edit.leaves)]
-        source = self._outside.ask("init_from", starting_agent, values["init_from"])
-        completed = with_networks_of(source, values, chosen)
-        self._adopted_keys = differing_keys(flatten(completed["agent"], "agent."), flatten(values["agent"], "agent."))
-        return completed
+    def _chosen(self) -> Chosen:
+        typed = [leaf for edit in self._edits for leaf in edit.leaves]
+        return Chosen([*self._template.chosen_keys, *typed], self._template.has_stored_agent)
+
+    def _completed(self, values: dict[str, Any]) -> dict[str, Any]:
+        """With what only `init_from`, or the user's code, can tell."""
+        chosen, given = self._chosen(), flatten(values)
+        # A stored run's networks were settled when it began.
+        if isinstance(values.get("init_from"), str) and (not chosen.is_stored or "init_from" in chosen.keys):
+            source = self._outside.ask("init_from", starting_agent, values["init_from"])
+            values = with_networks_of(source, values, chosen.keys)
+            self._adopted_keys = [key for key in differing_keys(flatten(values), given) if key.startswith("agent.")]
+            chosen.keys.extend(self._adopted_keys)
+        agent = completed_agent(values.get("agent"), values["import_path"], chosen)
+        if agent is not values.get("agent"):
+            values = values | {"agent": agent, "buffer": _buffer_for(agent, values.get("buffer"), chosen)}
+        self._replaced_keys = differing_keys(flatten(values), given)
+        return values
 
     def _import_path(self, given: Any) -> Any:
         if not isinstance(folders := given or [], list):
@@ -159,11 +173,12 @@ class Point:
             dict.fromkeys(self._outside.absolute(str(name)) for name in folders + self._template.import_folders)
         )
 
-    def declared_keys(self) -> dict[str, Any]:
-        """What a user's code adds to the agent's keys."""
+    def completed_agent(self) -> dict[str, Any]:
+        """The template's agent, with the keys that the user's code gives it."""
         agent = self.at("agent")
-        completed = completed_agent(agent, self._import_path(self.at("import_path")))
-        return {key: value for key, value in completed.items() if agent.get(key) is None}
+        completed = completed_agent(agent, self._import_path(self.at("import_path")), self._chosen())
+        unchanged = [key for key in completed if key in agent and agent[key] == completed[key]]
+        return dict(escaped(completed) | {key: self.values["agent"][key] for key in unchanged})
 
     def _followers(self, config: RunConfig, job: dict[str, str]) -> list[Follower]:
         """Found by resolving again with marks for the seed, the folder, and these of the `job`'s facts."""
@@ -183,6 +198,16 @@ class Point:
                 followers.append((list(route), text))
         return followers
 
+    def _choices(self, config: RunConfig) -> dict[str, str]:
+        """A user's algorithm goes by its class's name, and not by that of the agent that it took the place of."""
+        choices = dict(self._template.choices)
+        if "buffer.kind" in self._replaced_keys:
+            choices["buffer"] = config.buffer.kind
+        if isinstance(config.agent, AlgorithmConfig) and config.agent.algorithm:
+            choices[BASE_AGENT] = choices["agent"]
+            choices["agent"] = re.split("[:.]", config.shown()["agent"]["algorithm"])[-1]
+        return choices
+
     def origin(self, config: RunConfig) -> Origin:
         copies = {
             key: copy
@@ -193,14 +218,23 @@ class Point:
         followers = [(route, text) for route, text in self._followers(config, {}) if _key(route) not in FILE_KEYS]
         job = {"num": "\0j", "id": "\0j", "override_dirname": "\0j"}
         per_run = [one for one in self._followers(config, job) if _key(one[0]) not in config.input_files()]
-        return Origin(self.overrides, self._template.choices, sources, followers, per_run, self._template.config_files)
+        return Origin(self.overrides, self._choices(config), sources, followers, per_run, self._template.config_files)
 
     def tuning_notes(self, config: RunConfig) -> list[str]:
-        adopted = [Edit(key, None, "") for key in self._adopted_keys]
-        notes = self._template.tuning.notes(self.off_task, [*self._edits, *adopted], config)
+        replaced = [Edit(key, None, "") for key in self._replaced_keys]
+        notes = self._template.tuning.notes(self.off_task, [*self._edits, *replaced], config)
         shown = flatten(config.shown())
         words = [f"{key}={value_text(shown[key])}" for key in self._adopted_keys if key in shown]
         return notes + ([f"From init_from: {' '.join(words)}"] if words else [])
+
+
+def _buffer_for(agent: dict[str, Any], buffer: Any, chosen: Chosen) -> Any:
+    """A user's algorithm may need another buffer than the agent that it took the place of."""
+    schema: Any = schema_of("agent", agent)
+    kind = schema.buffer_for(agent)
+    if not isinstance(buffer, dict) or buffer.get("kind") == kind:
+        return buffer
+    return {"kind": kind} | {key: value for key, value in buffer.items() if f"buffer.{key}" in chosen.keys}
 
 
 def _key(route: list[Any]) -> str:

@@ -1,24 +1,24 @@
 """What the schemas of the three groups have in common."""
 
 import copy
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
 from rlrun.config.schema import Schema
 
-ONE_AGENT, TEAM, PREDICTIONS, ANYTHING = (
-    "episodes for one agent",
-    "episodes for a team",
-    "values to predict",
-    "anything",
-)
+ONE_AGENT = "episodes for one agent"
+TEAM = "episodes for a team"
+PREDICTIONS = "values to predict"
+ANYTHING = "anything"
 
 
 class AgentConfig(Schema):
     needs: ClassVar[str]
     """What its env must offer."""
     buffer_kind: ClassVar[str] = "none"
+    """Its usual buffer. `buffer_for` has the last word."""
     usual_objective: ClassVar[str] = "final"
     naming_key: ClassVar[str] = ""
     """A key that names code of the user's, which declares further keys: see `Family.complete`."""
@@ -27,6 +27,28 @@ class AgentConfig(Schema):
     network_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that shape the networks or their inputs. `init_from` takes those that are not typed from its run."""
     kind: str
+
+    @classmethod
+    def for_values(cls, values: Mapping[str, Any]) -> type["AgentConfig"]:
+        """The schema that checks these values of this kind of agent."""
+        return cls
+
+    @classmethod
+    def buffer_for(cls, values: Mapping[str, Any]) -> str:
+        return cls.buffer_kind
+
+
+class Chosen(NamedTuple):
+    """Which of a new run's values the user chose, and so no default may replace."""
+
+    keys: list[str]
+    """On the command line, or in files of their own."""
+    is_stored: bool
+    """Whether the others come from a stored run."""
+
+    @property
+    def agent_keys(self) -> set[str]:
+        return {key.split(".")[1] for key in self.keys if key.startswith("agent.")}
 
 
 class EnvConfig(Schema):

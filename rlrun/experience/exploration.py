@@ -5,23 +5,37 @@ for a number of steps from a zeta distribution (Dabney, Ostrovski and Barreto 20
 timescale a like share of the steps.
 """
 
+from typing import Protocol
+
 import numpy as np
 
-from rlrun.agents.sac.config import Sac
 from rlrun.core.types import Array, Rng, State
 from rlrun.envs.episodes import Episodes
+from rlrun.envs.spaces import Observation
+from rlrun.experience.config import ExploringConfig
 from rlrun.experience.returns import SeenReturns
-from rlrun.networks.player import Player
 
 _ZETA_EXPONENT, _LONGEST = 2.0, 16
 # A search for rewards must reach as far as it can. Where they are plenty, such holds only throw a robot on its back.
 _SEARCH_EXPONENT, _SEARCH_LONGEST = 1.5, 100
 
 
+class Player(Protocol):
+    """The networks, as experience sees them. The caller keeps the recurrent state."""
+
+    def blank_state(self, count: int = 1) -> Array: ...
+
+    def noise(self, rng: Rng) -> Array: ...
+
+    def act_in(self, envs: list[Episodes], state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]: ...
+
+    def observe(self, observation: Observation, reward: float) -> None: ...
+
+
 class Explorer:
     """Chooses the actions of one copy of the training env, and keeps the actor's recurrent state."""
 
-    def __init__(self, config: Sac, player: Player, env: Episodes, returns: SeenReturns, rng: Rng) -> None:
+    def __init__(self, config: ExploringConfig, player: Player, env: Episodes, returns: SeenReturns, rng: Rng) -> None:
         self._config, self._player, self._env, self._returns, self._rng = config, player, env, returns, rng
         self.memory = player.blank_state()
         self._noise = np.zeros((1, env.actions.size), np.float32)
@@ -96,7 +110,8 @@ class Explorer:
         self.memory, self._noise, self._random_action = state["memory"], state["noise"], state["random_action"]
         self._steps_left, self._first_reward = state["steps_left"], state["first_reward"]
         self.has_signal = state["has_signal"]
-        self.finds, self._reward_of_this_draw = state.get("finds", 0), state.get("reward_of_this_draw")
-        self._last_reward = state.get("last_reward", 0.0)
-        self._changes_less_repeats = state.get("changes_less_repeats", 0)
+        self.finds = state["finds"]
+        self._reward_of_this_draw = state["reward_of_this_draw"]
+        self._last_reward = state["last_reward"]
+        self._changes_less_repeats = state["changes_less_repeats"]
         self._rng.bit_generator.state = state["rng"]

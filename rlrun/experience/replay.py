@@ -1,56 +1,17 @@
 """Replay of episodes, from which sequences are sampled. A single transition is a sequence of one step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from rlrun.agents.sac.config import LstmReplay, TransitionReplay
 from rlrun.core.errors import SettingError
 from rlrun.core.ring import Ring
 from rlrun.core.types import Array, Rng, State
-from rlrun.envs.spaces import Observation, Part
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Sequences of rows. A row is what the agent knew at one moment, so a step leads from row t to row t + 1.
-
-    That step took `previous_action_bta[:, t + 1]` and earned `previous_reward_bt[:, t + 1]`. Short sequences are
-    padded with copies of their last row.
-    """
-
-    observation: Observation
-    """Each part is (b, t, ...), in its own type."""
-    previous_action_bta: Array
-    previous_reward_bt: Array
-    terminated_bt: Array
-    state_btm: Array
-    """The actor's recurrent state just before it read the row."""
-    mask_bt: Array
-    """The rows where a step to learn from starts: neither burn-in, nor a last row, nor padding."""
-    legal_bta: Array | None = None
-    """The actions that were legal at each row, unless all were."""
-    span_b: Array | None = None
-    """For n-step transitions: the env steps from one row to the other. The reward is their discounted sum."""
-
-
-def row_type(parts: list[Part], action_size: int, state_size: int, is_masked: bool = False) -> np.dtype[Any]:
-    """`position` counts an episode's rows from 1, so that a row of zeros is known to be lost."""
-    fields: list[tuple[Any, ...]] = [
-        (f"observation{place}", part.dtype, part.shape) for place, part in enumerate(parts)
-    ]
-    fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "V8"), ("state", "f4", (state_size,))]
-    legal = [("legal", "?", (action_size,))] if is_masked else []
-    row = np.dtype([*fields, ("position", "u4"), ("terminated", "?"), *legal], align=True)
-    # The reward is a float64 that is laid out as plain bytes, so that it needs no padding.
-    layout = dict(row.fields or {})
-    layout["previous_reward"] = (np.dtype("f8"), layout["previous_reward"][1])
-    formats = [field[0] for field in layout.values()]
-    offsets = [field[1] for field in layout.values()]
-    return np.dtype({"names": list(layout), "formats": formats, "offsets": offsets, "itemsize": row.itemsize})
+from rlrun.envs.simulator import Seen
+from rlrun.experience.config import LstmReplay, TransitionReplay
+from rlrun.experience.rows import RowFormat, Sequences
 
 
 class _Lane:
@@ -59,12 +20,12 @@ class _Lane:
     Every step is learned from in exactly one sequence, so a uniform draw of sequences is uniform over steps too.
     """
 
-    def __init__(self, config: TransitionReplay, row: np.dtype[Any], copies: int) -> None:
+    def __init__(self, config: TransitionReplay, row_format: RowFormat, copies: int) -> None:
         self.capacity, self._config = config.capacity // copies, config
         self.window = config.window if isinstance(config, LstmReplay) else 1
         self.burn_in = config.history if isinstance(config, LstmReplay) else 0
-        self._rows = Ring.empty(self.capacity, row)
-        self._has_masks = "legal" in (row.names or ())
+        self._rows = Ring.empty(self.capacity, row_format.dtype)
+        self._format = row_format
         # Per sequence: its first row, the first row that it learns from, and its last row.
         self._sequences = np.zeros((self.capacity, 3), np.int64)
         self._position = self._oldest = self._next_sequence = self._steps = 0
@@ -78,21 +39,13 @@ class _Lane:
         """False if the latest row was lost, so that no step can follow it."""
         return self._position > 0
 
-    def begin(self, observation: Observation, legal: Array | None) -> None:
-        """Start an episode. It has no previous action or reward, and the actor's state is zero."""
+    def begin(self, seen: Seen) -> None:
+        """Start an episode. It has no previous action, and the actor's state is zero."""
         self._position = 0
-        self._write(observation, 0, 0, 0, False, legal)
+        self._write(seen, 0, 0)
 
-    def add(
-        self,
-        action: Array,
-        reward: float,
-        observation: Observation,
-        terminated: bool,
-        state: Array,
-        legal: Array | None,
-    ) -> None:
-        """Add a step. `observation` is where it led; `state` is the actor's after choosing `action`."""
+    def add(self, action: Array, seen: Seen, state: Array) -> None:
+        """Add a step. `seen` is where it led; `state` is the actor's after choosing `action`."""
         row, steps_before = self._rows.count - 1, self._position - 1
         if self.window is None and steps_before + 2 > self.capacity:
             share = "its copy's share of " if self.capacity < self._config.capacity else ""
@@ -100,16 +53,14 @@ class _Lane:
                 f"An episode is longer than {share}buffer.capacity={self._config.capacity}. Raise that, "
                 "set buffer.window, or end episodes with env.kwargs.max_episode_steps."
             )
-        self._write(observation, action, reward, state, terminated, legal)
+        self._write(seen, action, state)
         if steps_before % (self.window or self.capacity) == 0:
             self._sequences[self._next_sequence % self.capacity, :2] = row - min(self.burn_in, steps_before), row
             self._next_sequence += 1
         self._sequences[(self._next_sequence - 1) % self.capacity, 2] = row + 1
         self._steps += 1
 
-    def _write(
-        self, observation: Observation, action: Any, reward: float, state: Any, terminated: bool, legal: Array | None
-    ) -> None:
+    def _write(self, seen: Seen, action: Any, state: Any) -> None:
         overwritten = self._rows.count - self.capacity
         while self._oldest < self._next_sequence:
             first, learned, last = self._sequences[self._oldest % self.capacity].tolist()
@@ -118,10 +69,7 @@ class _Lane:
             self._steps -= last - learned
             self._oldest += 1
         self._position += 1
-        row = (*observation, action, reward, state, self._position, terminated)
-        if self._has_masks:
-            row = (*row, True if legal is None else legal)
-        self._rows.append(row)
+        self._rows.append(self._format.row(seen, action, state, self._position))
 
     @property
     def sequence_count(self) -> int:
@@ -176,12 +124,10 @@ class _Lane:
 class EpisodeReplay:
     """A lane for each copy of the env, so that an episode's rows lie together. They share the capacity equally."""
 
-    def __init__(self, config: TransitionReplay, row: np.dtype[Any], rng: Rng, copies: int = 1) -> None:
-        self._lanes = [_Lane(config, row, copies) for _ in range(copies)]
+    def __init__(self, config: TransitionReplay, row_format: RowFormat, rng: Rng, copies: int = 1) -> None:
+        self._lanes = [_Lane(config, row_format, copies) for _ in range(copies)]
         self.capacity, self.batch_size, self._rng = config.capacity, config.batch_size, rng
-        self.window, self.burn_in = self._lanes[0].window, self._lanes[0].burn_in
-        self._parts = [name for name in row.names or () if name.startswith("observation")]
-        self._is_masked = "legal" in (row.names or ())
+        self._format = row_format
 
     def __len__(self) -> int:
         """The steps that can be sampled."""
@@ -194,26 +140,14 @@ class EpisodeReplay:
     def can_go_on(self, copy: int = 0) -> bool:
         return self._lanes[copy].can_go_on
 
-    def begin(self, observation: Observation, legal: Array | None = None, copy: int = 0) -> None:
-        self._lanes[copy].begin(observation, legal)
+    def begin(self, seen: Seen, copy: int = 0) -> None:
+        self._lanes[copy].begin(seen)
 
-    def add(
-        self,
-        action: Array,
-        reward: float,
-        observation: Observation,
-        terminated: bool,
-        state: Array,
-        legal: Array | None = None,
-        copy: int = 0,
-    ) -> None:
-        self._lanes[copy].add(action, reward, observation, terminated, state, legal)
+    def add(self, action: Array, seen: Seen, state: Array, copy: int = 0) -> None:
+        self._lanes[copy].add(action, seen, state)
 
-    def sample(self, n_step: int = 1, gamma: float = 1.0, reward_unit: float = 1.0) -> Batch:
-        """`batch_size` different sequences, or all of them if there are fewer. `n_step` is for single transitions.
-
-        Rewards come as float32, in multiples of `reward_unit`.
-        """
+    def sample(self, n_step: int = 1, gamma: float = 1.0, reward_unit: float = 1.0) -> Sequences:
+        """`batch_size` different sequences, or all of them if there are fewer. `n_step` is for single transitions."""
         edges = [0, *accumulate(lane.sequence_count for lane in self._lanes)]
         chosen_b = self._rng.choice(edges[-1], min(self.batch_size, edges[-1]), replace=False)
         shares = [chosen_b[(chosen_b >= low) & (chosen_b < high)] - low for low, high in pairwise(edges)]
@@ -221,23 +155,15 @@ class EpisodeReplay:
         first_b1, learned_b1, last_b1 = _joined(bounds, axis=1)
         offset_t = np.arange((last_b1 - first_b1).max() + 1)
         drawn = zip(self._lanes, bounds, strict=True)
+        span_b: Array | int
         if n_step > 1:
             pairs, spans = zip(*(lane.transitions(rows[0, :, 0], n_step, gamma) for lane, rows in drawn), strict=True)
             row_bt, span_b = _joined(pairs), _joined(spans)
         else:
             places = [(lane, np.minimum(first + offset_t, last) % lane.capacity) for lane, (first, _, last) in drawn]
-            row_bt, span_b = _joined([lane.rows.slots.take(slot_bt) for lane, slot_bt in places]), None
-        is_masked = self._is_masked and not row_bt["legal"].all()
-        return Batch(
-            observation=[row_bt[name] for name in self._parts],
-            previous_action_bta=row_bt["previous_action"],
-            previous_reward_bt=(row_bt["previous_reward"] / reward_unit).astype(np.float32),
-            terminated_bt=row_bt["terminated"],
-            state_btm=row_bt["state"],
-            mask_bt=(first_b1 + offset_t >= learned_b1) & (first_b1 + offset_t < last_b1),
-            legal_bta=row_bt["legal"] if is_masked else None,
-            span_b=span_b,
-        )
+            row_bt, span_b = _joined([lane.rows.slots.take(slot_bt) for lane, slot_bt in places]), 1
+        mask_bt = (first_b1 + offset_t >= learned_b1) & (first_b1 + offset_t < last_b1)
+        return self._format.sequences(row_bt, mask_bt, reward_unit, span_b=span_b)
 
     def _names(self) -> list[str]:
         return ["rows", *(f"copy{copy}" for copy in range(1, len(self._lanes)))]

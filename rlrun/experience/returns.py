@@ -10,7 +10,7 @@ _HORIZONS, _LONGEST = 5, 10_000
 
 
 class SeenReturns:
-    """`largest` is the largest size of a discounted sum of rewards, from any step on, in multiples of `unit`.
+    """`largest` is the largest size of a discounted sum of rewards, from any step on, in the env's own units.
 
     A sum goes on past a time limit, into the next episode, just as a value does.
     """
@@ -20,27 +20,22 @@ class SeenReturns:
         self._discounts = gamma ** np.arange(length)
         # For each copy of the env: the sums that began 0, 1, 2 … steps ago.
         self._sums = np.zeros((copies, length))
-        self._largest = 0.0
+        self.largest = 0.0
         self.any_terminated = False
-        self.unit = 1.0
-
-    @property
-    def largest(self) -> float:
-        return self._largest / self.unit
 
     def add(self, reward: float, terminated: bool, copy: int = 0) -> None:
         sums = self._sums[copy]
         sums[1:] = sums[:-1] + reward * self._discounts[1:]
         sums[0] = reward
-        self._largest = max(self._largest, float(np.abs(sums).max()))
+        self.largest = max(self.largest, float(np.abs(sums).max()))
         if terminated:
             sums[:], self.any_terminated = 0, True
 
     def state(self) -> State:
-        return {"sums": self._sums.copy(), "largest": self._largest, "any_terminated": self.any_terminated}
+        return {"sums": self._sums.copy(), "largest": self.largest, "any_terminated": self.any_terminated}
 
     def adopt(self, state: State) -> None:
-        self._largest = state["largest"]
+        self.largest = state["largest"]
         self.any_terminated = state["any_terminated"]
 
     def restore(self, state: State) -> None:

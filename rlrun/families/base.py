@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from rlrun.analysis.parts import ReportStyle, Section
     from rlrun.analysis.runs import Run
+    from rlrun.config.groups import Chosen
     from rlrun.config.run import RunConfig
     from rlrun.config.schema import Schema
     from rlrun.core.trainer import Policy, Recording, Trainer
@@ -48,16 +49,17 @@ class Family(ABC):
 
     # Configs
 
-    def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
+    def complete(self, agent: dict[str, Any], chosen: Chosen) -> dict[str, Any]:
         """A new run's agent, with the keys that the code under its `naming_key` declares."""
         return agent
 
     def refuse_conflicts(self, config: RunConfig) -> None:
         """Refuse values that are each valid, but not together."""
         agent, name = config.agent, self.title.lower()
-        if config.env.offers != agent.needs or config.buffer.kind != agent.buffer_kind:
+        buffer = agent.buffer_for(agent.plain())
+        if config.env.offers != agent.needs or config.buffer.kind != buffer:
             raise InputError(
-                f"A {agent.kind} agent needs {agent.needs} and the {agent.buffer_kind} buffer, "
+                f"A {agent.kind} agent needs {agent.needs} and the {buffer} buffer, "
                 f"not {config.env.kind} and {config.buffer.kind}. `rlrun list` shows what goes together."
             )
         if (config.runs is None) != self.plays_episodes:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rlrun.config.groups import PREDICTIONS
+from rlrun.config.groups import PREDICTIONS, Chosen
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import parse
 from rlrun.core.errors import InputError
@@ -87,7 +87,7 @@ class LinearFamily(Family):
     def maximizes(self, config: RunConfig) -> bool:
         return False
 
-    def complete(self, agent: dict[str, Any]) -> dict[str, Any]:
+    def complete(self, agent: dict[str, Any], chosen: Chosen) -> dict[str, Any]:
         from rlrun.linear.learner import completed
 
         return completed(agent)

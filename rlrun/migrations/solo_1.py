@@ -9,7 +9,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.ring import Ring
 from rlrun.core.types import Array, State
 from rlrun.envs.spaces import Part, parts_of, rebuild_space
-from rlrun.experience.replay import row_type
+from rlrun.experience.rows import RowFormat
 
 _ALGORITHM = {
     "actor_layer_norm": False,
@@ -28,7 +28,7 @@ def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
     agent = stored["agent"]
     if "features" in agent:
         return stored
-    added = {"features": "flat", "features_kwargs": {}, "features_lr": None, **_ALGORITHM}
+    added: dict[str, Any] = {"features": "flat", "features_kwargs": {}, "features_lr": None, **_ALGORITHM}
     if "cell" in agent:
         added |= {"shared_encoder": False, "prediction_weight": 0.0}
         added["cell_kwargs"] = {"spread_timescales": False} if agent["cell"] == "rnn" else {}
@@ -78,7 +78,9 @@ def upgrade(config: RunConfig, state: State) -> State:
     old = state["replay"]["rows"]
     parts = parts_of(rebuild_space(state["observation_space"]))
     buffer = config.buffer.plain()
-    ring = Ring.empty(buffer["capacity"], row_type(parts, old["previous_action"].shape[1], old["state"].shape[1]))
+    ring = Ring.empty(
+        buffer["capacity"], RowFormat(parts, old["previous_action"].shape[1], old["state"].shape[1]).dtype
+    )
     ring.count, _, oldest, next_sequence, _ = state["replay"]["counters"]
     slots = ring.slots[: len(old["state"])]
     edges = np.cumsum([spaces.flatdim(part.space) for part in parts])[:-1]
@@ -88,4 +90,12 @@ def upgrade(config: RunConfig, state: State) -> State:
         slots[name] = old[name]
     sequences = state["replay"]["sequences"][np.arange(oldest, next_sequence) % ring.capacity]
     _number_rows(ring, sequences, buffer.get("window", 1) or ring.capacity, buffer.get("burn_in", 0))
-    return _networks_and_scales(state) | {"replay": {"rows": ring, "rng": state["replay"]["rng"]}, "learn_from": 0}
+    explorer = {"finds": 0, "reward_of_this_draw": None, "last_reward": 0.0, "changes_less_repeats": 0}
+    return _networks_and_scales(state) | {
+        "replay": {"rows": ring, "rng": state["replay"]["rng"]},
+        "learn_from": 0,
+        "explorer": explorer | state["explorer"],
+        "other_copies": [],
+        "returns": {"sums": 0.0, "largest": 0.0, "any_terminated": False},
+        "watch": None,
+    }

@@ -8,6 +8,35 @@ from rlrun.envs.layout import Layout
 from rlrun.envs.spaces import rebuild_space
 from rlrun.migrations import solo_1
 
+_RENAMED = {
+    "actor.head.": "actor.",
+    "actor.features.": "encoder.features.",
+    "actor.encoder.": "encoder.memory.",
+    "critics.encoder.": "critics.memory.",
+    "targets.encoder.": "targets.memory.",
+}
+
+
+def _renamed(name: str) -> str:
+    for old, new in _RENAMED.items():
+        if name.startswith(old):
+            return new + name.removeprefix(old)
+    return name
+
+
+def _algorithm_and_learner(config: RunConfig, old: State) -> State:
+    """SAC was the only algorithm, and its actor held the encoder."""
+    weights: State = {}
+    for network in ("actor", "critics", "targets", "predictor"):
+        weights |= {_renamed(f"{network}.{name}"): value for name, value in old.get(network, {}).items()}
+    if config.agent.plain()["learn_temperature"]:
+        weights["log_alpha"] = old["log_alpha"]
+    optimizers = old["optimizers"] | {"temperature_loss": old["optimizers"]["temperature"]}
+    return {
+        "algorithm": {"weights": weights, "attributes": {"update_count": {"value": old["updates"]}}},
+        "learner": {"optimizers": optimizers, "rng": old["rng"]},
+    }
+
 
 def upgrade(config: RunConfig, state: State) -> State:
     if "layout" in state:
@@ -16,4 +45,5 @@ def upgrade(config: RunConfig, state: State) -> State:
     layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
     scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
     mask_width = state["env"].get("mask_width", 0)
-    return state | layout.state() | {"scaling": scaling, "mask_width": mask_width, "was_adopted": False}
+    state = state | layout.state() | {"scaling": scaling, "mask_width": mask_width, "was_adopted": False}
+    return state | _algorithm_and_learner(config, state["learner"])

@@ -32,14 +32,12 @@ class Heads(nn.Module):
         width, table = values_cbf.shape[-1], self._buffers
         return torch.layer_norm(values_cbf, (width,), table[f"gain{width}"], table[f"offset{width}"])
 
-    def forward(self, input_bf: Tensor, frozen: bool = False) -> Tensor:
-        """Shaped (copies, batch, outputs). If `frozen`, gradients reach the input but not the weights."""
+    def forward(self, input_bf: Tensor) -> Tensor:
+        """Shaped (copies, batch, outputs)."""
         values_cbf = input_bf.expand(self.copies, -1, -1)
         for index, (weight, bias) in enumerate(self._layers()):
             if index:
                 values_cbf = (self._normalize(values_cbf) if self._layer_norm else values_cbf).relu_()
-            if frozen:
-                weight, bias = weight.detach(), bias.detach()
             values_cbf = torch.baddbmm(bias, values_cbf, weight)
         return values_cbf
 

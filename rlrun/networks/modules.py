@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rlrun.agents.sac.config import CELLS, FEATURES, RecurrentSac, Sac
 from rlrun.core.errors import InputError, explain_in_place
 from rlrun.core.imports import import_object
 from rlrun.envs.spaces import ObservationCodec
+from rlrun.networks.config import CELLS, FEATURES, MemoryConfig, NetworkConfig
 
 _BATCH, _STEPS = 3, 5
 
@@ -85,7 +85,7 @@ def as_tensors(codec: ObservationCodec, parts: list[Tensor]) -> Any:
     )
 
 
-def build_features(config: Sac, codec: ObservationCodec) -> nn.Module:
+def build_features(config: NetworkConfig, codec: ObservationCodec) -> nn.Module:
     name = config.features_for(codec)
     kind, space = _class_of("agent.features", name, FEATURES), copy.deepcopy(codec.space)
     setting = f"agent.features={config.features}" + (f", which is {name} here" if name != config.features else "")
@@ -107,7 +107,7 @@ def build_features(config: Sac, codec: ObservationCodec) -> nn.Module:
     return module
 
 
-def _cell_arguments(config: RecurrentSac, kind: type[nn.Module]) -> dict[str, Any]:
+def _cell_arguments(config: MemoryConfig, kind: type[nn.Module]) -> dict[str, Any]:
     arguments = copy.deepcopy(config.cell_kwargs)
     if "timescale" in inspect.signature(kind).parameters:
         return ({"timescale": config.timescale} if config.timescale else {}) | arguments
@@ -119,8 +119,8 @@ def _cell_arguments(config: RecurrentSac, kind: type[nn.Module]) -> dict[str, An
     return arguments
 
 
-def build_cell(config: RecurrentSac, inputs: int) -> nn.Module:
-    kind, setting, hidden = _class_of("agent.cell", config.cell, CELLS), f"agent.cell={config.cell}", config.hidden
+def build_cell(config: MemoryConfig, inputs: int) -> nn.Module:
+    kind, setting, hidden = _class_of("agent.cell", str(config.cell), CELLS), f"agent.cell={config.cell}", config.hidden
     arguments = _cell_arguments(config, kind)
     with _blaming(setting, f"{kind.__name__}(inputs={inputs}, hidden={hidden}, **agent.cell_kwargs)"):
         cell = kind(inputs, hidden, **arguments).eval()

@@ -16,6 +16,8 @@ from rlrun.networks.weights import as_real
 def clip_gradients(parameters: list[Tensor], limit: float | None) -> float:
     """Gives the norm. `torch.nn.utils.clip_grad_norm_` takes five times as long on networks this small."""
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+    if not gradients:
+        return 0.0
     norm = math.hypot(*torch.stack([torch.linalg.vector_norm(gradient) for gradient in gradients]).tolist())
     if limit is not None and norm > limit:
         for gradient in gradients:

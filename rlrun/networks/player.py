@@ -1,4 +1,4 @@
-"""Asking the actor for actions, in NumPy arrays."""
+"""Asking the networks for actions, in NumPy arrays."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from rlrun.agents.sac.config import Sac
 from rlrun.core.types import Array, Rng
 from rlrun.envs.episodes import Episodes
 from rlrun.envs.spaces import Observation
-from rlrun.networks.encoder import Actor
+from rlrun.networks.policy import PolicyNetwork
 from rlrun.networks.randomness import seeded_torch
 
 Moment = tuple[int, *tuple[str | int, ...]]
@@ -20,17 +19,22 @@ Moment = tuple[int, *tuple[str | int, ...]]
 class Player:
     """The caller keeps the recurrent state, so none can leak between episodes."""
 
-    def __init__(self, config: Sac, actor: Actor) -> None:
-        self.actor, self._has_user_code = actor, bool(config.user_code)
-        self._scaling = actor.scaling
-        self._device = actor.scaling.reward_scale.device
+    def __init__(self, network: PolicyNetwork, has_user_code: bool) -> None:
+        self.network = network
+        self._has_user_code = has_user_code
+        self._scaling = network.encoder.scaling
+        self._device = self._scaling.reward_scale.device
+
+    def observe(self, observation: Observation, reward: float) -> None:
+        """Only training calls this: to evaluation the running scales are read-only."""
+        self._scaling.update(observation, reward)
 
     def blank_state(self, count: int = 1) -> Array:
-        return np.zeros((count, self.actor.encoder.state_size), np.float32)
+        return np.zeros((count, self.network.encoder.state_size), np.float32)
 
     def noise(self, rng: Rng) -> Array:
-        draw = rng.gumbel if self.actor.discrete else rng.normal
-        return draw(size=(1, self.actor.action_size)).astype(np.float32)
+        draw = rng.gumbel if self.network.discrete else rng.normal
+        return draw(size=(1, self.network.action_size)).astype(np.float32)
 
     def _tensor(self, array: Array) -> torch.Tensor:
         tensor = torch.from_numpy(array)
@@ -51,11 +55,11 @@ class Player:
         moment: Moment,
         legal_ba: Array | None = None,
     ) -> tuple[Array, Array]:
-        """`Actor.forward`, for a batch of observations."""
+        """`PolicyNetwork.forward`, for a batch of observations."""
         tensor = self._tensor
         # Inference mode is quicker, but a user's module may keep a tensor that training then needs.
         with self._as_users_code(moment) if self._has_user_code else torch.inference_mode():
-            action_ba, next_state_bm = self.actor.forward(
+            action_ba, next_state_bm = self.network.forward(
                 [tensor(part) for part in observation],
                 tensor(previous_action_ba),
                 tensor((previous_reward_b / self._scaling.reward_unit).astype(np.float32)),

@@ -8,12 +8,12 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from rlrun.agents.sac.config import Sac
 from rlrun.core.errors import InputError, SettingError
 from rlrun.core.stats import RunningMoments, pooled_moments
 from rlrun.core.types import Array, State
 from rlrun.envs.mismatch import lost_in_float32
 from rlrun.envs.spaces import Observation, ObservationCodec, Part, Plane, name_of
+from rlrun.networks.config import NetworkConfig
 
 BLOCK = 20
 """Steps between updates of the scaling; one for each step would cost as much as acting."""
@@ -66,7 +66,7 @@ class Standardize(nn.Module):
 class Scaling(nn.Module):
     """Part of the actor, so that an exported policy has it inside."""
 
-    def __init__(self, config: Sac, codec: ObservationCodec) -> None:
+    def __init__(self, config: NetworkConfig, codec: ObservationCodec) -> None:
         super().__init__()
         planes = {} if config.features_for(codec) == "flat" else codec.grids
         self._boxes = {
@@ -94,7 +94,6 @@ class Scaling(nn.Module):
         return [boxes[place].forward(part) if place in boxes else part for place, part in enumerate(parts)]
 
     def update(self, observation: Observation, reward: float) -> None:
-        """Only training calls this: to evaluation the scaling is read-only."""
         means, deviations = self._means[self._count], self._deviations[self._count]
         for place, box in self._boxes.items():
             columns = self._columns[place]

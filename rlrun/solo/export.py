@@ -1,4 +1,4 @@
-"""The actor as an ONNX file, through torch.onnx. Nothing is written unless the file acts as the actor does."""
+"""A policy as an ONNX file, through torch.onnx. Nothing is written unless the file acts as the policy does."""
 
 import logging
 import math
@@ -19,25 +19,30 @@ from rlrun.core.files import replacing
 from rlrun.core.types import State
 from rlrun.core.version import __version__
 from rlrun.networks.randomness import CPU, seeded_torch
-from rlrun.solo.policy import SacPolicy
+from rlrun.solo.policy import SoloPolicy
 
 _OPSET = 18
 
 
 class Ports(nn.Module):
-    """The actor between the file's named inputs and outputs."""
+    """The policy between the file's named inputs and outputs."""
 
-    def __init__(self, policy: SacPolicy, with_noise: bool) -> None:
+    def __init__(self, policy: SoloPolicy, with_noise: bool) -> None:
         super().__init__()
-        self.actor, self._parts = policy.actor, policy.observations.parts
+        self.network = policy.network
+        self._parts = policy.observations.parts
         codec = policy.actions
-        unit = self.actor.scaling.reward_unit
+        unit = self.network.encoder.scaling.reward_unit
         self._reward_unit = None if unit == 1 else nn.Buffer(torch.tensor([unit], dtype=torch.float64))
         self.inputs = [".".join(["observation", *map(str, part.path)]) for part in self._parts]
-        optional = {"state": self.actor.is_recurrent, "reward": self.actor.reads_reward, "noise": with_noise}
+        optional = {
+            "state": self.network.encoder.is_recurrent,
+            "reward": self.network.encoder.reads_reward,
+            "noise": with_noise,
+        }
         optional["mask"], self._mask_places = bool(policy.mask_width), policy.masks.places
         self.inputs += [name for name, present in optional.items() if present]
-        self.outputs = ["action", "next_state"] if self.actor.is_recurrent else ["action"]
+        self.outputs = ["action", "next_state"] if self.network.encoder.is_recurrent else ["action"]
         self._action_shape = codec.space.shape or ()
         if isinstance(codec.space, spaces.Box):
             table = np.array(
@@ -53,16 +58,16 @@ class Ports(nn.Module):
         columns = [start + policy.masks.columns(width) for start, width in zip([0, *widths], widths, strict=False)]
         self.mask_columns = nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None
 
-    def examples(self, policy: SacPolicy, batch: int) -> list[Tensor]:
+    def examples(self, policy: SoloPolicy, batch: int) -> list[Tensor]:
         generator = torch.Generator().manual_seed(batch)
         observation = []
         for place, sample in enumerate(policy.observations.examples(batch, seed=batch)):
-            box = self.actor.scaling.standardized.get(place)
+            box = self.network.encoder.scaling.standardized.get(place)
             if box and place not in self._mask_places:
                 # Samples of the space could all lie beyond the clip, where any scale gives the same.
                 sample = (box.shift + torch.randn(sample.shape, generator=generator) / box.scale).numpy()
             observation.append(torch.from_numpy(sample.astype(self._port_type(place))))
-        shapes = {"state": policy.state.shape, "reward": (), "noise": (self.actor.action_size,)}
+        shapes = {"state": policy.state.shape, "reward": (), "noise": (self.network.action_size,)}
         shapes["mask"] = (policy.mask_width,)
         others = []
         for name in self.inputs[len(observation) :]:
@@ -75,7 +80,7 @@ class Ports(nn.Module):
     def _port_type(self, place: int) -> Any:
         """A Box comes as float32, unless that would lose what the policy reads in it."""
         part = self._parts[place]
-        box = self.actor.scaling.standardized.get(place)
+        box = self.network.encoder.scaling.standardized.get(place)
         if part.is_index or (box and not box.takes_float32()):
             return part.dtype
         return np.float32
@@ -89,12 +94,12 @@ class Ports(nn.Module):
         return flags[:, self.mask_columns].amin(dim=-1) > 0
 
     def forward(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
-        given, size = dict(zip(self.inputs, tensors, strict=True)), self.actor.encoder.state_size
+        given, size = dict(zip(self.inputs, tensors, strict=True)), self.network.encoder.state_size
         # The previous action rides at the end of the state, so that callers have one thing to pass back.
         state = given.get("state", torch.zeros(1, 0))
         if "reward" in given and self._reward_unit is not None:
             given["reward"] = (given["reward"] / self._reward_unit).float()
-        action_ba, next_state_bm = self.actor(
+        action_ba, next_state_bm = self.network(
             tensors[: len(self._parts)],
             state[:, size:],
             given.get("reward"),
@@ -102,12 +107,14 @@ class Ports(nn.Module):
             given.get("noise"),
             self._legal(tensors, given.get("mask")),
         )
-        if self.actor.discrete:
+        if self.network.discrete:
             for_env = self.table.index_select(0, action_ba.argmax(dim=1))
         else:
             centre_a, radius_a, low_a, high_a = self.table
             for_env = (centre_a + radius_a * action_ba).maximum(low_a).minimum(high_a).reshape(-1, *self._action_shape)
-        return (for_env, torch.cat([next_state_bm, action_ba], dim=1)) if self.actor.is_recurrent else (for_env,)
+        return (
+            (for_env, torch.cat([next_state_bm, action_ba], dim=1)) if self.network.encoder.is_recurrent else (for_env,)
+        )
 
 
 @contextmanager
@@ -144,7 +151,7 @@ def _convert(ports: Ports, examples: list[Tensor]) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _verify(ports: Ports, policy: SacPolicy, session: Any) -> None:
+def _verify(ports: Ports, policy: SoloPolicy, session: Any) -> None:
     for batch in (1, 5):
         given = ports.examples(policy, batch)
         results = session.run(None, {name: tensor.numpy() for name, tensor in zip(ports.inputs, given, strict=True)})
@@ -159,8 +166,8 @@ def _verify(ports: Ports, policy: SacPolicy, session: Any) -> None:
 
 
 def export(config: RunConfig, state: State, path: Path) -> None:
-    runtime, _ = (import_extra(name, "Exporting SAC", "onnx") for name in ("onnxruntime", "onnxscript"))
-    policy = SacPolicy(config, state)
+    runtime, _ = (import_extra(name, "Exporting to ONNX", "onnx") for name in ("onnxruntime", "onnxscript"))
+    policy = SoloPolicy(config, state)
     ports = Ports(policy, with_noise=not config.eval.deterministic).eval()
     try:
         with seeded_torch(CPU, config.seed, "export"):

@@ -1,20 +1,30 @@
-"""Soft actor-critic, as the rest of rlrun sees it."""
+"""One agent, as the rest of rlrun sees it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from rlrun.agents.sac.config import LstmReplay, PlainSac, RecurrentSac, RnnReplay, RnnSac, Sac, TransitionReplay
+from rlrun.agents.config import AlgorithmConfig, OffPolicyConfig, OnPolicyConfig
+from rlrun.agents.sac.config import PlainSacConfig, RecurrentSacConfig, RnnSacConfig
 from rlrun.config.envs import GymEnv
-from rlrun.config.groups import ONE_AGENT
+from rlrun.config.groups import ONE_AGENT, Chosen
 from rlrun.config.run import RunConfig
 from rlrun.core.imports import without_collections
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
+from rlrun.experience.config import LstmReplay, RnnReplay, SoloRollout, TransitionReplay
 from rlrun.families.base import Family, Settings
 from rlrun.families.episodic import evaluate_alone
 
 if TYPE_CHECKING:
     from rlrun.envs.probe import Findings
+
+_AGENTS: dict[str, type[AlgorithmConfig]] = {
+    "sac": PlainSacConfig,
+    "recurrent_sac": RecurrentSacConfig,
+    "rnn_sac": RnnSacConfig,
+    "off_policy": OffPolicyConfig,
+    "on_policy": OnPolicyConfig,
+}
 
 
 class SoloFamily(Family):
@@ -22,12 +32,23 @@ class SoloFamily(Family):
     title = "One agent"
     serves = ONE_AGENT
     schemas: ClassVar = {
-        "agent": {"sac": PlainSac, "recurrent_sac": RecurrentSac, "rnn_sac": RnnSac},
+        "agent": _AGENTS,
         "env": {"gym": GymEnv},
-        "buffer": {"transition_replay": TransitionReplay, "lstm_replay": LstmReplay, "rnn_replay": RnnReplay},
+        "buffer": {
+            "transition_replay": TransitionReplay,
+            "lstm_replay": LstmReplay,
+            "rnn_replay": RnnReplay,
+            "solo_rollout": SoloRollout,
+        },
     }
     default_agent, default_env = "lstm_sac", "pendulum"
     uses_gpu, export_name = True, "policy.onnx"
+
+    def complete(self, agent: dict[str, Any], chosen: Chosen) -> dict[str, Any]:
+        with without_collections():
+            from rlrun.agents.declaration import completed
+
+        return completed(_AGENTS[agent["kind"]], agent, chosen)
 
     def check(self, config: RunConfig) -> None:
         from rlrun.solo.limits import check
@@ -39,9 +60,9 @@ class SoloFamily(Family):
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         with without_collections():
-            from rlrun.solo.trainer import SacTrainer
+            from rlrun.solo.trainer import SoloTrainer
 
-        return SacTrainer(config)
+        return SoloTrainer(config)
 
     def try_env(self, config: RunConfig) -> "list[Findings]":
         from rlrun.envs.probe import probe_envs
@@ -51,16 +72,18 @@ class SoloFamily(Family):
         return probe_envs(config, Simulator, config.env.copies)
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
-        return evaluate_alone(self, config, state, recording)
+        # Terms only train, and may read what the env that is asked for now does not give.
+        agent = config.agent.model_copy(update={"terms": {}})
+        return evaluate_alone(self, config.model_copy(update={"agent": agent}), state, recording)
 
     def user_code(self, config: RunConfig) -> list[str]:
-        assert isinstance(config.agent, Sac)
+        assert isinstance(config.agent, AlgorithmConfig)
         return config.agent.user_code
 
     def policy(self, config: RunConfig, state: State) -> Policy:
-        from rlrun.solo.policy import SacPolicy
+        from rlrun.solo.policy import SoloPolicy
 
-        return SacPolicy(config, state)
+        return SoloPolicy(config, state)
 
     def export(self, config: RunConfig, state: State, path: Path) -> None:
         from rlrun.solo.export import export

@@ -2,17 +2,19 @@
 
 from contextlib import closing, suppress
 from itertools import pairwise
+from typing import NamedTuple
 
 from gymnasium import spaces
 
-from rlrun.agents.sac.config import LstmReplay, RecurrentSac, Sac, TransitionReplay
+from rlrun.agents.config import AlgorithmConfig
 from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import require_memory
 from rlrun.core.seeding import stream
 from rlrun.envs.episodes import Episodes
-from rlrun.experience.replay import row_type
+from rlrun.experience.config import LstmReplay, SoloRollout, TransitionReplay
+from rlrun.experience.rows import RowFormat
 from rlrun.families.episodic import warn_of_idle_keys
 
 # A generous count of the copies of each number that gradients, gates and optimisers keep.
@@ -22,20 +24,33 @@ _FEATURES, _WORK_PER_NUMBER = 128, 64
 _SEQUENCE_BYTES = 24
 
 
-def _sizes(config: RunConfig, env: Episodes) -> tuple[int, int, int, int]:
-    """Roughly: the steps in a batch, the units of one network, its weights, and the numbers that features read."""
-    agent, buffer, space = config.agent, config.buffer, env.observations.space
-    assert isinstance(agent, Sac) and isinstance(buffer, TransitionReplay)
-    hidden = agent.hidden if isinstance(agent, RecurrentSac) else 0
-    length = (buffer.window or 200) + buffer.history if isinstance(buffer, LstmReplay) else 1
-    features, read = (
-        (spaces.flatdim(space), 0)
-        if agent.features_for(env.observations) == "flat"
-        else (_FEATURES, spaces.flatdim(space))
-    )
+class _Sizes(NamedTuple):
+    """Roughly."""
+
+    steps: int
+    """In a batch."""
+    units: int
+    """Of one network."""
+    weights: int
+    read: int
+    """The numbers of an observation that a features module works on."""
+
+
+def _sizes(config: RunConfig, env: Episodes) -> _Sizes:
+    agent, buffer = config.agent, config.buffer
+    assert isinstance(agent, AlgorithmConfig) and isinstance(config.env, GymEnv)
+    if isinstance(buffer, SoloRollout):
+        steps = buffer.length * config.env.copies
+    else:
+        assert isinstance(buffer, TransitionReplay)
+        steps = buffer.batch_size * ((buffer.window or 200) + buffer.history if isinstance(buffer, LstmReplay) else 1)
+    features, read = spaces.flatdim(env.observations.space), 0
+    if agent.features_for(env.observations) != "flat":
+        features, read = _FEATURES, features
+    hidden = agent.memory.hidden if agent.memory else 0
     widths = [features + hidden, *agent.layers]
     weights = 4 * hidden * widths[0] + sum(rows * columns for rows, columns in pairwise(widths))
-    return buffer.batch_size * length, sum(widths), weights, read
+    return _Sizes(steps, sum(widths), weights, read)
 
 
 def work_per_update(config: RunConfig, env: Episodes) -> int:
@@ -50,15 +65,17 @@ def check_networks(config: RunConfig, env: Episodes) -> None:
     require_memory(4 * steps * (_COPIES * units + 4 * read), "One batch", "Lower buffer.batch_size or buffer.window.")
 
 
-def check_replay(config: RunConfig, env: Episodes, state_size: int) -> None:
-    assert isinstance(config.buffer, TransitionReplay)
-    row = row_type(env.observations.parts, env.actions.size, state_size, env.may_be_masked).itemsize + _SEQUENCE_BYTES
+def check_buffer(config: RunConfig, row_format: RowFormat) -> None:
+    buffer, row = config.buffer, row_format.dtype.itemsize + _SEQUENCE_BYTES
     assert isinstance(config.env, GymEnv)
-    window = config.buffer.window if isinstance(config.buffer, LstmReplay) else None
-    least = window + getattr(config.buffer, "history", 0) + 1 if window else 2
-    if config.buffer.capacity // config.env.copies < least:
+    if isinstance(buffer, SoloRollout):
+        require_memory(4 * buffer.length * config.env.copies * row, "The rollout", "Lower buffer.length.")
+        return
+    assert isinstance(buffer, TransitionReplay)
+    least = buffer.window + buffer.history + 1 if isinstance(buffer, LstmReplay) and buffer.window else 2
+    if buffer.capacity // config.env.copies < least:
         raise InputError(f"The env.copies share buffer.capacity, so it should be {least * config.env.copies} or more.")
-    require_memory(config.buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")
+    require_memory(buffer.capacity * row, "The replay buffer", "Lower buffer.capacity.")
 
 
 def check_evaluation_env(config: RunConfig, env: Episodes) -> bool | None:
@@ -82,29 +99,25 @@ def check_evaluation_env(config: RunConfig, env: Episodes) -> bool | None:
         return other.is_masked
 
 
-def check_idle_keys(agent: Sac, discrete: bool) -> None:
-    """To switch off what these actions never have is no mistake."""
-    if discrete:
-        names = ["entropy_per_dimension", *(["lower_twin"] if agent.lower_twin else [])]
-    else:
-        names = ["entropy_fraction", *(["min_temperature"] if agent.min_temperature else [])]
-    warn_of_idle_keys(agent, names, f"with {'discrete' if discrete else 'continuous'} actions")
+def check_idle_keys(agent: AlgorithmConfig, discrete: bool) -> None:
+    warn_of_idle_keys(agent, agent.idle_keys(discrete), f"with {'discrete' if discrete else 'continuous'} actions")
 
 
 def check(config: RunConfig) -> None:
     agent = config.agent
-    assert isinstance(agent, Sac) and isinstance(config.env, GymEnv)
-    has_arguments = agent.features_kwargs or agent.features_lr or getattr(agent, "cell_kwargs", None)
+    assert isinstance(agent, AlgorithmConfig) and isinstance(config.env, GymEnv)
+    has_arguments = agent.features_kwargs or agent.features_lr or (agent.memory and agent.memory.cell_kwargs)
     if agent.user_code or has_arguments or agent.features == "cnn":
         # Only building the modules can tell whether they work.
-        from rlrun.solo.trainer import SacTrainer
+        from rlrun.solo.trainer import SoloTrainer
 
-        with closing(SacTrainer(config.model_copy(update={"device": "cpu"}))) as trainer:
-            check_idle_keys(agent, trainer.learner.actor.discrete)
+        with closing(SoloTrainer(config.model_copy(update={"device": "cpu"}))) as trainer:
+            check_idle_keys(agent, trainer.algorithm.discrete)
         return
     (env,) = Episodes.open(config.env, config.seed, "training")
     with closing(env.host):
         check_idle_keys(agent, env.actions.discrete)
         check_evaluation_env(config, env)
         check_networks(config, env)
-        check_replay(config, env, 2 * agent.hidden if isinstance(agent, RecurrentSac) else 0)
+        state_size = 2 * agent.memory.hidden if agent.memory else 0
+        check_buffer(config, RowFormat(env.observations.parts, env.actions.size, state_size, env.may_be_masked))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.agents.sac.config import Sac
+from rlrun.agents import declaration, saving
+from rlrun.agents.config import AlgorithmConfig
 from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
@@ -13,15 +14,12 @@ from rlrun.core.types import Array, State
 from rlrun.envs.layout import Layout
 from rlrun.envs.masks import Masks
 from rlrun.envs.spaces import ActionCodec, Observation
-from rlrun.networks.encoder import Actor
 from rlrun.networks.player import Player
-from rlrun.networks.randomness import seeded_for_building
-from rlrun.networks.weights import load_weights
 
 
-class SacPolicy:
+class SoloPolicy:
     def __init__(self, config: RunConfig, state: State) -> None:
-        assert isinstance(config.agent, Sac) and isinstance(config.env, GymEnv)
+        assert isinstance(config.agent, AlgorithmConfig) and isinstance(config.env, GymEnv)
         layout = Layout.from_state(state)
         agent = config.agent.for_layout(layout)
         self.observations = layout.observations
@@ -32,11 +30,11 @@ class SacPolicy:
         if config.env.action_mask and not (self.mask_width or self.masks.places):
             # Before its first episode, a run has not yet seen a mask.
             self.mask_width = self.masks.widths[0]
-        with seeded_for_building(config.seed):
-            self.actor = Actor(agent, self.observations, self.actions).eval()
-        load_weights(self.actor, state["learner"]["actor"])
-        self.actor.scaling.restore(state["scaling"])
-        self._player, self._deterministic = Player(agent, self.actor), config.eval.deterministic
+        self.network = declaration.build(agent, self.observations, self.actions, config.seed)
+        saving.restore(self.network, state["algorithm"])
+        self.network.encoder.scaling.restore(state["scaling"])
+        self._player = Player(self.network, bool(agent.user_code))
+        self._deterministic = config.eval.deterministic
         self._seed, self._calls, self._rng = config.seed, 0, stream(config.seed, "loaded policy")
         self.reset()
 
@@ -47,14 +45,16 @@ class SacPolicy:
     @property
     def state(self) -> Array:
         """All that the policy remembers: the cell's state, then the previous action. Empty if it has no memory."""
-        return np.concatenate([self._memory[0], self._action[0]] if self.actor.is_recurrent else [self._memory[0]])
+        return np.concatenate(
+            [self._memory[0], self._action[0]] if self.network.encoder.is_recurrent else [self._memory[0]]
+        )
 
     @state.setter
     def state(self, values: Any) -> None:
         given = np.array(values, np.float32)
         if given.shape != self.state.shape:
             raise ValueError(f"policy.state has shape {self.state.shape}, not {given.shape}.")
-        if self.actor.is_recurrent:
+        if self.network.encoder.is_recurrent:
             self._memory, self._action = np.split(given[None], [self._memory.size], axis=1)
 
     def act(self, observation: Any, reward: float = 0.0, deterministic: bool | None = None, mask: Any = None) -> Any:

@@ -1,35 +1,33 @@
-"""The inner loop of soft actor-critic: act, store, update."""
+"""The inner loop of any algorithm for one agent: act, store, update."""
 
 from dataclasses import replace
 
 import torch
 
-from rlrun.agents.sac.algorithm import SoftActorCritic
-from rlrun.agents.sac.config import Sac, TransitionReplay
+from rlrun.agents import declaration, saving
+from rlrun.agents.config import AlgorithmConfig
+from rlrun.agents.learner import Learner
 from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.machine import keep_freed_memory
-from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
 from rlrun.envs.episodes import Episodes, close_envs
 from rlrun.envs.info import EpisodeScores, InfoWatch
 from rlrun.envs.layout import Layout
 from rlrun.experience.collection import Collector
+from rlrun.experience.config import ExploringConfig
 from rlrun.experience.evaluation import Evaluator
-from rlrun.experience.replay import EpisodeReplay, row_type
 from rlrun.experience.returns import SeenReturns
+from rlrun.experience.rows import RowFormat
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.networks.features import describe_features
 from rlrun.networks.player import Player
-from rlrun.solo.limits import (
-    check_evaluation_env,
-    check_idle_keys,
-    check_networks,
-    check_replay,
-    work_per_update,
-)
+from rlrun.solo import limits
+from rlrun.solo.first_steps import FirstSteps
+from rlrun.solo.learning import learning_for
 
+_ON_POLICY = ExploringConfig(warmup_steps=0, noise_hold=1)
 GPU_WORK = 3e8
 """Multiply-adds in one network's pass over a batch. Smaller updates are mostly the cost of calls."""
 
@@ -46,7 +44,7 @@ def choose_device(name: str, work: float) -> torch.device:
     return device
 
 
-class SacTrainer(EpisodicTrainer):
+class SoloTrainer(EpisodicTrainer):
     _evaluator: Evaluator
 
     def __init__(self, config: RunConfig) -> None:
@@ -55,7 +53,6 @@ class SacTrainer(EpisodicTrainer):
         self._env_config = config.env
         self.watch = InfoWatch()
         self.episode_columns = ["step", "return", "length", *config.env.metrics]
-        self._has_learned = False
         self._build(None)
 
     def _open_envs(self, layout: Layout | None) -> list[Episodes]:
@@ -70,33 +67,43 @@ class SacTrainer(EpisodicTrainer):
     def _build(self, layout: Layout | None) -> None:
         """The envs and all that depends on how they are read: by `layout`, or else by their own."""
         config = self._config
-        copies = self._env_config.copies
-        assert isinstance(config.agent, Sac) and isinstance(config.buffer, TransitionReplay)
+        assert isinstance(config.agent, AlgorithmConfig)
+        recorded = {}
+        if config.agent.algorithm or config.agent.active_terms:
+            first_steps = FirstSteps(self._env_config, config.seed, layout)
+            first_steps.rehearse(config.agent)
+            recorded = first_steps.recorded if config.agent.active_terms else {}
         self._envs = self._open_envs(layout)
-        self._env = env = self._envs[0]
-        self._agent = agent = config.agent.for_layout(env.layout)
+        self._env = self._envs[0]
+        self._agent = config.agent.for_layout(self._env.layout)
         try:
-            self._evaluation_is_masked = check_evaluation_env(config, env)
-            check_networks(config, env)
-            device = choose_device(config.device, work_per_update(config, env))
-            # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
-            torch.set_num_threads(1 if config.threads == "auto" else config.threads)
-            self._returns = SeenReturns(agent.gamma, copies)
-            self.learner = SoftActorCritic(agent, env.observations, env.actions, self._returns, config.seed, device)
-            state_size = self.learner.actor.encoder.state_size
-            check_replay(config, env, state_size)
+            self._build_learning(recorded)
         except BaseException:
             self._close_training_envs()
             raise
+
+    def _build_learning(self, recorded: dict[str, tuple[int, ...]]) -> None:
+        config, agent, env = self._config, self._agent, self._env
+        self._evaluation_is_masked = limits.check_evaluation_env(config, env)
+        limits.check_networks(config, env)
+        device = choose_device(config.device, limits.work_per_update(config, env))
+        # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
+        torch.set_num_threads(1 if config.threads == "auto" else config.threads)
         keep_freed_memory()
-        self._scaling = self.learner.actor.scaling
-        self._player = Player(agent, self.learner.actor)
-        row = row_type(env.observations.parts, env.actions.size, state_size, env.may_be_masked)
-        self.replay = EpisodeReplay(config.buffer, row, stream(config.seed, "replay"), copies)
+        self.algorithm = declaration.build(agent, env.observations, env.actions, config.seed)
+        self._returns = SeenReturns(agent.gamma, len(self._envs))
+        self.learner = Learner(self.algorithm, self._returns, config.seed, device)
+        state_size = self.algorithm.encoder.state_size
+        row_format = RowFormat(env.observations.parts, env.actions.size, state_size, env.may_be_masked, recorded)
+        limits.check_buffer(config, row_format)
+        self.learning = learning_for(config, self.learner, row_format, len(self._envs))
+        player = Player(self.algorithm, bool(agent.user_code))
+        exploring = agent if isinstance(agent, ExploringConfig) else _ON_POLICY
         scores = EpisodeScores(self._env_config.metrics, self._env_config.meanings)
-        self._collector = Collector(agent, self._envs, self._player, self.replay, self.watch, self._returns, scores)
-        self._evaluator = Evaluator(config, self._player, self.watch, env.layout)
-        self._learn_from = agent.steps_before_learning
+        buffer = self.learning.buffer
+        self._collector = Collector(exploring, self._envs, player, buffer, self.watch, self._returns, scores)
+        self._collector.has_policy = self.algorithm.on_policy
+        self._evaluator = Evaluator(config, player, self.watch, env.layout)
 
     @property
     def is_masked(self) -> bool:
@@ -113,10 +120,10 @@ class SacTrainer(EpisodicTrainer):
 
     @property
     def has_learned(self) -> bool:
-        return self._has_learned
+        return self.algorithm.update_count > 0
 
     def introduction(self) -> list[str]:
-        check_idle_keys(self._agent, self._env.actions.discrete)
+        limits.check_idle_keys(self._agent, self._env.actions.discrete)
         layout = self._env.layout
         lines = []
         if self._agent.features == "auto":
@@ -126,19 +133,13 @@ class SacTrainer(EpisodicTrainer):
         return lines
 
     def advance(self, to_step: int) -> None:
-        agent = self._agent
+        counters = vars(self.algorithm)
         while self.step < to_step:
             self._collector.collect(self.step)
             self.step += 1
-            if self.step >= self._learn_from and self.step % agent.update_every == 0:
-                for _ in range(agent.updates):
-                    self.update()
-
-    def update(self) -> None:
-        self._returns.unit = self._scaling.reward_unit
-        batch = self.replay.sample(self._agent.span, self._agent.gamma, self._scaling.reward_unit)
-        self.learner.update(batch)
-        self._has_learned = True
+            # Past the module's own way of setting attributes, which is slow.
+            counters["step"] = self.step
+            self.learning.after_step(self.step)
 
     def finished_episodes(self) -> list[Metrics]:
         finished, self._collector.finished = self._collector.finished, []
@@ -152,11 +153,11 @@ class SacTrainer(EpisodicTrainer):
             **self._env.layout.state(),
             "mask_width": self._mask_width,
             "was_adopted": self._collector.has_policy,
+            "algorithm": saving.state_of(self.algorithm),
             "learner": self.learner.state(),
-            "scaling": self._scaling.state(),
+            "scaling": self.algorithm.encoder.scaling.state(),
             "returns": self._returns.state(),
-            "learn_from": self._learn_from,
-            "replay": self.replay.state(),
+            **self.learning.state(),
             **self._collector.state(),
             "evaluator": self._evaluator.state(),
             "watch": self.watch.state(),
@@ -165,10 +166,10 @@ class SacTrainer(EpisodicTrainer):
     def adopt(self, state: State) -> None:
         self._take_layout(Layout.from_state(state))
         self._collector.has_policy = True
-        self.learner.adopt(state["learner"])
-        self._scaling.restore(state["scaling"])
-        if "returns" in state:
-            self._returns.adopt(state["returns"])
+        saving.restore(self.algorithm, state["algorithm"])
+        self.algorithm.update_count = 0
+        self.algorithm.encoder.scaling.restore(state["scaling"])
+        self._returns.adopt(state["returns"])
 
     def _take_layout(self, stored: Layout) -> None:
         own = self._env.layout
@@ -184,20 +185,14 @@ class SacTrainer(EpisodicTrainer):
     def restore(self, state: State) -> None:
         self.adopt(state)
         self._collector.has_policy = state["was_adopted"]
-        self._has_learned = state["learner"]["updates"] > 0
-        self.learner.restore_optimizers(state["learner"])
-        self.replay.restore(state["replay"])
+        saving.restore(self.algorithm, state["algorithm"])
+        self.learner.restore(state["learner"])
+        self.learning.restore(state, self.step)
         self._collector.restore(state)
-        if "returns" in state:
-            self._returns.restore(state["returns"])
+        self._returns.restore(state["returns"])
         self._evaluator.restore(state["evaluator"])
-        self.watch.restore(state.get("watch"))
+        self.watch.restore(state["watch"])
         self.watch.awaited = [key for key in self.watch.awaited if key not in self._env_config.meanings]
-        self._learn_from = max(self._learn_from, state["learn_from"])
-        if self.replay.lost:
-            # Updates on the first few new steps alone would wreck what was learned.
-            lacking = min(self._agent.steps_before_learning, self.replay.capacity) - len(self.replay)
-            self._learn_from = max(self._learn_from, self.step + lacking)
 
     def _close_training_envs(self) -> None:
         envs = self._envs

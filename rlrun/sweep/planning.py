@@ -50,7 +50,7 @@ def _has_key(template: Template, item: Assignment) -> bool:
 
 
 def _with_declared_keys(template: Template, items: list[Assignment]) -> Template:
-    """Those of a user's rule. They are read once, so that every job of the sweep runs the same one."""
+    """Those of a user's rule or algorithm. They are read once, so that every job of the sweep runs the same one."""
     agent = template.values.get("agent")
     if not isinstance(agent, dict):
         return template
@@ -58,8 +58,8 @@ def _with_declared_keys(template: Template, items: list[Assignment]) -> Template
     if not (schema and schema.naming_key):
         return template
     edits = [item.edit for item in items if item.key in (*_NAMING_KEYS, "agent", "import_path") and not item.is_sweep]
-    declared = Point(template, edits, ResolverCache()).declared_keys()
-    return replace(template, values=template.values | {"agent": agent | declared})
+    completed = Point(template, edits, ResolverCache()).completed_agent()
+    return replace(template, values=template.values | {"agent": completed})
 
 
 def _group_choices(composer: Composer, study: Study) -> Iterator[dict[str, Any]]:

@@ -80,7 +80,7 @@ def test_memory_matters_within_an_episode_and_ends_with_it(rlrun_cli):
 def test_training_starts_each_episode_from_a_blank_state():
     trainer = trainer_for(f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Constant-v0 buffer.window=null")
     trainer.advance(19)
-    after_first_step = trainer.replay.sample().state_btm[:, 1]
+    after_first_step = trainer.learning.buffer.sample().state_btm[:, 1]
     assert len(after_first_step) == 2 and after_first_step.any()
     np.testing.assert_equal(*after_first_step)
 
@@ -95,8 +95,8 @@ def test_the_seed_covers_warm_up_actions():
 
 
 def test_the_textbook_experiment_is_the_papers_algorithm():
-    learner = trainer_for("experiment=textbook_sac env.id=Pendulum-v1").learner
+    sac = trainer_for("experiment=textbook_sac env.id=Pendulum-v1").algorithm
     # Two hidden layers of 256: on 3 observations to a mean and a spread, and twice with the action to one value.
-    sizes = [sum(weight.numel() for weight in network.parameters()) for network in (learner.actor, learner.critics)]
+    sizes = [sum(weight.numel() for weight in network.parameters()) for network in (sac.actor, sac.critics)]
     assert sizes == [4 * 256 + 257 * 256 + 257 * 2, 2 * (5 * 256 + 257 * 256 + 257)]
-    assert (learner.target_entropy, learner.log_alpha.item()) == (-1, 0)
+    assert (sac.target_entropy(), sac.log_alpha.item()) == (-1, 0)

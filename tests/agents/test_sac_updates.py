@@ -1,5 +1,6 @@
 """The parts of an update, each against an independent computation."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,9 @@ from support import TINY, trainer_for
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rlrun.agents import losses
-from rlrun.agents.batch import Steps
-from rlrun.agents.sac import algorithm as update
-from rlrun.agents.sac.config import CELLS
 from rlrun.experience.returns import SeenReturns
+from rlrun.networks.config import CELLS
+from rlrun.networks.distributions import squashed_gaussian
 from rlrun.networks.optimizer import Adam, clip_gradients
 from rlrun.solo.trainer import GPU_WORK, choose_device
 
@@ -28,12 +28,21 @@ def trained(line):
     return trainer
 
 
-def losses_of(learner, batch):
+def batch_of(trainer, sequences):
     """With the same noise each time."""
-    noise = learner.state()["rng"]
-    terms = learner.losses(batch)
-    learner._rng.bit_generator.state = noise
-    return {name: term.item() for name, term in terms.items()} | {"q": learner._latest["q"].detach().numpy()}
+    batch = trainer.learner.batch_of(sequences)
+    batch.context = replace(batch.context, rng=np.random.default_rng(0))
+    return batch
+
+
+def terms_of(trainer, batch):
+    return {loss.__name__: loss(batch) for objective in trainer.algorithm.objectives for loss in objective.losses}
+
+
+def losses_of(trainer, sequences):
+    batch = batch_of(trainer, sequences)
+    q = trainer.algorithm.q(batch, batch.action).detach().numpy()
+    return {name: term.item() for name, term in terms_of(trainer, batch).items()} | {"q": q}
 
 
 @pytest.mark.parametrize(
@@ -41,7 +50,7 @@ def losses_of(learner, batch):
 )
 def test_padding_changes_no_loss(line):
     trainer = trained(line)
-    batch = trainer.replay.sample()
+    batch = trainer.learning.buffer.sample()
 
     def longer(array, filler):
         return np.concatenate([array, np.full_like(array[:, :1], filler).repeat(5, axis=1)], axis=1)
@@ -49,7 +58,7 @@ def test_padding_changes_no_loss(line):
     timed = ("previous_action_bta", "previous_reward_bt", "terminated_bt", "state_btm")
     padded = replace(batch, mask_bt=longer(batch.mask_bt, False), **{n: longer(getattr(batch, n), 77) for n in timed})
     padded = replace(padded, observation=[longer(part, 77) for part in batch.observation])
-    plain, with_padding = losses_of(trainer.learner, batch), losses_of(trainer.learner, padded)
+    plain, with_padding = losses_of(trainer, batch), losses_of(trainer, padded)
     assert "temperature_loss" in plain
     for name, value in plain.items():
         assert with_padding[name] == pytest.approx(value, rel=1e-4, abs=1e-6)
@@ -58,46 +67,46 @@ def test_padding_changes_no_loss(line):
 @pytest.mark.parametrize("line", [APART, SHARED])
 def test_the_stored_state_moves_the_actor_and_only_critics_that_share_its_encoder(line):
     trainer = trained(line)
-    batch = trainer.replay.sample()
-    plain = losses_of(trainer.learner, batch)
-    shifted = losses_of(trainer.learner, replace(batch, state_btm=batch.state_btm + 1))
+    batch = trainer.learning.buffer.sample()
+    plain = losses_of(trainer, batch)
+    shifted = losses_of(trainer, replace(batch, state_btm=batch.state_btm + 1))
     assert np.array_equal(shifted["q"], plain["q"]) == (line == APART)
     assert shifted["actor_loss"] != plain["actor_loss"]
 
 
 def test_the_current_action_reaches_q_through_the_head_alone():
     trainer = trained(TINY["lstm_sac"] + " buffer.batch_size=1 buffer.window=null")
-    trainer.learner.critics.head.weight0.data[:, -1] = 0
-    batch = trainer.replay.sample()
+    trainer.algorithm.critics.head.weight0.data[:, -1] = 0
+    batch = trainer.learning.buffer.sample()
     actions = batch.previous_action_bta.copy()
     actions[0, 3] += 1  # The action of step 2.
-    plain = losses_of(trainer.learner, batch)["q"]
-    changed = losses_of(trainer.learner, replace(batch, previous_action_bta=actions))["q"]
+    plain = losses_of(trainer, batch)["q"]
+    changed = losses_of(trainer, replace(batch, previous_action_bta=actions))["q"]
     np.testing.assert_equal(changed[:, :3], plain[:, :3])
     assert (changed[:, 3] != plain[:, 3]).all()
 
 
 def test_rnn_sac_takes_its_next_action_from_the_stored_state():
     trainer = trained(TINY["rnn_sac"])
-    batch = trainer.replay.sample()
+    batch = trainer.learning.buffer.sample()
     moved = batch.state_btm + np.sign(np.arange(batch.mask_bt.shape[1], dtype=np.float32))[:, None]
-    plain, changed = (losses_of(trainer.learner, b) for b in (batch, replace(batch, state_btm=moved)))
+    plain, changed = (losses_of(trainer, b) for b in (batch, replace(batch, state_btm=moved)))
     assert changed["critic_loss"] != plain["critic_loss"] and changed["actor_loss"] == plain["actor_loss"]
 
 
 @pytest.mark.parametrize(("env", "value"), [("pendulum", 1), ("cartpole", 2)])
 def test_a_continuous_actor_gets_the_lower_twin_and_a_discrete_one_their_mean(env, value):
-    critics = trainer_for(f"agent=sac env={env} agent.layers=[4] agent.atoms=1 agent.dueling=false").learner.critics
+    critics = trainer_for(f"agent=sac env={env} agent.layers=[4] agent.atoms=1 agent.dueling=false").algorithm.critics
     critics.head.weight1.data[:] = 0
     critics.head.bias1.data[0], critics.head.bias1.data[1] = 1, 3
-    proposal = torch.tensor([[0.25, 0.75]]).log() if critics.discrete else torch.tensor([[0.5]])
-    assert critics.judge(torch.ones(1, critics.encoder.output_size), proposal, 1.0, True)[0].item() == pytest.approx(
+    proposal = torch.tensor([[0.25, 0.75]]) if critics.discrete else torch.tensor([[0.5]])
+    assert critics.judge(torch.ones(1, critics.memory.output_size), proposal, 1.0, True)[0].item() == pytest.approx(
         value
     )
 
 
 def test_a_continuous_actor_gets_the_whole_distribution_of_the_twin_whose_mean_is_lower():
-    critics = trainer_for("agent=sac env=pendulum agent.layers=[4] agent.atoms=3").learner.critics
+    critics = trainer_for("agent=sac env=pendulum agent.layers=[4] agent.atoms=3").algorithm.critics
     chances = torch.tensor([[0.1, 0.8, 0.1], [0.6, 0.1, 0.3]])
     for order in ([0, 1], [1, 0]):
         critics.head.weight1.data[:], critics.head.bias1.data[:, 0] = 0, chances[order].log()
@@ -106,43 +115,41 @@ def test_a_continuous_actor_gets_the_whole_distribution_of_the_twin_whose_mean_i
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_each_loss_reaches_only_its_own_parameters(shared):
-    trainer = trained(f"{APART} env=gym env.id=toy_envs:Beacon-v0 agent.shared_encoder={shared}")
-    learner = trainer.learner
-    terms = learner.losses(trainer.replay.sample())
-    terms["critic_loss"] = terms["critic_loss"] + terms.pop("prediction_loss")
-    owned = {
-        "critic_loss": [*learner.critics.parameters(), *learner.actor.features.parameters()],
-        "actor_loss": [*learner.actor.head.parameters()],
-        "temperature_loss": [learner.log_alpha],
-    }
-    owned["critic_loss" if shared else "actor_loss"] += learner.actor.encoder.parameters()
-    for name, term in terms.items():
-        for owner, parameters in owned.items():
-            gradients = torch.autograd.grad(term, parameters, allow_unused=True, retain_graph=True)
-            assert all((gradient is not None) == (owner == name) for gradient in gradients)
+def test_each_loss_trains_only_its_own_parameters(shared):
+    trainer = trained(
+        f"{APART} env=gym env.id=toy_envs:Beacon-v0 agent.shared_encoder={shared} agent.unit_weights=false"
+    )
+    sac, objectives = trainer.algorithm, trainer.algorithm.objectives
+    owners = [{"critics", "encoder.features", "predictor"}, {"actor"}, {"log_alpha"}]
+    owners[0 if shared else 1].add("encoder.memory")
+    for objective, expected in zip(objectives, owners, strict=True):
+        sac.objectives, sac.update_count = [objective], 0
+        before = {name: value.clone() for name, value in sac.named_parameters()}
+        trainer.learning.update()
+        moved = [name for name, value in sac.named_parameters() if not torch.equal(value, before[name])]
+        assert {re.match(r"encoder\.\w+|\w+", name)[0] for name in moved} - {"targets"} == expected
 
 
 @pytest.mark.parametrize("cell", CELLS)
 def test_acting_step_by_step_equals_the_unrolled_actor(cell):
-    actor = trained(f"{TINY['lstm_sac']} agent.cell={cell} agent.timescale=9 agent.reward_input=true").learner.actor
-    generator = torch.Generator().manual_seed(0)
-    shapes = (9, 3), (9, 1), (9,), (9, 1), (1, actor.encoder.state_size)
+    sac = trained(f"{TINY['lstm_sac']} agent.cell={cell} agent.timescale=9 agent.reward_input=true").algorithm
+    encoder, generator = sac.encoder, torch.Generator().manual_seed(0)
+    shapes = (9, 3), (9, 1), (9,), (9, 1), (1, encoder.state_size)
     seen, previous, reward, noise, state = (torch.randn(shape, generator=generator) for shape in shapes)
-    features = actor.encoder.unroll(actor.join(actor.perceive([seen]), previous, reward)[None], state)[0]
-    expected, entropy = actor.propose(features, noise)
+    features = encoder.memory.unroll(encoder.join(encoder.perceive([seen]), previous, reward)[None], state)[0]
+    expected, entropy = squashed_gaussian(sac.actor(features)[0], noise)
     for now in (slice(time, time + 1) for time in range(9)):
-        action, state = actor([seen[now]], previous[now], reward[now], state, noise[now])
+        action, state = sac([seen[now]], previous[now], reward[now], state, noise[now])
         torch.testing.assert_close(action, expected[now])
-    mean, log_std = actor.head(features)[0].chunk(2, -1)
+    mean, log_std = sac.actor(features)[0].chunk(2, -1)
     reference = TransformedDistribution(Normal(mean, log_std.exp()), TanhTransform())
     torch.testing.assert_close(entropy, -reference.log_prob(expected).sum(-1), atol=2e-3, rtol=1e-3)
 
 
 def test_the_entropy_target_follows_the_action_space():
     box = "env=gym env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}"
-    assert trainer_for(box).learner.target_entropy == -1.5
-    assert trainer_for("env=gym env.id=toy_envs:Mixed-v0").learner.target_entropy == pytest.approx(0.3 * np.log(6))
+    assert trainer_for(box).algorithm.target_entropy() == -1.5
+    assert trainer_for("env=gym env.id=toy_envs:Mixed-v0").algorithm.target_entropy() == pytest.approx(0.3 * np.log(6))
 
 
 def test_a_fixed_temperature_stays_fixed():
@@ -150,17 +157,19 @@ def test_a_fixed_temperature_stays_fixed():
     assert trainer.diagnostics()["temperature"] == pytest.approx(0.01)
 
 
-def test_lambda_targets_follow_their_recursion():
-    mask = torch.tensor([[False, *[True] * 9], [True, True, True, *[False] * 7]])
-    one_step, next_q = torch.randn(2, 12, generator=torch.Generator().manual_seed(0))
+@given(follows=st.lists(st.booleans(), min_size=1, max_size=40))
+def test_lambda_returns_follow_their_recursion(follows):
+    decay = 0.6 * torch.tensor([*follows, False])
+    one_step, next_q = torch.randn(2, len(decay), generator=torch.Generator().manual_seed(0))
     expected = one_step.clone()
-    for step in [*range(7, -1, -1), 10, 9]:
-        expected[step] += 0.6 * (expected[step + 1] - next_q[step])
-    torch.testing.assert_close(losses.lambda_target(one_step, next_q, mask, 0.6), expected)
+    for step in reversed(range(len(follows))):
+        expected[step] += decay[step] * (expected[step + 1] - next_q[step])
+    longest = 1 + max(map(len, "".join(str(int(flag)) for flag in follows).split("0")))
+    torch.testing.assert_close(losses.lambda_return(one_step, next_q, decay, longest), expected)
 
 
 def test_the_jacobian_penalty_estimates_the_closed_form():
-    cell, generator = trained(TINY["rnn_sac"]).learner.actor.encoder.cell, torch.Generator().manual_seed(0)
+    cell, generator = trained(TINY["rnn_sac"]).algorithm.encoder.memory.cell, torch.Generator().manual_seed(0)
     inputs, state = torch.ones(20_000, 4), torch.full((20_000, 8), 0.3)
     slope = 1 - cell(inputs, state)[1][0] ** 2
     exact = (slope[:, None] * cell.rnn.weight_hh_l0).square().sum()
@@ -206,9 +215,7 @@ def test_clipping_equals_pytorchs(limit):
 
 def test_a_loss_refuses_shapes_that_would_broadcast():
     with pytest.raises(AssertionError, match=r"target_j has shape \(4, 1\)"):
-        losses.critic_loss(torch.ones(2, 4), torch.ones(4, 1))
-    with pytest.raises(AssertionError, match="entropy_j"):
-        losses.actor_loss(torch.ones(4), torch.ones(1), 1.0)
+        losses.squared_error(torch.ones(2, 4), torch.ones(4, 1))
 
 
 def test_small_networks_stay_on_the_cpu():
@@ -245,10 +252,10 @@ def test_a_categorical_target_keeps_the_mean_and_its_loss_is_the_cross_entropy(a
     ],
 )
 def test_n_step_returns_end_at_a_termination_and_bootstrap_at_a_time_limit(kwargs, expected):
-    trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs}")
+    trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs} agent.gamma=0.5")
     trainer.advance(10)
-    steps = Steps.of(trainer.replay.sample(3, 0.5), 0.5, 1.0, False, torch.from_numpy)
-    assert sorted(zip(steps.reward_j.tolist(), steps.discount_j.tolist(), strict=True)) == sorted(2 * expected)
+    steps = trainer.learner.batch_of(trainer.learning.buffer.sample(3, 0.5))
+    assert sorted(zip(steps.reward.tolist(), steps.discount.tolist(), strict=True)) == sorted(2 * expected)
 
 
 @given(steps=st.lists(st.tuples(st.floats(-9, 9), st.booleans()), min_size=1, max_size=30), gamma=st.floats(0.9, 1))
@@ -270,7 +277,7 @@ def test_imitation_has_the_optimum_of_the_actors_loss_and_still_moves_a_dropped_
 
     def gradients(logits):
         log_p = logits.requires_grad_().log_softmax(-1)
-        usual = losses.actor_loss((log_p.exp() * q).sum(-1), -(log_p.exp() * log_p).sum(-1), alpha)
+        usual = -(log_p.exp() * (q - alpha * log_p)).sum()
         both = usual, losses.imitation_loss(log_p, q, alpha)
         return [torch.autograd.grad(loss, logits, retain_graph=True)[0][0] for loss in both]
 
@@ -281,13 +288,13 @@ def test_imitation_has_the_optimum_of_the_actors_loss_and_still_moves_a_dropped_
 
 def test_unit_weights_hold_and_the_actor_learns_at_its_own_pace():
     trainer = trained(f"{SHARED} agent.actor_every=3 agent.lr=0.1")
-    learner, moved = trainer.learner, []
+    sac, moved = trainer.algorithm, []
     for _ in range(6):
-        before = learner.actor.head.weight1.clone()
-        trainer.update()
-        if not torch.equal(before, learner.actor.head.weight1):
-            moved.append(learner.state()["updates"])
-            for head in (learner.actor.head, learner.critics.head):
+        before = sac.actor.weight1.clone()
+        trainer.learning.update()
+        if not torch.equal(before, sac.actor.weight1):
+            moved.append(sac.update_count)
+            for head in (sac.actor, sac.critics.head):
                 norms = torch.cat([head.weight0, head.bias0], dim=1).norm(dim=1)
                 torch.testing.assert_close(norms, torch.ones_like(norms))
     assert len(moved) == 2 and moved[1] - moved[0] == 3
@@ -295,15 +302,14 @@ def test_unit_weights_hold_and_the_actor_learns_at_its_own_pace():
 
 def test_pictures_read_a_few_at_a_time_give_the_same_losses_and_gradients(monkeypatch):
     trainer = trained(f"{APART} env=gym env.id=toy_envs:Beacon-v0 env.kwargs.in_dict=true")
-    learner, batch = trainer.learner, trainer.replay.sample()
-    noise, results, sizes = learner.state()["rng"], [], []
-    learner.actor.features.register_forward_hook(lambda _, __, output: sizes.append(len(output)))
+    features, sequences = trainer.algorithm.encoder.features, trainer.learning.buffer.sample()
+    results, sizes = [], []
+    features.register_forward_hook(lambda _, __, output: sizes.append(len(output)))
     for numbers in (2**30, 500):
-        monkeypatch.setattr(update, "_NUMBERS_AT_ONCE", numbers)
-        learner._rng.bit_generator.state = noise
+        monkeypatch.setattr("rlrun.agents.batch._NUMBERS_AT_ONCE", numbers)
         sizes.clear()
-        total = sum(learner.losses(batch).values())
-        results.append([total, *torch.autograd.grad(total, list(learner.actor.features.parameters()))])
+        total = sum(terms_of(trainer, batch_of(trainer, sequences)).values())
+        results.append([total, *torch.autograd.grad(total, list(features.parameters()))])
     assert len(sizes) > 4 and max(sizes) <= 3
     torch.testing.assert_close(*results)
 
@@ -323,8 +329,8 @@ def test_adam_moves_a_strided_view_as_pytorchs_plain_one_does_and_spares_its_nei
 @pytest.mark.parametrize("line", [APART, SHARED, TINY["rnn_sac"]])
 def test_recurrent_layers_learn_in_training_mode_as_cudnn_demands(line):
     trainer, modes = trained(line), []
-    for network in (trainer.learner.actor, trainer.learner.critics):
+    for network in (trainer.algorithm.encoder, trainer.algorithm.critics):
         for layer in (module for module in network.modules() if isinstance(module, torch.nn.RNNBase)):
             layer.register_forward_hook(lambda layer, *_: modes.append(layer.training))
-    trainer.update()
+    trainer.learning.update()
     assert modes and all(modes)

@@ -69,9 +69,9 @@ def test_any_offset_and_scale_is_learned_from_like_the_plain_one(options):
     assert trainer.diagnostics() == pytest.approx(plain.diagnostics(), rel=1e-2)
     env = habits.Cue(**options)
     for coin in (0, 1):
-        expected = perceived(plain.learner.actor, habits.Cue().show(coin))
+        expected = perceived(plain.algorithm.encoder, habits.Cue().show(coin))
         assert abs(expected[0]) > 0.5 and np.all(np.abs(expected[1:]) < 1e-12)
-        assert perceived(policy_of(line, trainer).actor, env.show(coin)) == pytest.approx(expected, abs=1e-3)
+        assert perceived(policy_of(line, trainer).network.encoder, env.show(coin)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_export_takes_float64_where_float32_would_not_do(tmp_path):
@@ -134,7 +134,7 @@ def test_a_run_says_and_stores_which_features_it_chose():
     line = f"{SAC} env.id=FrozenLake-v1 env.wrappers=[{FLATTEN},{STACK}]"
     trainer = trainer_for(line)
     assert trainer.introduction() == ["Features: flat, a vector of length 128."]
-    assert type(policy_of(line, trainer).actor.features).__name__ == "Flat"
+    assert type(policy_of(line, trainer).network.encoder.features).__name__ == "Flat"
     assert "picture of 8 × 16" in trainer_for(f"{line} env.literal=true").introduction()[0]
 
 
@@ -142,7 +142,12 @@ def test_a_run_says_and_stores_which_features_it_chose():
 def test_an_env_that_refills_one_array_and_resets_itself(key):
     line = f"{SAC} env.id=habits:stacked_refills env.kwargs.key={key} env.wrappers=[{FLATTEN}] env.metrics=[deep.time]"
     trainer = trained(line, 3)
-    assert trainer.replay.state()["rows"].slots["observation0"][:4].tolist() == [[0, 0], [0, 1], [1, 2], [2, 3]]
+    assert trainer.learning.buffer.state()["rows"].slots["observation0"][:4].tolist() == [
+        [0, 0],
+        [0, 1],
+        [1, 2],
+        [2, 3],
+    ]
     assert trainer.finished_episodes()[0]["deep.time"] == 3
 
 
@@ -174,7 +179,7 @@ def test_normalising_wrappers_give_the_run_that_the_agents_own_scales_give():
     off = "agent.normalize_observations=false agent.normalize_rewards=false"
     wrapped = trained(f"{SAC} env.id=habits:normalized_cue {off}")
     plain = trained(f"{SAC} env.id=habits:Cue env.kwargs={{offset:500,pay:30}}")
-    np.testing.assert_equal(wrapped.learner.state(), plain.learner.state())
+    np.testing.assert_equal(wrapped.state()["algorithm"], plain.state()["algorithm"])
     assert wrapped.finished_episodes() == plain.finished_episodes()
     assert wrapped.evaluate() == plain.evaluate()
     with pytest.raises(rlrun.InputError, match="Put NormalizeObservation after it"):
@@ -217,7 +222,7 @@ def test_a_fault_that_stops_training_stops_an_evaluation(rlrun_cli):
 def test_an_adopted_policy_acts_from_the_first_step_and_after_a_resume():
     line = f"{SAC} env.id=habits:Walk"
     source = trained(line)
-    source.learner.actor.head.bias1.data[..., 1] += 100
+    source.algorithm.actor.bias1.data[..., 1] += 100
     adopter = trainer_for(line)
     adopter.adopt(source.state())
     adopter.advance(12)

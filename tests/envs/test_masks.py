@@ -3,7 +3,6 @@
 import numpy as np
 import onnxruntime
 import pytest
-import torch
 from habits import Masked
 from support import slow, summary_of, trainer_for
 
@@ -52,16 +51,17 @@ def test_illegal_actions_play_no_part_in_the_losses(imitate):
     def losses(boost):
         trainer = trainer_for(f"{PLAIN} {masked('info')} agent.dueling=false agent.imitate={imitate}")
         trainer.advance(39)
-        batch, learner = trainer.replay.sample(), trainer.learner
-        batch.legal_bta[:] = [1, 1, 0, 0, 0, 0]
-        batch.previous_action_bta[:] = [1, 0, 0, 0, 0, 0]
-        for network in (learner.actor, learner.critics, learner.targets):
-            network.head.bias1.data[..., 2:] += boost
-        return {name: term.item() for name, term in learner.losses(batch).items()}, learner
+        sequences, sac = trainer.learning.buffer.sample(), trainer.algorithm
+        sequences.legal_bta[:] = [1, 1, 0, 0, 0, 0]
+        sequences.previous_action_bta[:] = [1, 0, 0, 0, 0, 0]
+        for head in (sac.actor, sac.critics.head, sac.targets.head):
+            head.bias1.data[..., 2:] += boost
+        batch = trainer.learner.batch_of(sequences)
+        wanted = sac.log_alpha * (sac.propose(batch)[1].mean() - 0.3 * np.log(2))
+        return {loss.__name__: loss(batch).item() for one in sac.objectives for loss in one.losses}, wanted
 
-    (plain, learner), (boosted, _) = losses(0), losses(1e3)
+    (plain, wanted), (boosted, _) = losses(0), losses(1e3)
     assert plain == boosted
-    wanted = learner.log_alpha * (torch.tensor(learner.diagnostics()["entropy"]) - 0.3 * np.log(2))
     assert plain["temperature_loss"] == pytest.approx(wanted.item(), rel=1e-5)
 
 

@@ -28,7 +28,7 @@ def test_held_actions_swing_acrobot_up_where_fresh_ones_hardly_do():
     def successes(hold):
         trainer = trainer_for(f"{IDLE} env.id=Acrobot-v1 agent.noise_hold={hold}")
         trainer.advance(12_000)
-        return trainer.replay.state()["rows"].slots["terminated"].sum()
+        return trainer.learning.buffer.state()["rows"].slots["terminated"].sum()
 
     assert successes(1) <= 1 and successes(16) >= 4
 
@@ -37,7 +37,7 @@ def test_held_actions_swing_acrobot_up_where_fresh_ones_hardly_do():
 def test_discrete_actions_are_held_only_where_the_reward_seldom_changes(wrappers, is_held):
     trainer = trainer_for(f"{IDLE} env.id=Acrobot-v1 env.wrappers={wrappers}")
     trainer.advance(1500)
-    actions = trainer.replay.state()["rows"].slots["previous_action"][500:1500].argmax(axis=1)
+    actions = trainer.learning.buffer.state()["rows"].slots["previous_action"][500:1500].argmax(axis=1)
     assert (np.mean(actions[1:] == actions[:-1]) == pytest.approx(1 / 3, abs=0.05)) != is_held
 
 
@@ -53,7 +53,7 @@ def test_actions_stay_random_until_there_is_something_to_learn(kwargs, random):
     line = f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs} agent.warmup_steps=0 agent.noise_hold=1"
     trainer = trainer_for(f"{line} agent.update_every=1e9")
     # A policy that always pushes fully to the right.
-    trainer.learner.actor.head.bias2.data[0, 0] = trainer.learner.log_alpha.new_tensor([20, -20])
+    trainer.algorithm.actor.bias2.data[0, 0] = trainer.algorithm.log_alpha.new_tensor([20, -20])
     trainer.advance(79)
     second_episode = trainer.state()["env"]["actions"]
     assert len(second_episode) == 39 and (second_episode.min() < 0) == random
@@ -63,9 +63,9 @@ def test_actions_stay_random_until_there_is_something_to_learn(kwargs, random):
 def test_the_warm_up_searches_on_only_where_rewards_are_no_more_than_the_cost_of_actions(name, searches):
     trainer = trainer_for(f"agent=sac env=gym env.id={name} agent.update_every=1e9")
     # A policy that always pushes fully to the right.
-    trainer.learner.actor.head.bias2.data[0, 0] = trainer.learner.log_alpha.new_tensor([20, -20])
+    trainer.algorithm.actor.bias2.data[0, 0] = trainer.algorithm.log_alpha.new_tensor([20, -20])
     trainer.advance(2500)
-    actions = trainer.replay.state()["rows"].slots["previous_action"][:2500, 0]
+    actions = trainer.learning.buffer.state()["rows"].slots["previous_action"][:2500, 0]
     longest = max(len(list(span)) for _, span in groupby(actions[100:1000]))
     assert (longest > 16) == (actions[1100:].min() < 0) == searches
     # A search soon finds the goal, and from then on the policy has its turns. No draw is held as long.

@@ -6,22 +6,29 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlrun.agents.sac.config import LstmReplay, RnnReplay, TransitionReplay
 from rlrun.core.errors import RunError
+from rlrun.envs.simulator import Seen
 from rlrun.envs.spaces import parts_of
-from rlrun.experience.replay import EpisodeReplay, row_type
+from rlrun.experience.config import LstmReplay, RnnReplay, TransitionReplay
+from rlrun.experience.replay import EpisodeReplay
+from rlrun.experience.rows import RowFormat
 
-ROW = row_type(parts_of(spaces.Box(0, 1e5, (1,))), 1, 1)
+ROW = RowFormat(parts_of(spaces.Box(0, 1e5, (1,))), 1, 1)
+
+
+def seen(code, reward=0, terminated=False):
+    blank = Seen(*[None] * len(Seen._fields))
+    return blank._replace(observation=[np.array([code])], reward=reward, terminated=terminated)
 
 
 def filled(config, lengths):
     """Everything stored for step t of episode e says 1000e + t; the last episode is left running."""
     replay = EpisodeReplay(config, ROW, np.random.default_rng(0))
     for episode, length in enumerate(lengths, 1):
-        replay.begin([np.array([1000 * episode])])
+        replay.begin(seen(1000 * episode))
         for code in range(1000 * episode, 1000 * episode + length):
             ends = code % 1000 == length - 1 and episode < len(lengths)
-            replay.add(np.array([code]), code, [np.array([code + 1])], ends, np.array([code + 1]))
+            replay.add(np.array([code]), seen(code + 1, code, ends), np.array([code + 1]))
     return replay
 
 
@@ -74,8 +81,8 @@ def test_no_sequence_reaches_into_or_across_lost_rows(lengths, window, burn_in, 
     state = filled(config, lengths).state()
     state["rows"].slots[capacity // 3 : capacity // 2] = 0
     replay = restored(config, state)
-    replay.begin([np.array([99_000])])
-    replay.add(np.zeros(1), 0, [np.array([99_001])], False, np.zeros(1))
+    replay.begin(seen(99_000))
+    replay.add(np.zeros(1), seen(99_001), np.zeros(1))
     batch = replay.sample()
     codes = batch.observation[0][..., 0]
     assert codes.all() and np.isin(np.diff(codes), (0, 1)).all() and batch.mask_bt.sum() == len(replay)

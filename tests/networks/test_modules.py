@@ -53,7 +53,7 @@ def test_an_lru_turns_and_shrinks_its_state_by_its_eigenvalues():
 
 def test_the_timescale_reaches_a_plain_rnn():
     with closing(trainer_for(f"{TINY['rnn_sac']} agent.timescale=50")) as trainer:
-        assert trainer.learner.actor.encoder.cell.rnn.weight_hh_l0[-1, -1].item() == pytest.approx(0.98, abs=0.01)
+        assert trainer.algorithm.encoder.memory.cell.rnn.weight_hh_l0[-1, -1].item() == pytest.approx(0.98, abs=0.01)
 
 
 def test_users_modules_get_sweeps_exact_resume_eval_and_trace(rlrun_cli):
@@ -75,7 +75,7 @@ def test_users_modules_get_sweeps_exact_resume_eval_and_trace(rlrun_cli):
 )
 def test_exactly_the_parameters_with_gradients_move(cell, moved):
     with closing(trainer_for(f"{TINY['lstm_sac']} agent.cell=user_networks:{cell}")) as trainer:
-        weights = dict(trainer.learner.actor.encoder.cell.named_parameters())
+        weights = dict(trainer.algorithm.encoder.memory.cell.named_parameters())
         before = {name: weight.clone() for name, weight in weights.items()}
         trainer.advance(40)
     assert {name for name in weights if not torch.equal(weights[name], before[name])} == (moved or set(weights))
@@ -162,7 +162,7 @@ def test_pictures_are_learned_from(rlrun_cli, overrides):
     rlrun_cli(f"{BEACON} {overrides} steps=300 eval.every=300 buffer.batch_size=16 buffer.capacity=999 hydra.run.dir=a")
     # Guessing scores 3.5 of 7.
     assert summary_of("a")["final"] > 6.5
-    assert any("layers" in name for name in open_checkpoint(Path("a"))[0].trainer["learner"]["actor"]) != (
+    assert any("layers" in name for name in open_checkpoint(Path("a"))[0].trainer["algorithm"]["weights"]) != (
         "Brightness" in overrides
     )
     side = int(overrides.split()[0].partition("side=")[2] or 8)

@@ -144,7 +144,7 @@ def test_a_fault_stops_the_run_and_spares_its_checkpoint(rlrun_cli, fault, cause
 def test_a_finite_loss_whose_gradient_is_not_leaves_the_weights_alone(clip):
     trainer = trainer_for(f"{TINY['lstm_sac']} agent.max_grad_norm={clip}")
     trainer.advance(40)
-    weight = trainer.learner.actor.head.weight0
+    weight = trainer.algorithm.actor.weight0
     before = weight.detach().numpy().copy()
     weight.register_hook(lambda gradient: gradient / 0)
     with pytest.raises(RunError, match="gradient is not finite"):

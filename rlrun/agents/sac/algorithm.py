@@ -1,341 +1,272 @@
-"""One gradient step of soft actor-critic. docs/sac-update.md walks through it."""
+"""Soft actor-critic (Haarnoja et al. 2018; Christodoulou 2019 for discrete actions).
 
-import functools
+With discrete actions, a proposal is the probability of each, and its value their expected Q.
+docs/sac-update.md walks through an update.
+"""
+
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rlrun.agents import losses
-from rlrun.agents.batch import Steps
-from rlrun.agents.sac.config import RecurrentSac, RnnSac, Sac
-from rlrun.core.errors import InputError, RunError
-from rlrun.core.seeding import stream
-from rlrun.core.types import Array, Metrics, State
-from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec
-from rlrun.experience.replay import Batch
-from rlrun.experience.returns import SeenReturns
+from rlrun.agents.algorithm import Algorithm, Loss
+from rlrun.agents.batch import Batch, once_a_batch
+from rlrun.agents.config import AlgorithmConfig
+from rlrun.agents.sac.config import PlainSacConfig, RecurrentSacConfig, RnnSacConfig, SacConfig
+from rlrun.core.errors import RunError
 from rlrun.networks.critics import Critics
-from rlrun.networks.encoder import Actor, RecurrentEncoder, mask_logits
+from rlrun.networks.distributions import categorical, gaussian, mask_logits, squashed_gaussian
+from rlrun.networks.encoder import Memory, NoMemory
 from rlrun.networks.heads import Heads
-from rlrun.networks.optimizer import Adam, clip_gradients
-from rlrun.networks.randomness import seeded_for_building, seeded_torch
-from rlrun.networks.weights import load_weights, save_weights
 
-_LEAST_LR_SHARE = 0.1
-_LEAST_TEMPERATURE, _VALUE_ERROR_SHARE = 0.005, 0.003
+_LEAST_TEMPERATURE = 0.005
+_VALUE_ERROR_SHARE = 0.003
 _LARGEST_RETURN = 1e19
 """Its square is about the most that float32 holds."""
 _ROOM = 1.25
 """The atoms reach this far past the largest return, which a better policy will exceed."""
-_NUMBERS_AT_ONCE = 2**22
-"""A much larger array of pixels is mapped afresh from the system at every update, which costs a quarter more."""
 
 
-def _pick(values_btf: Tensor, rows: Tensor) -> Tensor:
-    return values_btf.flatten(0, 1).index_select(0, rows)
+class _Ahead(NamedTuple):
+    """What the target critics make of the actor's proposal at a step's end."""
+
+    q: Tensor
+    probabilities: Tensor
+    entropy: Tensor
 
 
-def _parameters(*modules: nn.Module) -> list[Tensor]:
-    """Those that could have a gradient, frozen or not."""
-    return [p for module in modules for p in module.parameters() if p.is_floating_point() or p.is_complex()]
+class Sac(Algorithm):
+    config: SacConfig
+    actor: Heads
 
+    @classmethod
+    def schema(cls, has_cell: bool, named: type[AlgorithmConfig]) -> type[AlgorithmConfig]:
+        if not has_cell:
+            return PlainSacConfig
+        return named if issubclass(named, RecurrentSacConfig) else RecurrentSacConfig
 
-def _build(
-    config: Sac, observations: ObservationCodec, actions: ActionCodec, seed: int
-) -> tuple[Actor, Critics, Heads | None]:
-    """The last is the head of the prediction loss."""
-    with seeded_for_building(seed):
-        actor = Actor(config, observations, actions).eval()
-        critics, predictor = Critics(config, actor).eval(), None
-        if isinstance(config, RecurrentSac) and config.prediction_weight:
-            predictor = Heads(1, [config.hidden + actions.size, actor.encoder.feature_size + 1], layer_norm=False)
-    if config.unit_weights:
-        actor.head.project()
-        critics.head.project()
-    return actor, critics, predictor
+    def build(self) -> None:
+        config = self.config
+        outputs = self.action_size if self.discrete else 2 * self.action_size
+        self.actor = Heads(1, [self.encoded_size, *config.layers, outputs], config.actor_layer_norm)
+        self.critics = self._new_critics()
+        self._project()
+        critics_losses: list[Loss] = [self.critic_loss]
+        critics_side: list[nn.Module] = [self.critics, self.encoder.features]
+        actors_side: list[nn.Module] = [self.actor]
+        (critics_side if config.shares_encoder else actors_side).append(self.encoder.memory)
+        if isinstance(config, RecurrentSacConfig) and config.prediction_weight:
+            self.predictor = Heads(1, [config.hidden + self.action_size, self.encoder.feature_size + 1], False)
+            critics_losses.append(self.prediction_loss)
+            critics_side.append(self.predictor)
+        self.targets = self.target_of(self.critics, config.tau_for(self.discrete), twin=self._new_critics())
+        penalties = [getattr(self, name) for name in config.penalties]
+        self.minimize(*critics_losses, over=critics_side)
+        self.minimize(self.actor_loss, *penalties, over=actors_side, every=config.actor_every)
+        if config.learn_temperature:
+            self.log_alpha = nn.Parameter(torch.tensor(config.temperature).log())
+            self.minimize(
+                self.temperature_loss, over=[self.log_alpha], every=config.actor_every, lr=config.temperature_lr
+            )
 
-
-class SoftActorCritic:
-    """The networks, the temperature and their optimisers."""
-
-    def __init__(
-        self,
-        config: Sac,
-        observations: ObservationCodec,
-        actions: ActionCodec,
-        returns: SeenReturns,
-        seed: int,
-        device: torch.device,
-    ) -> None:
-        self._config, self._returns, self._seed, self._device = config, returns, seed, device
-        self._is_on_cpu = device.type == "cpu"
-        self.actor, self.critics, self._predictor = actor, critics, predictor = _build(
-            config, observations, actions, seed
+    def _new_critics(self) -> Critics:
+        config, features = self.config, self.encoder.feature_size
+        memory = NoMemory(self.encoded_size if config.shares_encoder else features)
+        if isinstance(config, RecurrentSacConfig) and config.critics_have_own_memory:
+            memory = Memory(config, features, self.action_size)
+        return Critics(
+            memory,
+            config.layers,
+            config.layer_norm,
+            actions=self.action_size,
+            discrete=self.discrete,
+            atoms=config.atoms_for(self.discrete),
+            dueling=config.dueling,
         )
-        # Built again, since not every module can be copied.
-        self.targets = _build(config, observations, actions, seed)[1].requires_grad_(False)
-        self.targets.load_state_dict(critics.state_dict())
-        auxiliary = {} if predictor is None else {"predictor": predictor}
-        self._networks = {"actor": actor, "critics": critics, "targets": self.targets, **auxiliary}
-        for network in self._networks.values():
-            network.to(device)
-        # cuDNN's recurrent layers refuse a backward pass in eval mode. Built-in modules act alike in both modes.
-        actor.train(not config.user_code)
-        critics.train(not config.user_code)
-        self._features_learn = any(parameter.requires_grad for parameter in actor.features.parameters())
-        if config.features_lr and not self._features_learn:
-            raise InputError(f"agent.features_lr has no effect: agent.features={config.features} has nothing to learn.")
-        self._tracked = _parameters(self.targets), _parameters(critics)
-        shared, actors_own = ([actor.encoder], []) if config.shares_encoder else ([], [actor.encoder])
-        self._critics_side = _parameters(critics, actor.features, *shared, *auxiliary.values())
-        self._actors_side = _parameters(*actors_own, actor.head)
-        self.log_alpha = torch.tensor(config.temperature, device=device).log().requires_grad_(config.learn_temperature)
-        if actions.discrete:
-            self.target_entropy = config.entropy_fraction * math.log(actions.size)
+
+    def act(self, encoded: Tensor, noise: Tensor | None) -> Tensor:
+        output = self.actor.forward(encoded)[0]
+        if self.discrete:
+            return output if noise is None else output + noise
+        if noise is None:
+            return output[:, : self.action_size].tanh()
+        return gaussian(output, noise)[0].tanh()
+
+    # The losses
+
+    def critic_loss(self, batch: Batch) -> Tensor:
+        """E (Q − y)², or with several atoms the cross-entropy to the distribution of y + γ (Z′ − Q′)."""
+        prediction_cjk = self._predict_taken(batch)
+        if self.critics.atoms == 1:
+            return losses.squared_error(prediction_cjk.squeeze(-1), self.target(batch))
+        ahead = self._ahead(batch)
+        shift_j = torch.addcmul(self.target(batch), batch.discount, ahead.q, value=-1) / self._limit(batch)
+        target_jk = losses.categorical_target(ahead.probabilities, shift_j, batch.discount, self.critics.places)
+        return losses.categorical_loss(prediction_cjk, target_jk)
+
+    def actor_loss(self, batch: Batch) -> Tensor:
+        """−E (Q + α H)."""
+        if self.discrete and self.config.imitate:
+            return self._imitation_loss(batch)
+        action_ja, entropy_j = self.propose(batch)
+        q_cj = self.q(batch, action_ja)
+        q_j = q_cj.amin(dim=0) if self._takes_lower(batch) else q_cj.mean(dim=0)
+        return -q_j.add(entropy_j, alpha=self.alpha).mean()
+
+    def temperature_loss(self, batch: Batch) -> Tensor:
+        """log α (E H − H*): the temperature rises while the entropy is below its target."""
+        _, entropy_j = self.propose(batch)
+        return self.log_alpha * (entropy_j.detach().mean() - self.target_entropy(batch.legal))
+
+    def _imitation_loss(self, batch: Batch) -> Tensor:
+        # The critics' own values jitter from one update to the next by more than the gaps between actions.
+        prediction_cjak = self.targets.predict_each(batch.at_start(self._seen_by_targets(batch)))
+        q_ja = self.critics.value(prediction_cjak, self._limit(batch)).mean(dim=0)
+        log_probability_ja = mask_logits(self._actors_output(batch), batch.legal).log_softmax(dim=-1)
+        return losses.imitation_loss(log_probability_ja, mask_logits(q_ja, batch.legal), self.alpha)
+
+    def prediction_loss(self, batch: Batch) -> Tensor:
+        """The critics' memory must tell each step's reward, and the change in the features."""
+        assert isinstance(self.config, RecurrentSacConfig)
+        activity_jh = self.encoder.activity(self._seen_by_critics(batch))
+        predicted_jf = self.predictor.forward(torch.cat([activity_jh, batch.action], dim=1))[0]
+        feature_btf = batch.input_bti.detach()[..., : self.encoder.feature_size]
+        change_jf = batch.at_end(feature_btf) - batch.at_start(feature_btf)
+        actual_jf = torch.cat([change_jf, batch.reward[:, None]], dim=1)
+        return self.config.prediction_weight * losses.prediction_loss(predicted_jf, actual_jf)
+
+    def activity_penalty(self, batch: Batch) -> Tensor:
+        """E ‖h‖²."""
+        activity_jh = self.encoder.activity(batch.encoded)
+        return self.config.penalties["activity_penalty"] * activity_jh.square().sum(dim=-1).mean()
+
+    def weight_penalty(self, batch: Batch) -> Tensor:
+        return self.config.penalties["weight_penalty"] * losses.weight_penalty([self.encoder.memory, self.actor])
+
+    def jacobian_penalty(self, batch: Batch) -> Tensor:
+        memory = self.encoder.memory
+        assert isinstance(memory, Memory)
+        state_jm = batch.tensor(batch.sequences.state_btm[batch.sequences.mask_bt])
+        probe_jm = batch.noise(memory.state_size)
+        penalty = losses.jacobian_penalty(memory.cell, batch.at_start(batch.input_bti), state_jm, probe_jm)
+        return self.config.penalties["jacobian_penalty"] * penalty
+
+    # What the losses are made of
+
+    @property
+    def alpha(self) -> float:
+        """The temperature."""
+        return math.exp(self.log_alpha.item()) if self.config.learn_temperature else self.config.temperature
+
+    @once_a_batch
+    def propose(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The actor's proposal at each step, and its entropy."""
+        return self._proposal(batch, self._actors_output(batch), batch.legal)
+
+    def q(self, batch: Batch, action: Tensor) -> Tensor:
+        """Each critic's value of an action at each step, shaped (2, steps)."""
+        seen_jf, limit = self._seen_by_critics(batch), self._limit(batch)
+        if self.discrete:
+            return (self.critics.value(self.critics.predict_each(seen_jf), limit) * action).sum(dim=-1)
+        return self.critics.value(self.critics.predict(seen_jf, action), limit)
+
+    @torch.no_grad()
+    def target(self, batch: Batch) -> Tensor:
+        """y = r + γ (Q′ + α H′) for each step, or with `agent.lmbda` its λ-return."""
+        ahead = self._ahead(batch)
+        entropy_j = ahead.entropy - ahead.entropy.mean() if self.config.center_entropy else ahead.entropy
+        target_j = torch.addcmul(batch.reward, batch.discount, ahead.q.add(entropy_j, alpha=self.alpha))
+        lmbda = self.config.lmbda_for(self.discrete)
+        return batch.lambda_return(target_j, ahead.q, lmbda) if lmbda else target_j
+
+    def target_entropy(self, legal_ja: Tensor | None = None) -> float:
+        if not self.discrete:
+            return self.config.entropy_per_dimension * self.action_size
+        # A state with k legal actions has at most log k.
+        most = math.log(self.action_size) if legal_ja is None else legal_ja.sum(dim=-1).log().mean().item()
+        return self.config.entropy_fraction * most
+
+    def _proposal(self, batch: Batch, output: Tensor, legal_ja: Tensor | None) -> tuple[Tensor, Tensor]:
+        if self.discrete:
+            return categorical(output, legal_ja)
+        return squashed_gaussian(output, batch.noise(self.action_size))
+
+    @once_a_batch
+    def _actors_output(self, batch: Batch) -> Tensor:
+        return self.actor.forward(batch.encoded).squeeze(0)
+
+    @once_a_batch
+    def _seen_by_critics(self, batch: Batch) -> Tensor:
+        if self.config.shares_encoder:
+            return batch.encoded
+        # The stored state is the actor's, so critics with a memory of their own start from zeros.
+        return batch.at_start(self.critics.memory.unroll(batch.input_bti))
+
+    @once_a_batch
+    def _seen_by_targets(self, batch: Batch) -> Tensor:
+        if self.config.shares_encoder:
+            return batch.encoded_btf.detach()
+        return self.targets.memory.unroll(batch.input_bti.detach())
+
+    @once_a_batch
+    def _predict_taken(self, batch: Batch) -> Tensor:
+        return self.critics.predict(self._seen_by_critics(batch), batch.action)
+
+    @once_a_batch
+    @torch.no_grad()
+    def _ahead(self, batch: Batch) -> _Ahead:
+        if isinstance(self.config, RnnSacConfig):
+            # Its critics learn from single steps, so the actor takes one step from the state that it had there.
+            state_jm = batch.tensor(batch.sequences.state_btm[:, 1:][batch.sequences.mask_bt[:, :-1]])
+            encoded_jf, _ = self.encoder.memory.forward(batch.at_end(batch.input_bti), state_jm)
         else:
-            self.target_entropy = config.entropy_per_dimension * actions.size
-        encoder_lr = config.encoder_lr if isinstance(config, RecurrentSac) else config.lr
-        self._optimizers = {
-            "heads": Adam(_parameters(actor.head, critics.head, *auxiliary.values()), config.lr),
-            "encoders": Adam(_parameters(actor.encoder, critics.encoder), encoder_lr),
-            "features": Adam(_parameters(actor.features), config.features_lr or config.lr / 3),
-            "temperature": Adam([self.log_alpha], config.temperature_lr),
-        }
-        self._rng = stream(seed, "updates")
-        self._updates = 0
-        self._latest: dict[str, Tensor] = {}
+            encoded_jf = batch.next_encoded
+        action_ja, entropy_j = self._proposal(batch, self.actor.forward(encoded_jf)[0], batch.next_legal)
+        seen_jf = batch.at_end(self._seen_by_targets(batch))
+        return _Ahead(*self.targets.judge(seen_jf, action_ja, self._limit(batch), self._takes_lower(batch)), entropy_j)
 
-    def update(self, batch: Batch) -> None:
-        with_actor = self._updates % self._config.actor_every == 0
-        with self._training_mode():
-            terms = self.losses(batch, with_actor)
-            # Each loss reaches only its own parameters, so one backward pass serves all.
-            total = functools.reduce(torch.add, terms.values())
-            total.backward()
-        sides = [self._critics_side, self._actors_side] if with_actor else [self._critics_side]
-        norms = [clip_gradients(side, self._config.max_grad_norm) for side in sides]
-        # A finite loss can still have a gradient that would fill the weights, and the next checkpoint, with NaN.
-        if not math.isfinite(sum(norms, total.item())):
-            name = next((name for name, term in terms.items() if not term.isfinite()), "loss's gradient")
-            raise RunError(f"The {name.replace('_', ' ')} is not finite. Try a lower agent.lr.")
-        decay = self._config.lr_decay_updates
-        lr_share = max(_LEAST_LR_SHARE, decay / (decay + self._updates)) if decay else 1.0
-        self._updates += 1
-        with torch.no_grad():
-            for name, optimizer in self._optimizers.items():
-                optimizer.step(1.0 if name == "temperature" else lr_share)
-            if self.actor.discrete and self._config.learn_temperature and with_actor:
-                self._floor_temperature()
-            if self._config.unit_weights and with_actor:
-                self.actor.head.project()
-                self.critics.head.project()
-            for target, source in zip(*self._tracked, strict=True):
-                target.lerp_(source, self._config.tau_for(self.actor.discrete))
+    def _takes_lower(self, batch: Batch) -> bool:
+        if self.config.lower_twin is None:
+            return batch.context.returns.any_terminated and not self.discrete
+        return self.config.lower_twin and not self.discrete
 
-    def _floor_temperature(self) -> None:
-        floor = self._config.min_temperature
+    def _limit(self, batch: Batch) -> float:
+        """The outermost atom's value, in scaled rewards."""
+        largest = batch.context.returns.largest / self.encoder.scaling.reward_unit * batch.reward_scale
+        if largest > _LARGEST_RETURN and self.critics.atoms > 1:
+            # The loss would stay finite for long enough to carry such a reward into the next checkpoint.
+            raise RunError(
+                f"A return of {batch.context.returns.largest:.3g} is too large to learn from. Check the rewards."
+            )
+        limit = _ROOM * largest
+        if not self.config.center_entropy:
+            # Entropy then adds to the return. It is seldom more than 1 for each entry of an action.
+            entropy = math.log(self.action_size) if self.discrete else self.action_size
+            limit += self.alpha * entropy / max(1 - self.config.gamma, 1e-3)
+        return limit or 1.0
+
+    # After the step
+
+    def after_update(self, batch: Batch) -> None:
+        if self.update_count % self.config.actor_every:
+            return
+        q_cj = self.critics.value(self._predict_taken(batch), self._limit(batch))
+        if self.discrete and self.config.learn_temperature:
+            self._floor_temperature(q_cj)
+        self._project()
+        self.log(q=q_cj, entropy=self.propose(batch)[1].detach(), temperature=self.alpha)
+
+    def _floor_temperature(self, q_cj: Tensor) -> None:
+        floor = self.config.min_temperature
         if floor is None:
             # Not by |Q|: where every step costs, more randomness would lower the values and so raise the floor again.
-            floor = max(_LEAST_TEMPERATURE, _VALUE_ERROR_SHARE * self._latest["q"].mean().item())
+            floor = max(_LEAST_TEMPERATURE, _VALUE_ERROR_SHARE * q_cj.mean().item())
         if floor:
             self.log_alpha.clamp_(min=math.log(floor))
 
-    @contextmanager
-    def _training_mode(self) -> Iterator[None]:
-        """For dropout, noise and batch norm. The built-in modules have none, and are spared the cost."""
-        if not self._config.user_code:
-            yield
-            return
-        self.actor.train()
-        self.critics.train()
-        with seeded_torch(self._device, self._seed, "update", self._updates):
-            yield
-        self.actor.eval()
-        self.critics.eval()
-        for target, source in zip(self.targets.encoder.buffers(), self.critics.encoder.buffers(), strict=True):
-            target.copy_(source.detach())
-
-    def losses(self, batch: Batch, with_actor: bool = True) -> dict[str, Tensor]:
-        config, actor, critics, tensor = self._config, self.actor, self.critics, self._tensor
-        reward_scale, alpha = actor.scaling.reward_scale.item(), math.exp(self.log_alpha.item())
-        steps = Steps.of(batch, config.gamma, reward_scale, with_actor, tensor)
-        limit = self._limit(self._returns.largest * reward_scale, alpha)
-
-        input_bti, state_bm = self._features(batch), tensor(batch.state_btm[:, 0].copy())
-        if actor.is_recurrent:
-            input_bti = actor.join(input_bti, tensor(batch.previous_action_bta), tensor(batch.previous_reward_bt))
-        if config.shares_encoder:
-            input_bti = actor.encoder.unroll(input_bti, state_bm)
-        seen_bti = input_bti.detach()
-        with torch.set_grad_enabled(with_actor):
-            actor_btf = seen_bti if config.shares_encoder else actor.encoder.unroll(seen_bti, state_bm)
-            actor_df = _pick(actor_btf, steps.decision_d)
-            proposal_da, entropy_d = actor.propose(actor_df, self._noise(len(actor_df)), steps.legal_da)
-        # The stored state is the actor's, so critics with an encoder of their own start from zeros.
-        critic_jf = _pick(critics.encoder.unroll(input_bti), steps.start_j)
-
-        with torch.no_grad():
-            if isinstance(config, RnnSac):
-                state_jm = tensor(batch.state_btm[:, 1:][batch.mask_bt[:, :-1]])
-                ahead_jf, _ = actor.encoder.forward(_pick(seen_bti, steps.end_j), state_jm)
-                legal_ja = None if steps.legal_da is None else steps.at_end(steps.legal_da)
-                next_proposal_ja, next_entropy_j = actor.propose(ahead_jf, self._noise(len(ahead_jf)), legal_ja)
-            else:
-                next_proposal_ja, next_entropy_j = steps.at_end(proposal_da), steps.at_end(entropy_d)
-            target_btf = self.targets.encoder.unroll(seen_bti)
-            next_jf = _pick(target_btf, steps.end_j)
-            target = self._target(steps, next_jf, next_proposal_ja, next_entropy_j, alpha, limit)
-
-        if actor.discrete:
-            each_cjak = critics.predict_each(critic_jf)
-            taken_cjk = (each_cjak * steps.action_ja[..., None]).sum(dim=2)
-        else:
-            taken_cjk = critics.predict(critic_jf, steps.action_ja)
-        if critics.atoms > 1:
-            terms = {"critic_loss": losses.categorical_loss(taken_cjk, target)}
-        else:
-            terms = {"critic_loss": losses.critic_loss(taken_cjk.squeeze(-1), target)}
-        if self._predictor is not None:
-            terms["prediction_loss"] = self._prediction_loss(steps, critic_jf, next_jf)
-        if not with_actor:
-            return terms
-
-        proposal_ja, entropy_j = steps.at_start(proposal_da), steps.at_start(entropy_d)
-        legal_ja = None if steps.legal_da is None else steps.at_start(steps.legal_da)
-        if actor.discrete and config.imitate:
-            # The critics' own values jitter from one update to the next by more than the gaps between actions.
-            q_ja = critics.value(self.targets.predict_each(_pick(target_btf, steps.start_j)), limit).mean(dim=0)
-            terms["actor_loss"] = losses.imitation_loss(proposal_ja, mask_logits(legal_ja, q_ja), alpha)
-        elif actor.discrete:
-            q_ja = critics.value(each_cjak.detach(), limit).mean(dim=0)
-            terms["actor_loss"] = losses.actor_loss((q_ja * proposal_ja.exp()).sum(dim=-1), entropy_j, alpha)
-        else:
-            q_cj = critics.value(critics.predict(critic_jf.detach(), proposal_ja, frozen=True), limit)
-            terms["actor_loss"] = losses.actor_loss(
-                q_cj.amin(dim=0) if self._takes_lower else q_cj.mean(dim=0), entropy_j, alpha
-            )
-        if config.learn_temperature:
-            wanted = self.target_entropy
-            if legal_ja is not None:
-                # A state with k legal actions has at most log k.
-                wanted = config.entropy_fraction * legal_ja.sum(dim=-1).log().mean().item()
-            terms["temperature_loss"] = losses.temperature_loss(self.log_alpha, entropy_j, wanted)
-        if isinstance(config, RnnSac):
-            state_jm = tensor(batch.state_btm[batch.mask_bt])
-            terms |= self._penalties(config, steps.at_start(actor_df), _pick(seen_bti, steps.start_j), state_jm)
-        self._latest = terms | {"entropy": entropy_j, "q": critics.value(taken_cjk.detach(), limit)}
-        return terms
-
-    @property
-    def _takes_lower(self) -> bool:
-        return self._returns.any_terminated if self._config.lower_twin is None else self._config.lower_twin
-
-    def _limit(self, largest_return: float, alpha: float) -> float:
-        """The outermost atom's value, in scaled rewards."""
-        config = self._config
-        if largest_return > _LARGEST_RETURN and self.critics.atoms > 1:
-            # The loss would stay finite for long enough to carry such a reward into the next checkpoint.
-            raise RunError(f"A return of {self._returns.largest:.3g} is too large to learn from. Check the rewards.")
-        # Uncentred, entropy adds to the return. It is seldom more than 1 for each entry of an action.
-        entropy = math.log(self.actor.action_size) if self.actor.discrete else self.actor.action_size
-        bonus = 0.0 if config.center_entropy else alpha * entropy / max(1 - config.gamma, 1e-3)
-        return _ROOM * largest_return + bonus or 1.0
-
-    def _target(
-        self, steps: Steps, next_jf: Tensor, proposal_ja: Tensor, entropy_j: Tensor, alpha: float, limit: float
-    ) -> Tensor:
-        """For each step, from the actor's proposal at its end: a value, or with several atoms a distribution."""
-        config = self._config
-        if config.center_entropy:
-            entropy_j = entropy_j - entropy_j.mean()
-        next_q_j, next_probability_jk = self.targets.judge(next_jf, proposal_ja, limit, self._takes_lower)
-        target_j = losses.soft_target(steps.reward_j, steps.discount_j, next_q_j, entropy_j, alpha)
-        if lmbda := config.lmbda_for(self.actor.discrete):
-            target_j = losses.lambda_target(target_j, next_q_j, steps.mask_bt, config.gamma * lmbda)
-        if self.critics.atoms == 1:
-            return target_j
-        shift_j = torch.addcmul(target_j, steps.discount_j, next_q_j, value=-1) / limit
-        return losses.categorical_target(next_probability_jk, shift_j, steps.discount_j, self.critics.places)
-
-    def _prediction_loss(self, steps: Steps, encoded_jf: Tensor, next_jf: Tensor) -> Tensor:
-        config = self._config
-        assert isinstance(config, RecurrentSac) and self._predictor is not None
-        predicted_jf = self._predictor.forward(torch.cat([encoded_jf[:, : config.hidden], steps.action_ja], dim=1))[0]
-        change_jf = (next_jf - encoded_jf.detach())[:, config.hidden :]
-        actual_jf = torch.cat([change_jf, steps.reward_j[:, None]], dim=1)
-        return config.prediction_weight * losses.prediction_loss(predicted_jf, actual_jf)
-
-    def _features(self, batch: Batch) -> Tensor:
-        """Shaped (b, t, f). If they learn they are most of the cost, so only rows that need a gradient get one."""
-        shape = batch.mask_bt.shape
-        if not self._features_learn:
-            parts = [self._tensor(np.ascontiguousarray(part)).flatten(0, 1) for part in batch.observation]
-            return self.actor.perceive(parts).reshape(*shape, -1)
-        reaches_a_loss_bt = np.logical_or.accumulate(batch.mask_bt[:, ::-1], axis=1)[:, ::-1]
-        learned = np.nonzero(reaches_a_loss_bt)
-        last = np.arange(shape[0]), reaches_a_loss_bt.sum(axis=1)
-        feature_btf = torch.zeros(*shape, self.actor.encoder.feature_size, device=self._device)
-        for rows in (last, learned):
-            with torch.set_grad_enabled(rows is learned):
-                feature_btf[tuple(map(self._tensor, rows))] = self._perceive(batch.observation, rows)
-        return feature_btf
-
-    def _perceive(self, observation: Observation, rows: tuple[Array, ...]) -> Tensor:
-        """Large pictures go a few at a time. A user's module may keep batch statistics, so it gets all at once."""
-        count = 1
-        if self._is_on_cpu and self._config.has_built_in_features:
-            numbers = len(rows[0]) * sum(part[0, 0].size for part in observation)
-            count = min(len(rows[0]), math.ceil(numbers / _NUMBERS_AT_ONCE))
-        pieces = zip(*(np.array_split(axis, count) for axis in rows), strict=True)
-        return torch.cat([self.actor.perceive([self._tensor(part[at]) for part in observation]) for at in pieces])
-
-    def _penalties(self, config: RnnSac, actor_jf: Tensor, input_ji: Tensor, state_jm: Tensor) -> dict[str, Tensor]:
-        encoder, terms = self.actor.encoder, {}
-        assert isinstance(encoder, RecurrentEncoder)
-        if config.activity_penalty:
-            activity = losses.activity_penalty(actor_jf[:, : config.hidden])
-            terms["activity_penalty"] = config.activity_penalty * activity
-        if config.weight_penalty:
-            terms["weight_penalty"] = config.weight_penalty * losses.weight_penalty([encoder, self.actor.head])
-        if config.jacobian_penalty:
-            jacobian = losses.jacobian_penalty(encoder.cell, input_ji, state_jm, self._noise(*state_jm.shape))
-            terms["jacobian_penalty"] = config.jacobian_penalty * jacobian
-        return terms
-
-    def _tensor(self, array: Array) -> Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor if self._is_on_cpu else tensor.to(self._device)
-
-    def _noise(self, rows: int, columns: int | None = None) -> Tensor:
-        # Drawn by NumPy, so that the stream means the same on every device.
-        return self._tensor(self._rng.standard_normal((rows, columns or self.actor.action_size), np.float32))
-
-    def diagnostics(self) -> Metrics:
-        latest = self._latest | {"temperature": self.log_alpha.exp()} if self._latest else {}
-        return {name: value.detach().mean().item() for name, value in latest.items()}
-
-    def state(self) -> State:
-        return {
-            **{name: save_weights(network) for name, network in self._networks.items()},
-            "log_alpha": self.log_alpha.detach().cpu().numpy(),
-            "optimizers": {name: optimizer.state() for name, optimizer in self._optimizers.items()},
-            "updates": self._updates,
-            "rng": self._rng.bit_generator.state,
-        }
-
-    def adopt(self, state: State) -> None:
-        for name, network in self._networks.items():
-            if name in state or network is not self._predictor:
-                load_weights(network, state[name])
-        if self._config.learn_temperature and np.isfinite(state["log_alpha"]):
-            self.log_alpha.data.fill_(state["log_alpha"].item())
-
-    def restore_optimizers(self, state: State) -> None:
-        for name, optimizer in self._optimizers.items():
-            optimizer.restore(state["optimizers"][name])
-        self._updates = state["updates"]
-        self._rng.bit_generator.state = state["rng"]
+    def _project(self) -> None:
+        if self.config.unit_weights:
+            self.actor.project()
+            self.critics.head.project()

@@ -1,0 +1,121 @@
+"""The keys that every algorithm for one agent has. Importing this loads no PyTorch."""
+
+import functools
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, Field, create_model, model_validator
+
+from rlrun.config.groups import ONE_AGENT, AgentConfig
+from rlrun.config.schema import Count, Fraction, Natural, Positive, built_in_or_importable
+from rlrun.experience.config import ExploringConfig
+from rlrun.networks.config import CELLS, MEMORY_KEYS, MemoryConfig, NetworkConfig
+
+NStep = Annotated[Count, Field(le=1000)]
+
+
+def _term(node: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(node.get("_target_"), str):
+        raise ValueError("it should be {_target_: module.function, KEY: VALUE}")
+    return node
+
+
+@functools.cache
+def _with_any_keys(schema: type["AlgorithmConfig"]) -> type["AlgorithmConfig"]:
+    return create_model(schema.__name__, __base__=schema, __cls_kwargs__={"extra": "allow"})
+
+
+class AlgorithmConfig(NetworkConfig, AgentConfig):
+    needs = ONE_AGENT
+    naming_key = "algorithm"
+    network_keys: ClassVar[tuple[str, ...]] = (
+        *("features", "features_kwargs", "layers", "normalize_observations", "normalize_rewards"),
+        *MEMORY_KEYS,
+    )
+    built_in: ClassVar[str] = ""
+    """The class that learns, unless `algorithm` names another."""
+    algorithm: Annotated[str, built_in_or_importable([])] | None = None
+    """module:Class, for a subclass of rlrun.Algorithm. Its class attributes are further keys."""
+    terms: dict[str, Annotated[dict[str, Any], AfterValidator(_term)] | None] = Field(default={})
+    """Further terms in the actor's loss, by name: {_target_: module.function, KEY: VALUE}. null leaves one out."""
+    gamma: Fraction = 0.99
+    """The discount."""
+    lr: Positive = 1e-3
+    """Adam's step size, for all but the features module and the cells."""
+    lr_decay_updates: Natural = 30_000
+    """After n updates the networks' step sizes are divided by 1 + n / this, up to 10; 0 keeps them constant."""
+    max_grad_norm: Positive | None = 1.0
+    """Clips the gradient of each objective, such as the actor's and the critics', on its own."""
+
+    @classmethod
+    def for_values(cls, values: Mapping[str, Any]) -> type[AgentConfig]:
+        """A user's class checks its own keys when a run begins, so that reading a stored config imports nothing."""
+        return _with_any_keys(cls) if values.get("algorithm") else cls
+
+    @model_validator(mode="after")
+    def _something_learns(self) -> Self:
+        if not (self.algorithm or self.built_in):
+            raise ValueError("this agent needs agent.algorithm=module:Class. For SAC, choose agent=sac")
+        return self
+
+    @property
+    def active_terms(self) -> dict[str, dict[str, Any]]:
+        return {name: node for name, node in self.terms.items() if node}
+
+    @property
+    def user_code(self) -> list[str]:
+        """The settings that name code of the user's."""
+        named = [f"agent.terms.{name}={node['_target_']}" for name, node in self.active_terms.items()]
+        if self.algorithm:
+            named.append(f"agent.algorithm={self.algorithm}")
+        if not self.has_built_in_features:
+            named.append(f"agent.features={self.features}")
+        if self.memory and self.memory.cell not in CELLS:
+            named.append(f"agent.cell={self.memory.cell}")
+        return named
+
+    def idle_keys(self, discrete: bool) -> list[str]:
+        """Those that have no effect with these actions."""
+        return []
+
+
+class ReplayingConfig(ExploringConfig, AlgorithmConfig):
+    buffer_kind = "transition_replay"
+    update_every: Count = 2
+    """Env steps between rounds of updates."""
+    updates: Count = 1
+    """Gradient steps in each round."""
+
+    @property
+    def span(self) -> int:
+        """The most env steps that a sampled transition covers."""
+        return getattr(self, "n_step", 1)
+
+
+class OffPolicyConfig(MemoryConfig, ReplayingConfig):
+    """For a user's algorithm that learns from replay."""
+
+    kind: str = "off_policy"
+    n_step: NStep = 1
+    """A step's reward sums this many, and its discount is γⁿ."""
+
+    @classmethod
+    def buffer_for(cls, values: Mapping[str, Any]) -> str:
+        return "lstm_replay" if values.get("cell") else "transition_replay"
+
+    @model_validator(mode="after")
+    def _memory_reads_every_step(self) -> Self:
+        if self.cell and self.n_step > 1:
+            raise ValueError("agent.n_step is for agents without a cell. With one, use batch.lambda_return")
+        return self
+
+
+class OnPolicyConfig(MemoryConfig, AlgorithmConfig):
+    """For a user's algorithm that learns from its latest rollout."""
+
+    buffer_kind = "solo_rollout"
+    kind: str = "on_policy"
+    epochs: Count = 4
+    """Passes over each rollout."""
+    minibatches: Count = 4
+    """Updates in each pass."""

@@ -1,0 +1,179 @@
+"""One update of any algorithm: its objectives' gradients, the optimiser's step, and its target networks."""
+
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.agents.algorithm import Algorithm, Objective
+from rlrun.agents.batch import Batch, Context
+from rlrun.agents.terms import Steps, build_terms
+from rlrun.core.errors import InputError, RunError
+from rlrun.core.seeding import derive_seed, global_generators_kept, stream
+from rlrun.core.types import Metrics, State
+from rlrun.experience.returns import SeenReturns
+from rlrun.experience.rows import Sequences
+from rlrun.networks.encoder import Memory
+from rlrun.networks.optimizer import Adam, clip_gradients
+from rlrun.networks.randomness import seeded_torch
+
+_LEAST_LR_SHARE = 0.1
+_DECAYING = ("heads", "features", "encoders")
+
+
+def trainable(parameters: Iterable[Tensor]) -> list[Tensor]:
+    return [parameter for parameter in parameters if parameter.requires_grad]
+
+
+def _numbers_of(module: nn.Module) -> list[Tensor]:
+    """The parameters that could have a gradient, frozen or not."""
+    return [one for one in module.parameters() if one.is_floating_point() or one.is_complex()]
+
+
+def _descend(losses: dict[str, Tensor], parameters: list[Tensor]) -> None:
+    # Another objective may share part of the graph.
+    functools.reduce(torch.add, losses.values()).backward(inputs=trainable(parameters), retain_graph=True)
+
+
+class Learner:
+    def __init__(self, algorithm: Algorithm, returns: SeenReturns, seed: int, device: torch.device) -> None:
+        config = algorithm.config
+        self.algorithm = algorithm.to(device)
+        self.terms = build_terms(config.active_terms)
+        self._config = config
+        self._seed = seed
+        may_split = device.type == "cpu" and config.has_built_in_features
+        self._context = Context(algorithm.encoder, device, config.gamma, returns, stream(seed, "updates"), may_split)
+        if config.features_lr and not algorithm.encoder.features_learn:
+            raise InputError(f"agent.features_lr has no effect: agent.features={config.features} has nothing to learn.")
+        self._trained = {one for objective in algorithm.objectives for one in objective.parameters}
+        self._optimizers = self._build_optimizers()
+        self._followed = [
+            list(zip(_numbers_of(target.network), _numbers_of(target.source), strict=True))
+            for target in algorithm.target_networks
+        ]
+        actors = set(algorithm.actor.parameters())
+        self._acting = next(one for one in algorithm.objectives if not actors.isdisjoint(one.parameters))
+        # cuDNN's recurrent layers refuse a backward pass in eval mode. Built-in modules act alike in both modes.
+        self._set_mode(is_training=not config.user_code)
+
+    def _build_optimizers(self) -> dict[str, Adam]:
+        """One for each step size."""
+        algorithm, config = self.algorithm, self._config
+        rates = {"heads": config.lr, "features": config.features_lr or config.lr / 3}
+        groups: dict[Tensor, str] = dict.fromkeys(algorithm.encoder.features.parameters(), "features")
+        if config.memory:
+            rates["encoders"] = config.memory.encoder_lr
+            for memory in (module for module in algorithm.modules() if isinstance(module, Memory)):
+                groups |= dict.fromkeys(memory.parameters(), "encoders")
+        for objective in algorithm.objectives:
+            if objective.lr is not None:
+                name = objective.losses[0].__name__
+                rates[name] = objective.lr
+                groups |= dict.fromkeys(objective.parameters, name)
+        trained = [one for one in _numbers_of(algorithm) if one in self._trained]
+        return {
+            name: Adam([one for one in trained if groups.get(one, "heads") == name], rate)
+            for name, rate in rates.items()
+        }
+
+    def _set_mode(self, is_training: bool) -> None:
+        self.algorithm.train(is_training)
+        for target in self.algorithm.target_networks:
+            target.network.eval()
+
+    @contextmanager
+    def as_users_code(self, purpose: str, is_training: bool) -> Iterator[None]:
+        """For dropout, noise and batch norm. The built-in modules have none, and are spared the cost."""
+        if not self._config.user_code:
+            yield
+            return
+        moment = self._seed, purpose, self.algorithm.update_count
+        self._set_mode(is_training)
+        with global_generators_kept(derive_seed(*moment)), seeded_torch(self._context.device, *moment):
+            yield
+        self._set_mode(is_training=False)
+
+    @property
+    def reward_unit(self) -> float:
+        return self.algorithm.encoder.scaling.reward_unit
+
+    def batch_of(self, sequences: Sequences, learns: bool = True) -> Batch:
+        return Batch(sequences, self._context, learns)
+
+    def prepare(self, rollout: Sequences) -> dict[str, Tensor]:
+        with torch.no_grad(), self.as_users_code("prepare", is_training=False):
+            return self.algorithm.prepare(self.batch_of(rollout, learns=False))
+
+    def update(self, batch: Batch) -> None:
+        algorithm = self.algorithm
+        due = [objective for objective in algorithm.objectives if algorithm.update_count % objective.every == 0]
+        with self.as_users_code("update", is_training=True):
+            losses: dict[str, Tensor] = {}
+            for objective in due:
+                losses |= self._add_gradients(objective, batch)
+            self._clip(due, losses)
+            algorithm.log(**{name: loss.detach() for name, loss in losses.items()})
+            with torch.no_grad():
+                self._step()
+                algorithm.after_update(batch)
+                self._move_targets()
+        algorithm.update_count += 1
+
+    def _add_gradients(self, objective: Objective, batch: Batch) -> dict[str, Tensor]:
+        losses = {loss.__name__: loss(batch) for loss in objective.losses}
+        _descend(losses, objective.parameters)
+        if objective is self._acting and self.terms:
+            steps = Steps(self.algorithm, batch)
+            terms = {name: term(steps) for name, term in self.terms.items()}
+            # A term may be about the cell, whoever else trains that.
+            _descend(terms, [*objective.parameters, *self.algorithm.encoder.parameters()])
+            losses |= terms
+        return losses
+
+    def _clip(self, due: list[Objective], losses: dict[str, Tensor]) -> None:
+        """A finite loss can still have a gradient that would fill the weights, and the next checkpoint, with NaN."""
+        total = sum(loss.item() for loss in losses.values())
+        for objective in due:
+            limit = self._config.max_grad_norm if objective.lr is None else None
+            total += clip_gradients(objective.parameters, limit)
+        if not math.isfinite(total):
+            name = next((name for name, loss in losses.items() if not loss.isfinite()), "loss's gradient")
+            cure = "Check what it reads." if name in self.terms else "Try a lower agent.lr."
+            raise RunError(f"The {name.replace('_', ' ')} is not finite. {cure}")
+
+    def _step(self) -> None:
+        share = 1.0
+        if decay := self._config.lr_decay_updates:
+            share = max(_LEAST_LR_SHARE, decay / (decay + self.algorithm.update_count))
+        for name, optimizer in self._optimizers.items():
+            optimizer.step(share if name in _DECAYING else 1.0)
+
+    def _move_targets(self) -> None:
+        for target, pairs in zip(self.algorithm.target_networks, self._followed, strict=True):
+            if self.algorithm.update_count % target.every:
+                continue
+            for own, source in pairs:
+                own.lerp_(source, target.tau)
+            if self._config.user_code:
+                for own, source in zip(target.network.buffers(), target.source.buffers(), strict=True):
+                    own.copy_(source)
+
+    def diagnostics(self) -> Metrics:
+        return {
+            name: torch.as_tensor(value).detach().float().mean().item() for name, value in self.algorithm.logged.items()
+        }
+
+    def state(self) -> State:
+        return {
+            "optimizers": {name: optimizer.state() for name, optimizer in self._optimizers.items()},
+            "rng": self._context.rng.bit_generator.state,
+        }
+
+    def restore(self, state: State) -> None:
+        for name, optimizer in self._optimizers.items():
+            optimizer.restore(state["optimizers"][name])
+        self._context.rng.bit_generator.state = state["rng"]

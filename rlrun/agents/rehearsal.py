@@ -1,0 +1,132 @@
+"""Trying a user's algorithm and terms on a few real steps, so that their faults are named before training."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from rlrun.agents.algorithm import Algorithm
+from rlrun.agents.batch import Batch
+from rlrun.agents.learner import Learner, trainable
+from rlrun.agents.terms import Steps
+from rlrun.core.errors import InputError, explain_in_place
+from rlrun.experience.rows import Sequences
+
+_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv", "minimum", "maximum", "min", "max")
+
+
+class _NoAccidentalTables(TorchFunctionMode):
+    """A column beside a row broadcasts to a table, and gives a loss that is wrong without a word."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "").strip("_")
+        shapes = sorted((tuple(one.shape) for one in args[:2] if isinstance(one, Tensor)), key=len)
+        if len(shapes) == 2 and (name in _ARITHMETIC or name.endswith(("l1_loss", "mse_loss", "huber_loss"))):
+            short, long = shapes
+            if long == (*short, 1) and any(length > 1 for length in short):
+                raise ValueError(
+                    f"it combines the shapes {long} and {short}, which broadcast to "
+                    f"{tuple(torch.broadcast_shapes(long, short))}. Give both the same number of axes."
+                )
+        return func(*args, **(kwargs or {}))
+
+
+@contextmanager
+def _trying(name: str) -> Iterator[None]:
+    try:
+        with _NoAccidentalTables():
+            yield
+    except Exception as error:
+        raise InputError(f"{name} failed. {explain_in_place(error)}") from error
+
+
+def _shape_of(value: Any) -> str:
+    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
+
+
+def _check_loss(name: str, compute: Callable[[], Any], parameters: list[Tensor], cure: str) -> Tensor:
+    with _trying(name):
+        loss = compute()
+    if not isinstance(loss, Tensor) or loss.ndim:
+        raise InputError(f"{name} should give a tensor with one number and no axes, not {_shape_of(loss)}.")
+    gradients: Any = []
+    if loss.requires_grad and trainable(parameters):
+        with _trying(f"The gradient of {name}"):
+            gradients = torch.autograd.grad(loss, trainable(parameters), retain_graph=True, allow_unused=True)
+    if all(gradient is None for gradient in gradients):
+        raise InputError(f"{name} has no gradient, so it would train nothing. {cure}")
+    return loss
+
+
+def check_structure(algorithm: Algorithm) -> None:
+    kind = type(algorithm).__name__
+    if not isinstance(getattr(algorithm, "actor", None), torch.nn.Module):
+        raise InputError(f"{kind}.build should set self.actor to the network that chooses actions.")
+    trained = {one for objective in algorithm.objectives for one in objective.parameters}
+    names: dict[Tensor, str] = {parameter: name for name, parameter in algorithm.named_parameters()}
+    if not trained <= names.keys():
+        raise InputError(f"{kind}.build minimizes over something that would not be saved. Make it a member of self.")
+    for parameter in trainable(names):
+        if parameter not in trained:
+            member = names[parameter].partition(".")[0]
+            raise InputError(f"Nothing trains {names[parameter]}. In {kind}.build, add self.{member} to an `over=`.")
+    if trained.isdisjoint(algorithm.actor.parameters()):
+        raise InputError(f"{kind}.build should call self.minimize(LOSS, over=[self.actor]).")
+
+
+def _check_acting(algorithm: Algorithm, batch: Batch) -> None:
+    name, shape = f"{type(algorithm).__name__}.act", (len(batch), algorithm.action_size)
+    for noise in (None, batch.noise(algorithm.action_size)):
+        with _trying(f"{name}, given {'noise=None' if noise is None else 'noise'},"), torch.no_grad():
+            action = algorithm.act(batch.encoded, noise)
+        if not isinstance(action, Tensor) or tuple(action.shape) != shape:
+            raise InputError(f"{name} should give the shape (batch, action_size) = {shape}, not {_shape_of(action)}.")
+
+
+def _check_preparing(learner: Learner, batch: Batch) -> None:
+    name = f"{type(learner.algorithm).__name__}.prepare"
+    with _trying(name):
+        batch.prepared = dict(learner.prepare(batch.sequences))
+    for key, values in batch.prepared.items():
+        if not isinstance(values, Tensor) or values.shape[:1] != (len(batch),):
+            raise InputError(
+                f"{name} should give {key!r} a row for each of {len(batch)} steps, not {_shape_of(values)}."
+            )
+
+
+def _check_terms(learner: Learner, batch: Batch) -> None:
+    algorithm = learner.algorithm
+    steps = Steps(algorithm, batch)
+    taken = {loss.__name__ for objective in algorithm.objectives for loss in objective.losses} | set(algorithm.logged)
+    for key, term in learner.terms.items():
+        name = f"agent.terms.{key} ({algorithm.config.active_terms[key]['_target_']})"
+        if key in taken:
+            raise InputError(f"{name} has the name of something that the algorithm logs. Give it another.")
+        cure = "Compute it from steps.output or steps.activity, without detach, item or argmax."
+        loss = _check_loss(name, partial(term, steps), list(algorithm.parameters()), cure)
+        lacking = [key for key, values in steps.info.items() if values.isnan().any()]
+        if lacking and not loss.isfinite():
+            raise InputError(
+                f"{name} is not finite. The env's info does not always have {lacking[0]!r}, and steps.info has NaN "
+                "there. Give it with every observation, or leave those steps out with isfinite()."
+            )
+
+
+def rehearse(learner: Learner, sequences: Sequences) -> None:
+    """It may change the learner, so give it one that will not train."""
+    algorithm, batch = learner.algorithm, learner.batch_of(sequences)
+    _check_acting(algorithm, learner.batch_of(sequences, learns=False))
+    if algorithm.on_policy:
+        _check_preparing(learner, batch)
+    with learner.as_users_code("rehearsal", is_training=True):
+        for objective in algorithm.objectives:
+            for loss in objective.losses:
+                cure = "It should depend on something in its `over=`."
+                _check_loss(loss.__qualname__, partial(loss, batch), objective.parameters, cure)
+        with _trying(f"{type(algorithm).__name__}.after_update"), torch.no_grad():
+            algorithm.after_update(batch)
+        _check_terms(learner, batch)

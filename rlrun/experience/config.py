@@ -1,0 +1,77 @@
+"""The keys of one agent's buffers, and of how it explores."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from rlrun.config.groups import BufferConfig
+from rlrun.config.schema import Count, Natural, Schema
+
+
+class ExploringConfig(Schema):
+    warmup_steps: Natural | None = None
+    """Steps of random actions before learning starts. They go on until a reward differs or a paid step terminates.
+    null is 1,000, with random actions also until 5 rewards are found or 20,000 steps have passed.
+    With init_from, the stored policy takes these steps."""
+    noise_hold: Count | None = None
+    """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step.
+    null is 16, and 100 while rewards are sought. It is 1 for continuous actions while no episode has terminated,
+    and for discrete ones where most steps change the reward."""
+
+    @property
+    def steps_before_learning(self) -> int:
+        return 1000 if self.warmup_steps is None else self.warmup_steps
+
+
+class TransitionReplay(BufferConfig):
+    kind: str = "transition_replay"
+    capacity: Annotated[Count, Field(ge=2)] = 100_000
+    """In steps. Each episode's last observation takes one more."""
+    batch_size: Count = 128
+    """Transitions, or sequences, in a batch."""
+
+
+class LstmReplay(TransitionReplay):
+    kind: str = "lstm_replay"
+    batch_size: Count = 10
+    window: Count | None = 16
+    """Steps learned from in each sequence; null for whole episodes."""
+    burn_in: Natural | None = None
+    """Steps before a window that add no loss, but carry the state and its gradient. null is 48, or what fits."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settle_burn_in(cls, values: Any) -> Any:
+        given = cls.defaults() | values
+        if given["burn_in"] is not None:
+            return values
+        capacity, window = given["capacity"], given["window"] or 0
+        is_readable = all(isinstance(number, int | float) and abs(number) < 2**53 for number in (capacity, window))
+        return values | {"burn_in": max(0, min(48, int(capacity - window) // 4)) if is_readable else 0}
+
+    @property
+    def history(self) -> int:
+        """`burn_in`, which validation has settled."""
+        assert self.burn_in is not None
+        return self.burn_in
+
+    @model_validator(mode="after")
+    def _window_fits(self) -> Self:
+        if self.window is not None and self.window + self.history >= self.capacity:
+            raise ValueError("buffer.capacity should be more than buffer.window + buffer.burn_in")
+        return self
+
+
+class RnnReplay(LstmReplay):
+    kind: str = "rnn_replay"
+    batch_size: Count = 4
+    window: Count | None = None
+    burn_in: Natural | None = 0
+
+
+class SoloRollout(BufferConfig):
+    kind: str = "solo_rollout"
+    length: Count = 128
+    """Steps of each copy of the env between rounds of updates."""
+    window: Count = 16
+    """With a cell: the steps in each sequence, which starts from the state that the cell had when it acted."""

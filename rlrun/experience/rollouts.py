@@ -1,0 +1,86 @@
+"""The steps since the last round of updates, for on-policy algorithms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rlrun.core.types import Array, Rng, State
+from rlrun.envs.simulator import Seen
+from rlrun.experience.rows import RowFormat, Sequences
+
+
+class Rollouts:
+    """Up to `length` steps of each copy of the env, cut into sequences of up to `window` steps within an episode."""
+
+    def __init__(self, length: int, window: int, row_format: RowFormat, copies: int = 1) -> None:
+        self._window = window
+        self._format = row_format
+        # Each step may end an episode, whose last observation takes a row of its own.
+        self._rows = np.zeros((copies, 2 * length + 2), row_format.dtype)
+        self._counts = [0] * copies
+
+    def can_go_on(self, copy: int) -> bool:
+        return self._counts[copy] > 0
+
+    def begin(self, seen: Seen, copy: int = 0) -> None:
+        count = self._counts[copy]
+        # An episode that could not be restored may have left a first row with no step.
+        if count and self._rows["position"][copy, count - 1] == 1:
+            self._counts[copy] -= 1
+        self._write(self._format.row(seen, 0, 0, 1), copy)
+
+    def add(self, action: Array, seen: Seen, state: Array, copy: int = 0) -> None:
+        position = self._rows["position"][copy, self._counts[copy] - 1] + 1
+        self._write(self._format.row(seen, action, state, position), copy)
+
+    def _write(self, row: tuple[object, ...], copy: int) -> None:
+        self._rows[copy, self._counts[copy]] = row
+        self._counts[copy] += 1
+
+    def clear(self) -> None:
+        """Each copy's latest row stays, since its next step starts there."""
+        for copy, count in enumerate(self._counts):
+            self._rows[copy, 0] = self._rows[copy, count - 1]
+            self._counts[copy] = 1
+            self._rows["position"][copy, 1:] = 0
+
+    def _bounds(self) -> tuple[Array, Array]:
+        """The first and the last row of each sequence, in order, counted through all copies."""
+        position_r = self._rows["position"].ravel()
+        start_j = np.flatnonzero(position_r[1:] > 1)
+        # A copy's first row may be in mid-episode, but follows nothing.
+        start_j = start_j[(start_j + 1) % self._rows.shape[1] > 0]
+        begins_j = np.diff(start_j, prepend=-2) > 1
+        beginning_j = np.maximum.accumulate(np.where(begins_j, start_j, 0))
+        cuts_b = np.flatnonzero((start_j - beginning_j) % self._window == 0)
+        first_b = start_j[cuts_b]
+        return first_b, first_b + np.diff(cuts_b, append=len(start_j))
+
+    def _sequences(self, first_b: Array, last_b: Array, reward_unit: float, goes_on_b: Array | None) -> Sequences:
+        row_bt = first_b[:, None] + np.arange((last_b - first_b).max() + 1)
+        rows = self._rows.ravel().take(np.minimum(row_bt, last_b[:, None]))
+        return self._format.sequences(rows, row_bt < last_b[:, None], reward_unit, goes_on_b=goes_on_b)
+
+    def whole(self, reward_unit: float = 1.0) -> Sequences:
+        first_b, last_b = self._bounds()
+        return self._sequences(first_b, last_b, reward_unit, np.append(first_b[1:] == last_b[:-1], False))
+
+    def shuffled(self, count: int, rng: Rng, reward_unit: float = 1.0) -> Iterator[tuple[Sequences, Array]]:
+        """One pass, in up to `count` parts. With each come the places of its steps in `whole`."""
+        first_b, last_b = self._bounds()
+        length_b = last_b - first_b
+        place_b = length_b.cumsum() - length_b
+        for chosen in np.array_split(rng.permutation(len(first_b)), min(count, len(first_b))):
+            part = self._sequences(first_b[chosen], last_b[chosen], reward_unit, None)
+            sequence_j, time_j = np.nonzero(part.mask_bt)
+            yield part, place_b[chosen][sequence_j] + time_j
+
+    def state(self) -> State:
+        return {
+            "rows": [rows[:count].view(np.uint8).copy() for rows, count in zip(self._rows, self._counts, strict=True)]
+        }
+
+    def restore(self, state: State) -> None:
+        for copy, stored in enumerate(state["rows"]):
+            self._counts[copy] = len(stored) // self._rows.itemsize
+            self._rows[copy].view(np.uint8)[: len(stored)] = stored

@@ -1,0 +1,52 @@
+"""One step of acting. The same module acts in training, in evaluation, when loaded and when exported."""
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.envs.spaces import ActionCodec, ObservationCodec
+from rlrun.networks.config import NetworkConfig
+from rlrun.networks.distributions import mask_logits
+from rlrun.networks.encoder import Encoder
+
+
+class PolicyNetwork(nn.Module):
+    """From an env's raw observation to an action in the networks' form: on the scale −1 to 1, or one-hot."""
+
+    def __init__(self, config: NetworkConfig, observations: ObservationCodec, actions: ActionCodec) -> None:
+        super().__init__()
+        self.discrete = actions.discrete
+        self.action_size = actions.size
+        self.encoder = Encoder(config, observations, actions.size)
+        self.encoded_size = self.encoder.output_size
+
+    def act(self, encoded: Tensor, noise: Tensor | None) -> Tensor:
+        """A row for each of `encoded`: a continuous action, or a score for each discrete one.
+
+        `noise` has that shape too: standard normal, or Gumbel for discrete actions. It is None when the likeliest
+        action is wanted. Of discrete actions, the legal one with the highest score is taken.
+        """
+        raise NotImplementedError("an algorithm needs the method act(self, encoded, noise)")
+
+    def output(self, encoded: Tensor, legal: Tensor | None) -> Tensor:
+        """What terms see: the likeliest continuous action, or the log-probability of each discrete one."""
+        result = self.act(encoded, None)
+        return mask_logits(result, legal).log_softmax(dim=-1) if self.discrete else result
+
+    def forward(
+        self,
+        observation: list[Tensor],
+        previous_action_ba: Tensor,
+        previous_reward_b: Tensor,
+        state_bm: Tensor,
+        noise_ba: Tensor | None,
+        legal_ba: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """The action, and the next state."""
+        encoder = self.encoder
+        input_bi = encoder.join(encoder.perceive(observation), previous_action_ba, previous_reward_b)
+        encoded_bf, state_bm = encoder.memory.forward(input_bi, state_bm)
+        action_ba = self.act(encoded_bf, noise_ba)
+        if self.discrete:
+            choice_b1 = mask_logits(action_ba, legal_ba).argmax(dim=-1, keepdim=True)
+            action_ba = torch.zeros_like(action_ba).scatter_(1, choice_b1, 1.0)
+        return action_ba, state_bm
