@@ -49,36 +49,30 @@ def _refuse_idle_keys(config: RunConfig, typed: list[str]) -> None:
             raise InputError(f"{key} is for training: evaluation uses the standard rewards and no curriculum.")
 
 
-def _config(checkpoint: Checkpoint, folder: RunFolder, edits: list[Edit], is_chosen: bool) -> RunConfig:
+def _config(trained: RunConfig, folder: RunFolder, edits: list[Edit], is_chosen: bool) -> RunConfig:
     """`is_chosen` says that the run's own evaluation picked this checkpoint, so that its episodes would flatter it."""
-    stored = folder.config_to_run(folder.config_at(checkpoint))
     typed = [key for edit in edits for key in edit.leaves]
     # The run's own `eval.env` values would hide what is asked for now.
-    hiding = [key for key in flatten(stored.eval.env, "env.") if any(overlap(key, name) for name in typed)]
-    values = updated(stored.plain(), [(f"~eval.{key}", None) for key in hiding])
+    hiding = [key for key in flatten(trained.eval.env, "env.") if any(overlap(key, name) for name in typed)]
+    values = updated(trained.plain(), [(f"~eval.{key}", None) for key in hiding])
     # The device that trained the run may not be on this machine.
     values["device"] = "cpu"
     if is_chosen:
-        values["eval"]["seed"] = derive_seed(stored.eval_seed, "fresh episodes")
+        values["eval"]["seed"] = derive_seed(trained.eval_seed, "fresh episodes")
     config = changed_config(values, edits, folder.path)
-    refuse_changes(stored, config, ON_EVAL, "eval")
+    refuse_changes(trained, config, ON_EVAL, "eval")
     _refuse_idle_keys(config, typed)
     return config.model_copy(update={"init_from": None})
 
 
-def _evaluate(config: RunConfig, checkpoint: Checkpoint, folder: RunFolder, recording: Recording | None) -> Metrics:
-    trained = folder.config_to_run(folder.config_at(checkpoint))
+def _evaluate(config: RunConfig, trained: RunConfig, checkpoint: Checkpoint, recording: Recording | None) -> Metrics:
     try:
         with running(config) as family:
-            metrics = family.evaluate(config, upgraded_state(trained, checkpoint.trainer), recording)
+            return family.evaluate(config, upgraded_state(trained, checkpoint.trainer), recording)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         raise RunError(f"The evaluation failed. {explain_in_place(error)}") from error
-    recorded = Record(folder.path).fingerprints(trained)
-    if recorded and present_fingerprints(trained) not in recorded:
-        warn(f"Your code has changed since this run, and the new code is evaluated. {folder.path}/record has the old.")
-    return metrics
 
 
 def _print_intervals(metrics: Metrics, samples: int) -> None:
@@ -101,12 +95,16 @@ def run(arguments: list[str]) -> int:
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
     # A killed run's best may also be its latest.
     is_chosen = checkpoint.is_best and (options.checkpoint == "best" or path.is_file())
-    config = _config(checkpoint, folder, [edit for edit in edits if edit.key not in Options.model_fields], is_chosen)
+    trained = folder.config_at(checkpoint)
+    config = _config(trained, folder, [edit for edit in edits if edit.key not in Options.model_fields], is_chosen)
     recording = None
     if options.video or options.trace:
         recording = Recording(options.video_episodes if options.video else 0, keep_steps=bool(options.trace))
     with offering_recorded_code(folder.path):
-        metrics = _evaluate(config, checkpoint, folder, recording)
+        metrics = _evaluate(config, trained, checkpoint, recording)
+    recorded = Record(folder.path).fingerprints(trained)
+    if recorded and present_fingerprints(trained) not in recorded:
+        warn(f"Your code has changed since this run, and the new code is evaluated. {folder.path}/record has the old.")
     if config.runs:
         print(f"Step {checkpoint.step:,}, over {config.runs:,} runs:")
     else:

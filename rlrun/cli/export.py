@@ -22,7 +22,7 @@ def run(arguments: list[str]) -> int:
     path, assignments = path_and_overrides("export", arguments)
     options = parse(Options, typed_values(as_edits(assignments, "export"), path))
     checkpoint, folder = open_checkpoint(path, options.checkpoint)
-    config = folder.config_to_run(folder.config_at(checkpoint))
+    config = folder.config_at(checkpoint)
     with trusting(config, options.trust_code, "trust_code=true") as family:
         target = Path(options.out or folder.path / family.export_name)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from rlrun.run.projects import offering_recorded_code
 from rlrun.run.repair import repair_summary
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import trains_further
-from rlrun.run.training import Training, amend_finished
+from rlrun.run.training import Training
 
 
 def run(arguments: list[str]) -> int:
@@ -22,18 +22,18 @@ def run(arguments: list[str]) -> int:
         from rlrun.sweep.entry import resume_sweep
 
         return resume_sweep(path, assignments)
-    folder, edits = RunFolder(path), as_edits(assignments, "resume")
+    folder = RunFolder(path)
+    edits = as_edits(assignments, "resume")
     if not folder.exists():
         raise InputError(f"{path} is not the folder of a run or a sweep: it has no {CONFIG} or {SWEEP_PLAN}.")
     with sole_writer(path), StopRequest() as stop, offering_recorded_code(path):
         changes = resumed_values(folder.stored_config(), edits, path)
-        config = folder.config_from(folder.stored_config(), changes)
+        config = folder.config(changes)
         repair_summary(folder)
-        if trains_further(folder.summary(), config):
-            with Progress(config.steps, config.unit) as progress:
-                summary = Training(stop, progress.update).resume(folder, changes)
-        else:
-            summary = amend_finished(folder, changes)
-            limit = summary.get("stopped_by", "steps")
-            print(f"Nothing is left to train; {config.unit if limit == 'steps' else f'stop.{limit}'}= extends the run.")
+        is_finished = not trains_further(folder.summary(), config)
+        with Progress(config.steps, config.unit) as progress:
+            summary = Training(stop, progress.update).resume(folder, changes)
+    if is_finished:
+        limit = summary.get("stopped_by", "steps")
+        print(f"Nothing is left to train; {config.unit if limit == 'steps' else f'stop.{limit}'}= extends the run.")
     return announce(folder, summary, stop)

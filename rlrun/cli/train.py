@@ -41,8 +41,9 @@ def run(arguments: list[str], stored: Path | None = None) -> int:
         refuse_sweeps(typed, "--cfg and --info show one run.")
         if _asks_for_a_sweep(composer, typed):
             from rlrun.sweep.entry import check_sweep
+            from rlrun.sweep.job_warnings import each_warning_once
 
-            with suppress(MissingValueError):
+            with suppress(MissingValueError), each_warning_once():
                 check_sweep(composer, typed)
         show(composer, flags, typed)
     elif flags.multirun or _asks_for_a_sweep(composer, typed):

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hydra.core.utils import setup_globals
-from omegaconf import DictConfig, OmegaConf, base
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.resolvers import oc
 
 from rlrun.compose.errors import plain_errors
@@ -20,41 +20,39 @@ from rlrun.registry import FAMILIES
 
 # OmegaConf's resolvers are global, and a sweep prepares jobs on several threads.
 _RESOLVERS_IN_USE = threading.Lock()
-# OmegaConf parses an interpolation each time it is read, which is most of the cost of a sweep's point.
-vars(base)["parse"] = lru_cache(256)(vars(base)["parse"])
 
 
-def _plain(node: Any) -> Any:
+def plain(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
 
 
-class ResolverCache:
+class ResolverCache(dict[str, Any]):
     """What configs have asked of the world: variables, the time, paths, the lengths of files.
 
     Each question keeps its first answer. A sweep stores them, so that its last job is told what its first was.
     """
 
-    def __init__(self, answers: dict[str, Any] | None = None) -> None:
-        self.answers = {} if answers is None else answers
-        self._now = datetime.now()
+    @cached_property
+    def _now(self) -> datetime:
+        return datetime.now()
 
     def ask(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         question = f"{name} {identity(arguments)}"
-        if question not in self.answers:
-            self.answers[question] = function(*arguments)
-        return self.answers[question]
+        if question not in self:
+            self[question] = function(*arguments)
+        return self[question]
 
     @property
     def has_met_secrets(self) -> bool:
-        sources = [answer for question, answer in self.answers.items() if question.startswith("init_from ")]
-        return any(question.startswith("oc.env ") for question in self.answers) or any(one[KEY] for one in sources)
+        sources = [answer for question, answer in self.items() if question.startswith("init_from ")]
+        return any(question.startswith("oc.env ") for question in self) or any(one[KEY] for one in sources)
 
     def absolute(self, path: str) -> str:
         return str(self.ask("path", lambda text: str(Path(text).expanduser().absolute()), path))
 
     def resolvers(self, variables: Mapping[str, str]) -> dict[str, Callable[..., Any]]:
         def remembered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-            return lambda *arguments: self.ask(name, function, *map(_plain, arguments))
+            return lambda *arguments: self.ask(name, function, *map(plain, arguments))
 
         def variable(name: str, *default: Any) -> Any:
             return variables[name] if name in variables else self.ask("oc.env", oc.env, name, *default)
@@ -99,7 +97,7 @@ def resolved(tree: dict[str, Any], key: str, outside: ResolverCache, variables: 
     reads_hydra = "hydra" in key + interpolations([value for name, value in tree.items() if name != "hydra"])
     with plain_errors(), _resolving_with(outside.resolvers(variables or {}) | {"hydra": _from_hydra}):
         config = OmegaConf.create({name: value for name, value in tree.items() if name != "hydra" or reads_hydra})
-        return _plain(OmegaConf.select(config, key)) if key else {name: _plain(config[name]) for name in wanted}
+        return plain(OmegaConf.select(config, key)) if key else {name: plain(config[name]) for name in wanted}
 
 
 def traced_to_variables(tree: dict[str, Any], outside: ResolverCache, env_set: Mapping[str, str]) -> list[Secret]:
@@ -135,6 +133,6 @@ def traced_to_variables(tree: dict[str, Any], outside: ResolverCache, env_set: M
         for route, text in open_texts:
             if route[0] not in ("hydra", "env_set", KEY):
                 read.clear()
-                _plain(at(config, route))
+                plain(at(config, route))
                 found += [Secret(route=list(route), text=text, variables=read)] if read else []
     return found

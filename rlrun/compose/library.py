@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -61,9 +61,6 @@ class Sources:
         if entries := resolved(tree, "hydra.searchpath", ResolverCache()):
             sources.searchpath = list(map(str, searchpath_folders(entries)))
         return sources
-
-    def without_stored(self) -> Self:
-        return replace(self, stored=None)
 
     @property
     def folders(self) -> list[Path]:

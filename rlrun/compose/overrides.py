@@ -193,7 +193,10 @@ def read_assignment(line: str) -> Assignment:
         return read_assignment(f"{line}''")
     if not match or not (match[3] or match[1] == "~") or not (match[4] or match[1] == "~"):
         raise InputError(f"{line!r} is not an override: write key=value, with no spaces around the =.")
-    prefix, key, text = match[1], full_key(match[2]), match[4]
+    key = full_key(match[2])
+    text = match[4]
+    # A sampler takes any of Optuna's arguments. The sweep itself refuses options that it does not know.
+    prefix = match[1] or ("++" if key.startswith("hydra.sweeper.") else "")
     brackets = re.findall(r"[][{}()]", re.sub(r"'[^']*'|\"[^\"]*\"", "", text))
     if key.count(".") + max(accumulate(1 if mark in "[{(" else -1 for mark in brackets), default=0) > DEEPEST:
         raise InputError(f"Cannot read {line[:40]}…: {TOO_DEEP}.")

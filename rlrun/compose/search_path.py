@@ -32,8 +32,6 @@ def argument_parser() -> ArgumentParser:
 @cache
 def _store_schemas() -> None:
     store = ConfigStore.instance()
-    # Hydra would copy the whole store for each composition, though it also copies each config that it takes from it.
-    type(store).__deepcopy__ = lambda self, _: self  # type: ignore[attr-defined]
     run = {key: value for key, value in RunConfig.defaults().items() if key not in (*KINDS, variables.KEY)}
     store.store(group="schema", name="run", node=run)
     for group, schemas in KINDS.items():

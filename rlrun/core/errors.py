@@ -2,16 +2,13 @@
 
 import difflib
 import importlib
-import sys
+import logging
 import sysconfig
 import traceback
-import warnings
-from collections.abc import Collection, Iterable, Iterator, Set
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Iterable, Set
 from pathlib import Path
 from types import ModuleType
-from typing import IO, TypeVar
+from typing import TypeVar
 
 from rlrun.core.secrets import scrubbed
 
@@ -36,40 +33,17 @@ class SettingError(RunError):
     """Found only as the run went on, but resuming would meet it again: the config or the env has to change."""
 
 
-_is_once: ContextVar[bool] = ContextVar("is_once", default=False)
-WARNED: set[str] = set()
-"""What has been said within `each_warning_once`."""
+LOGGER = logging.getLogger("rlrun")
+# Warnings go to the present standard error, however the user's code has set up the root logger.
+LOGGER.propagate = False
+LOGGER.setLevel(logging.WARNING)
+LOGGER.addHandler(logging.lastResort or logging.StreamHandler())
 
 
-def warn(message: str, log: IO[str] | None = None) -> None:
-    """To the user, unless it is for a job's `log`."""
-    message = scrubbed(message)
-    if _is_once.get() and not log:
-        if message in WARNED:
-            return
-        WARNED.add(message)
-    print(f"warning: {message}", file=log or sys.stderr, flush=True)
-
-
-def _show_python_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-    warn(f"{category.__name__}: {message}")
-
-
-@contextmanager
-def each_warning_once(after_checks: bool = False) -> Iterator[None]:
-    """Python's warnings too. A block within another goes on with its memory, as does one `after_checks`."""
-    if not (after_checks or _is_once.get()):
-        WARNED.clear()
-    token = _is_once.set(True)
-    show = warnings.showwarning
-    warnings.showwarning = _show_python_warning
-    try:
-        yield
-    finally:
-        warnings.showwarning = show
-        _is_once.reset(token)
-        if after_checks:
-            WARNED.clear()
+def warn(message: str) -> None:
+    # `logging.config`, which envs call, disables every logger that it is not told of.
+    LOGGER.disabled = False
+    LOGGER.warning("warning: %s", scrubbed(message))
 
 
 def explain(error: BaseException) -> str:
@@ -84,14 +58,20 @@ def explain_in_place(error: BaseException) -> str:
     if isinstance(error, InputError | RunError | SyntaxError):
         return explain(error)
     standard, *installed = (Path(sysconfig.get_path(name)) for name in _LIBRARIES)
-    own, packaged = [], []
+    own = []
+    packaged = []
     for frame in traceback.extract_tb(error.__traceback__):
         path = Path(frame.filename)
-        if not (frame.filename.startswith("<") or path.is_relative_to(Path(__file__).parent.parent)):
-            packages = [path.relative_to(folder).parts[0] for folder in installed if path.is_relative_to(folder)]
-            packaged += [frame] if packages and packages[0] not in _FRAMEWORKS else []
-            own += [] if packages or path.is_relative_to(standard) else [frame]
-    return explain(error) + "".join(f" ({frame.filename}, line {frame.lineno})" for frame in (own or packaged)[-1:])
+        if frame.filename.startswith("<") or path.is_relative_to(Path(__file__).parent.parent):
+            continue
+        packages = [path.relative_to(folder).parts[0] for folder in installed if path.is_relative_to(folder)]
+        if packages and packages[0] not in _FRAMEWORKS:
+            packaged.append(frame)
+        elif not packages and not path.is_relative_to(standard):
+            own.append(frame)
+    if frames := own or packaged:
+        return f"{explain(error)} ({frames[-1].filename}, line {frames[-1].lineno})"
+    return explain(error)
 
 
 def first_of(faults: Iterable[Fault]) -> Fault | None:

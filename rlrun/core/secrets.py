@@ -40,6 +40,10 @@ def scrubbed(text: str) -> str:
     return text
 
 
+def scrubbed_bytes(data: bytes) -> bytes:
+    return scrubbed(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
 def numbered(stand_in: str, value: object) -> str:
     """For tables, where different values must look different. A hash would let a short value be guessed."""
     values = _seen.setdefault(stand_in, [])

@@ -7,6 +7,10 @@ from rlrun.config.run import RunConfig
 from rlrun.config.tree import differing_keys, flatten
 from rlrun.core.environment import MACHINE_VARIABLES
 from rlrun.core.errors import InputError
+from rlrun.core.results import COMPLETE
+from rlrun.core.terminal import pasteable
+from rlrun.run.folder import RunFolder
+from rlrun.run.stopping import trains_further
 
 _ANYWHERE = ("eval.episodes", "eval.seed", "eval.deterministic", "device", "threads", "import_path")
 ON_RESUME = (
@@ -39,10 +43,23 @@ def changes_to_evaluation(before: RunConfig, after: RunConfig) -> list[str]:
     return [key for key in differing_keys(measuring(before), measuring(after)) if key in MEASURING]
 
 
-def refuse_new_evaluation(before: RunConfig, after: RunConfig) -> None:
-    """For a finished run that is not being extended."""
-    if keys := changes_to_evaluation(before, after):
+def refuse_resume(folder: RunFolder, before: RunConfig, after: RunConfig) -> None:
+    """What a run, or a sweep's job, cannot be resumed with."""
+    refuse_changes(before, after, ON_RESUME, "resume")
+    summary = folder.summary()
+    is_complete = summary.get("status") in COMPLETE
+    saved = folder.checkpoints.latest_step()
+    reached = summary["steps"] if is_complete else saved or 0
+    if after.steps < reached:
+        raise InputError(f"{after.unit}={after.steps} is behind {pasteable(folder.path)}, which is at step {reached}.")
+    if not trains_further(summary, after):
+        if keys := changes_to_evaluation(before, after):
+            raise InputError(
+                f"{keys[0]} would not change the scores of a run that has finished. "
+                f"Use it with `rlrun eval`, or extend the run with {after.unit}=."
+            )
+    elif is_complete and saved is None and not folder.settings():
         raise InputError(
-            f"{keys[0]} would not change the scores of a run that has finished. "
-            f"Use it with `rlrun eval`, or extend the run with {after.unit}=."
+            f"{folder.path} has no checkpoint to go on from, and training it again would replace its results. "
+            "`rlrun rerun` trains it in a new folder."
         )

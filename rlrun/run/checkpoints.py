@@ -17,9 +17,11 @@ from rlrun.core import lossless
 from rlrun.core.errors import InputError, warn
 from rlrun.core.files import replacing
 from rlrun.core.types import Array, Metrics, State
+from rlrun.migrations.runs import upgraded_checkpoint
 from rlrun.run.journal import Journal, Losses, StoredRing
 
 FORMAT = 3
+"""Of checkpoints, summaries and sweeps' plans."""
 _DOCUMENT, _ARRAY, _SUFFIX = "document", "$array", ".safetensors"
 
 
@@ -43,6 +45,13 @@ class Checkpoint:
     comparable_from: int = 0
     """As in `Evaluations`."""
     is_best: bool = False
+    format: int = FORMAT
+    """That of the rlrun which trained up to here."""
+
+
+def refuse_newer(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, but this rlrun reads formats up to {FORMAT}. Upgrade rlrun.")
 
 
 def _take_arrays(node: Any, path: str, arrays: dict[str, Array]) -> Any:
@@ -105,18 +114,14 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with safe_open(path, "numpy") as file:
             header = file.metadata() or {}
-            if int(header["rlrun_format"]) > FORMAT:
-                raise InputError(
-                    f"{path} has checkpoint format {header['rlrun_format']}, but this rlrun reads "
-                    f"formats up to {FORMAT}. Upgrade rlrun."
-                )
+            version = int(header["rlrun_format"])
+            refuse_newer(path, version)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(arrays) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        found = Checkpoint(**json.loads(arrays[_DOCUMENT].tobytes(), object_hook=lambda node: _put_back(node, arrays)))
-        if int(header["rlrun_format"]) < 3:
-            found.is_best = "best" in path.stem
-        return found if header["rlrun_format"] == "1" else replace(found, config=lossless.decode(found.config))
+        document = json.loads(arrays[_DOCUMENT].tobytes(), object_hook=lambda node: _put_back(node, arrays))
+        document = upgraded_checkpoint(document, version, path.stem)
+        return Checkpoint(**document | {"config": lossless.decode(document["config"])})
     except InputError:
         raise
     except OSError as error:
@@ -146,6 +151,12 @@ class Checkpoints:
     def periodic(self) -> list[Path]:
         """Oldest first."""
         return sorted(self.folder.glob(f"step_*{_SUFFIX}"), key=_step_of)
+
+    def _newest_first(self) -> list[Path]:
+        return sorted([*self.periodic(), *self.folder.glob(self.best.name)], key=_step_of, reverse=True)
+
+    def latest_step(self) -> int | None:
+        return next(map(_step_of, self._newest_first()), None)
 
     def at(self, step: int) -> Checkpoint | None:
         """None unless there is a whole one."""
@@ -177,9 +188,8 @@ class Checkpoints:
 
         With `set_aside`, damaged ones are renamed, so that they cannot outlast good ones.
         """
-        candidates = [*self.periodic(), *self.folder.glob(self.best.name)]
         damaged: list[Path] = []
-        for path in sorted(candidates, key=_step_of, reverse=True):
+        for path in self._newest_first():
             try:
                 checkpoint = read_checkpoint(path)
             except DamagedCheckpointError as error:

@@ -7,13 +7,12 @@ nothing there mentions are left out, so that editing a cell does not change the 
 import ast
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from rlrun.config.tree import texts
-
-Reader = Callable[[str], bytes | None]
-"""Gives one of the user's files by its place on the import path, such as `robots/arm.py`."""
+from rlrun.core.imports import is_installed
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LOOKUPS = {
@@ -28,6 +27,12 @@ _LOOKUPS = {
     "metaclass",
 }
 """Code with one of these may use a definition without mentioning it."""
+
+
+def find_file(name: str, folders: list[Path]) -> Path | None:
+    """One of the user's own, by its place on the import path, such as `robots/arm.py`."""
+    paths = (folder / name for folder in folders)
+    return next((path for path in paths if path.is_file() and not is_installed(path)), None)
 
 
 def named_modules(values: Any) -> list[str]:
@@ -80,7 +85,7 @@ def _is_used(statement: ast.stmt, words: set[str]) -> bool:
     return statement.name in words or bool(statement.decorator_list) or not words.isdisjoint(_LOOKUPS)
 
 
-def used_code(values: Any, read: Reader) -> dict[str, list[str]]:
+def used_code(values: Any, folders: list[Path]) -> dict[str, list[str]]:
     """The statements that the config's `values` lead to, by file."""
     words = {word for _, text in texts(values) for word in re.findall(r"\w+", text)}
     wanted = named_modules(values)
@@ -88,7 +93,8 @@ def used_code(values: Any, read: Reader) -> dict[str, list[str]]:
     used: dict[ast.stmt, str] = {}
     while True:
         for name in {name for module in wanted for name in _files_of(module)} - files.keys():
-            files[name] = _statements(read(name) or b"")
+            path = find_file(name, folders)
+            files[name] = _statements(path.read_bytes()) if path else []
         waiting = [(name, line) for name, lines in files.items() for line in lines if line not in used]
         found = [(name, line) for name, line in waiting if _is_used(line, words)]
         if not found:
@@ -100,9 +106,9 @@ def used_code(values: Any, read: Reader) -> dict[str, list[str]]:
     return {name: [used[line] for line in lines if line in used] for name, lines in sorted(files.items()) if lines}
 
 
-def fingerprint(values: Any, read: Reader) -> str:
+def fingerprint(values: Any, folders: list[Path]) -> str:
     """Empty if the values name none of the user's code."""
-    code = used_code(values, read)
+    code = used_code(values, folders)
     for lines in code.values():
         # A formatter may sort the imports.
         lines.sort(key=lambda line: line if line.startswith(("import ", "from ")) else "")

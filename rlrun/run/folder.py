@@ -3,11 +3,11 @@
 import os
 import platform
 import shutil
-import sys
 import time
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -20,20 +20,20 @@ from rlrun.config.tree import put, updated, with_texts
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
 from rlrun.core.results import CONFIG, CURVES
-from rlrun.core.secrets import public_command, scrubbed
+from rlrun.core.secrets import scrubbed
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
 from rlrun.core.yaml_files import read_stored_yaml, write_yaml
+from rlrun.migrations import runs
 from rlrun.migrations.configs import upgraded
 from rlrun.registry import parse_run
-from rlrun.run.checkpoints import Checkpoint, Checkpoints
+from rlrun.run.checkpoints import FORMAT, Checkpoint, Checkpoints, refuse_newer
 from rlrun.run.claiming import has_writer
 from rlrun.run.origin import FOLDER, SEED, Follower, Origin
 from rlrun.run.projects import import_path_here
 from rlrun.run.record import note_origin
-from rlrun.run.variables import noted_from_overrides, revealed
+from rlrun.run.variables import revealed
 
-FORMAT = 3
 _FOLLOWERS, _PER_RUN = ".hydra/followers.yaml", ".hydra/per_run.yaml"
 _PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
 
@@ -42,15 +42,7 @@ class DamagedSummaryError(InputError):
     pass
 
 
-def refuse_newer(path: Path, document: Any, known: int) -> None:
-    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
-        raise InputError(f"{path} was not written by rlrun.")
-    if document["format"] > known:
-        raise InputError(
-            f"{path} has format {document['format']}, but this rlrun reads formats up to {known}. Upgrade rlrun."
-        )
-
-
+@cache
 def _versions() -> dict[str, str]:
     versions = {"rlrun": __version__, "python": platform.python_version()}
     for package in _PACKAGES:
@@ -78,7 +70,6 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.traceback = path / "error.txt"
         self.summary_file = path / "summary.json"
-        self._versions: dict[str, str] = {}
 
     def exists(self) -> bool:
         """A colleague's run is one too, though its config may be private."""
@@ -91,7 +82,8 @@ class RunFolder:
 
     def _write_config(self, config: RunConfig, beside: dict[str, Any]) -> None:
         """If any value came from a variable, the folder is closed to others before it is written there."""
-        hydra, is_private = self.path / ".hydra", bool(variables.secrets_in(config.plain()))
+        hydra = self.path / ".hydra"
+        is_private = bool(variables.secrets_in(config.plain()))
         hydra.mkdir(exist_ok=True)
         if is_private:
             hydra.chmod(0o700)
@@ -129,8 +121,11 @@ class RunFolder:
         if not isinstance(values, dict):
             raise InputError(f"{self.path / CONFIG} holds no config.")
         if variables.KEY not in values:
-            values = noted_from_overrides(values, self.overrides())
+            values = runs.with_variables_listed(values, self.overrides())
         return upgraded(values, self.path)
+
+    def config(self, changes: dict[str, Any] | None = None) -> RunConfig:
+        return self.config_from(self.stored_config(), changes)
 
     def shown_config(self) -> dict[str, Any]:
         return variables.for_showing(self.stored_config())
@@ -138,13 +133,15 @@ class RunFolder:
     def values_in(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """Its config, with the values of its variables as far as they can be found."""
         own = self.stored_config() if os.access(self.path / CONFIG, os.R_OK) else {}
-        stored = {variables.KEY: own.get(variables.KEY, [])} | checkpoint.config
-        values = revealed(stored, own) if variables.KEY in checkpoint.config else stored
+        if variables.KEY in checkpoint.config:
+            values = revealed(checkpoint.config, own)
+        else:
+            values = runs.with_variables_of_run(checkpoint.config, own)
         variables.refuse_missing(values, ["agent", "buffer", "device", "tracker"])
         return values
 
     def config_at(self, checkpoint: Checkpoint) -> RunConfig:
-        return self.config_from(self.values_in(checkpoint))
+        return self.config_to_run(self.config_from(self.values_in(checkpoint)))
 
     def config_to_run(self, config: RunConfig) -> RunConfig:
         """Looking for the user's code in the project that the run is in now."""
@@ -203,13 +200,11 @@ class RunFolder:
             return {}
         try:
             summary = read_json(self.summary_file)
-            refuse_newer(self.summary_file, summary, known=sys.maxsize)
-        except InputError as error:
-            raise DamagedSummaryError(f"{error} `rlrun resume` makes it again.") from error
-        refuse_newer(self.summary_file, summary, FORMAT)
-        if summary["format"] < 3 and "command" in summary:
-            summary["command"] = public_command(summary["command"])
-        return dict(summary)
+            version = int(summary["format"])
+        except (ValueError, LookupError, TypeError) as error:
+            raise DamagedSummaryError(f"{self.summary_file} is damaged. `rlrun resume` makes it again.") from error
+        refuse_newer(self.summary_file, version)
+        return runs.upgraded_summary(summary)
 
     def status(self, summary: dict[str, Any]) -> str:
         """A killed run could not say so itself."""
@@ -220,11 +215,10 @@ class RunFolder:
         return str(self.summary().get("status")).replace("running", "killed")
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        self._versions = self._versions or _versions()
         stamp = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         messages = {key: with_texts(summary[key], scrubbed) for key in ("error", "notes") if key in summary}
         write_json(
-            self.summary_file, {"format": FORMAT, **summary, **messages, "updated": stamp, "versions": self._versions}
+            self.summary_file, {"format": FORMAT, **summary, **messages, "updated": stamp, "versions": _versions()}
         )
 
     def amend_summary(self, changes: dict[str, Any]) -> None:

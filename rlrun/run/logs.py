@@ -13,16 +13,18 @@ from rlrun.core.types import Metrics
 
 class MetricsFile:
     def __init__(self, path: Path, metric: str, rows: list[Metrics]) -> None:
-        self._path, self.rows = path, rows
+        """It adds to `rows` too."""
+        self._path = path
+        self._rows = rows
         self._columns = ["step", "seconds", f"{metric}_mean", f"{metric}_stderr"]
         self._rewrite()
 
     def _rewrite(self) -> None:
-        self._columns = list(dict.fromkeys(self._columns + [name for row in self.rows for name in row]))
-        write_csv(self._path, self.rows, self._columns)
+        self._columns = list(dict.fromkeys(self._columns + [name for row in self._rows for name in row]))
+        write_csv(self._path, self._rows, self._columns)
 
     def add(self, row: Metrics) -> None:
-        self.rows.append(row)
+        self._rows.append(row)
         if row.keys() <= set(self._columns):
             with self._path.open("a", encoding="utf-8", newline="") as file:
                 file.write(csv_lines([[row.get(column) for column in self._columns]]))
@@ -34,8 +36,9 @@ class EpisodesFile:
     """episodes.csv. It is only appended to; a checkpoint holds its length, and a resume cuts it back to that."""
 
     def __init__(self, path: Path, columns: Sequence[str], kept: int) -> None:
-        self._path, self._columns, self.count = path, columns, 0
-        self._is_synced = True
+        self._path = path
+        self._columns = columns
+        self.count = 0
         if not columns:
             return
         with path.open("ab+") as file:
@@ -53,13 +56,12 @@ class EpisodesFile:
         if rows and self._columns:
             with self._path.open("a", encoding="utf-8", newline="") as file:
                 file.write(csv_lines([row.get(column) for column in self._columns] for row in rows))
-            self.count, self._is_synced = self.count + len(rows), False
+            self.count += len(rows)
 
     def sync(self) -> None:
         """Before a checkpoint that counts these rows."""
-        if not self._is_synced:
+        if self.count:
             sync(self._path)
-            self._is_synced = True
 
 
 def read_metrics(path: Path) -> list[Metrics]:

@@ -12,10 +12,9 @@ from rlrun.core.errors import RunError, SettingError, suggest
 from rlrun.core.stats import metric_names
 from rlrun.core.terminal import plus_minus
 from rlrun.core.trainer import Trainer
-from rlrun.core.types import Metrics
 from rlrun.run.best import SECONDS_BETWEEN_WRITES, BestCheckpoint
 from rlrun.run.checkpoints import Checkpoint
-from rlrun.run.evaluations import Evaluations
+from rlrun.run.evaluations import CLOCKS, Evaluations
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import EpisodesFile, MetricsFile
 from rlrun.run.repair import repair_best
@@ -41,39 +40,36 @@ class Loop:
         folder: RunFolder,
         start: Checkpoint | None,
         began: float,
-        origin: dict[str, Any],
+        facts: dict[str, Any],
         notes: list[str],
     ) -> None:
-        """`origin` and `notes` are for the summary."""
-        self._config, self._trainer, self._folder, self._provenance = config, trainer, folder, origin
-        self.metric, maximize = config.score(trainer.metric, trainer.maximize)
-        self._mean = f"{self.metric}_mean"
-        self._origin = began - (start.clocks["seconds"] if start else 0.0)
-        self._spent = {name: start.clocks[name] if start else 0.0 for name in ("eval_seconds", "save_seconds")}
-        # Format 1 had no clock for training alone.
-        rest = start.clocks["seconds"] - sum(self._spent.values()) if start else 0.0
-        self._spent["train_seconds"] = start.clocks.get("train_seconds", rest) if start else 0.0
-        self._fresh, self._notes = start is None, (start.notes if start else []) + notes
-        self._metrics = MetricsFile(folder.metrics, trainer.metric, start.rows if start else [])
-        self._episodes = EpisodesFile(
-            folder.path / "episodes.csv", trainer.episode_columns, start.episodes if start else 0
-        )
+        """`facts` and `notes` are for the summary."""
+        self._config = config
+        self._trainer = trainer
+        self._folder = folder
+        self._facts = facts
+        self._is_fresh = start is None
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
-        self.evaluations = Evaluations(self.rows, self.metric, maximize, start.comparable_from if start else 0)
+        start = start or Checkpoint(0, {}, [], dict.fromkeys(CLOCKS, 0.0), {})
+        self._began = began - start.clocks["seconds"]
+        self._spent = {name: start.clocks[name] for name in ("eval_seconds", "save_seconds", "train_seconds")}
+        self.rows = start.rows
+        self._metrics = MetricsFile(folder.metrics, trainer.metric, self.rows)
+        self._episodes = EpisodesFile(folder.path / "episodes.csv", trainer.episode_columns, start.episodes)
+        self.metric, maximize = config.score(trainer.metric, trainer.maximize)
+        self.evaluations = Evaluations(self.rows, self.metric, maximize, start.comparable_from)
         self._best_row = self.evaluations.best_row()
-        self._notes = list(dict.fromkeys(self._notes + repair_best(folder, self.evaluations)))
+        self._notes = list(dict.fromkeys(start.notes + notes + repair_best(folder, self.evaluations)))
         self._best_checkpoint = BestCheckpoint(folder.checkpoints)
-        self._saved_step, self._summarized_at = -1, -math.inf
-        self._slice, self._is_warm = 1, False
-
-    @property
-    def rows(self) -> list[Metrics]:
-        return self._metrics.rows
+        self._saved_step = -1
+        self._summarized_at = -math.inf
+        self._slice = 1
+        self._is_warm = False
 
     def run(self, stop: StopRequest, report: Report) -> None:
         """Train to the end, or until asked to stop; either way, save."""
         config, trainer = self._config, self._trainer
-        if self._fresh:
+        if self._is_fresh:
             self._do_what_is_due(0)
         while not (self.stopped_by or stop.signal):
             report(trainer.step, self.latest_in_words(), self._evaluated_now())
@@ -134,15 +130,15 @@ class Loop:
     def _evaluate(self, interleaved_steps: int | None = None) -> None:
         trainer = self._trainer
         with self._timing("eval_seconds"):
-            results = [trainer.evaluate()] if interleaved_steps is None else trainer.evaluate_steps(interleaved_steps)
-        self._log(results)
-
-    def _log(self, evaluations: list[Metrics]) -> None:
-        step, best_before = self._trainer.step, self._best_row
+            evaluations = (
+                [trainer.evaluate()] if interleaved_steps is None else trainer.evaluate_steps(interleaved_steps)
+            )
+        step = trainer.step
+        best_before = self._best_row
         for evaluation in evaluations:
-            if self._mean not in evaluation:
-                name, hint = type(self._trainer).__name__, suggest(self._mean, evaluation)
-                raise SettingError(f"{name}.evaluate() did not report {self._mean}. {hint}")
+            if (mean := f"{self.metric}_mean") not in evaluation:
+                hint = suggest(mean, evaluation)
+                raise SettingError(f"{type(trainer).__name__}.evaluate() did not report {mean}. {hint}")
             values = {name: float(value) for name, value in evaluation.items()}
             self._metrics.add({"step": step, **self._clocks(), **values})
             self._board.add("eval", step, values)
@@ -158,7 +154,7 @@ class Loop:
         return bool(self.rows) and self.rows[-1]["step"] == self._trainer.step
 
     def _clocks(self) -> dict[str, float]:
-        clocks = {"seconds": time.perf_counter() - self._origin, **self._spent}
+        clocks = {"seconds": time.perf_counter() - self._began, **self._spent}
         return {name: round(seconds, 3) for name, seconds in clocks.items()}
 
     def _checkpoint(self) -> Checkpoint:
@@ -200,7 +196,7 @@ class Loop:
             **self.evaluations.summary(),
             "limits": limits_of(self._config),
             **({"notes": self._notes} if self._notes else {}),
-            **self._provenance,
+            **self._facts,
         }
 
     def close(self) -> None:

@@ -26,5 +26,7 @@ class Origin:
     command: str = field(default_factory=COMMAND.get)
     working_folder: str = ""
     """If not the present one."""
+    place: str | None = None
+    """For a sweep's job, which may begin after the sweep has moved: where it would lie in the working folder."""
     shared: bool = False
     """True if the sources never change, so that the run may link to them."""

@@ -5,6 +5,7 @@ Each start or resume with other code adds a version, in a numbered folder.
 
 import hashlib
 import inspect
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,8 +15,9 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import warn
 from rlrun.core.files import read_json, write_json
 from rlrun.core.imports import is_installed
-from rlrun.core.secrets import public_command, scrubbed
-from rlrun.run.fingerprint import Reader, fingerprint, used_code
+from rlrun.core.secrets import public_command, scrubbed_bytes
+from rlrun.migrations.runs import upgraded_record
+from rlrun.run.fingerprint import find_file, fingerprint, used_code
 from rlrun.run.origin import Origin
 from rlrun.run.repository import LARGEST_OUTPUT, commit_of, ignored
 
@@ -31,19 +33,6 @@ def code_names(config: RunConfig) -> dict[str, Any]:
     agent = config.agent.plain()
     agent.pop("rule", None)
     return {"env": config.eval_env.plain(), "training": config.env.plain(), "agent": agent}
-
-
-def _find(name: str, folders: list[Path]) -> Path | None:
-    paths = (folder / name for folder in folders)
-    return next((path for path in paths if path.is_file() and not is_installed(path)), None)
-
-
-def _reader(folders: list[Path]) -> Reader:
-    def read(name: str) -> bytes | None:
-        path = _find(name, folders)
-        return path.read_bytes() if path else None
-
-    return read
 
 
 def _imported_files() -> dict[str, Path]:
@@ -73,50 +62,53 @@ def _users_folders(config: RunConfig) -> list[Path]:
 def _users_files(config: RunConfig) -> dict[str, Path]:
     """With those that the config leads to, since an isolated env's are imported only in its own process."""
     folders = _users_folders(config)
-    named = used_code(code_names(config), _reader(folders))
-    files = {name: path for name in named if (path := _find(name, folders))}
+    named = used_code(code_names(config), folders)
+    files = {name: path for name in named if (path := find_file(name, folders))}
     files |= {name: path for name, path in _imported_files().items() if path.is_file()}
     return dict(list(files.items())[:MOST_MODULES])
 
 
-def _fingerprints(config: RunConfig, read: Reader) -> dict[str, str]:
-    return {part: fingerprint(values, read) for part, values in code_names(config).items()}
+def _fingerprints(config: RunConfig, folders: list[Path]) -> dict[str, str]:
+    return {part: fingerprint(values, folders) for part, values in code_names(config).items()}
 
 
 def present_fingerprints(config: RunConfig) -> dict[str, str]:
-    return _fingerprints(config, _reader(_users_folders(config)))
+    return _fingerprints(config, _users_folders(config))
+
+
+def place_of(folder: Path) -> str | None:
+    """Within the working folder."""
+    return folder.relative_to(Path.cwd()).as_posix() if folder.is_relative_to(Path.cwd()) else None
+
+
+def project_of(folder: Path, place: str | None) -> Path | None:
+    """Where the working folder is now, if `folder` began at this place in it, and has moved only along with it."""
+    parts = Path(place or "").parts
+    return folder.parents[len(parts) - 1] if parts and folder.parts[-len(parts) :] == parts else None
 
 
 def note_origin(run: Path, origin: Origin) -> None:
     (run / _FOLDER).mkdir(exist_ok=True)
-    working_folder = origin.working_folder or str(Path.cwd())
-    index = {"command": public_command(origin.command), "working_folder": working_folder, "versions": []}
-    if run.is_relative_to(working_folder):
-        index["place"] = run.relative_to(working_folder).as_posix()
-    write_json(run / _FOLDER / _INDEX, index | {"config_files": origin.config_files})
+    index = {
+        "command": public_command(origin.command),
+        "working_folder": origin.working_folder or str(Path.cwd()),
+        "place": origin.place if origin.working_folder else place_of(run),
+        "config_files": origin.config_files,
+        "versions": [],
+    }
+    write_json(run / _FOLDER / _INDEX, index)
 
 
 class Record:
     def __init__(self, run: Path) -> None:
-        self._run = run
         self._folder = run / _FOLDER
-        self._index: dict[str, Any] = {"working_folder": str(Path.cwd()), "versions": []}
+        self._index: dict[str, Any] = {"working_folder": str(Path.cwd()), "versions": [], "config_files": []}
         self.is_kept = (self._folder / _INDEX).is_file()
         if self.is_kept:
-            self._index = read_json(self._folder / _INDEX)
+            self._index = upgraded_record(read_json(self._folder / _INDEX))
         self.versions: list[dict[str, Any]] = self._index["versions"]
-
-    @property
-    def working_folder(self) -> str:
-        return str(self._index["working_folder"])
-
-    @property
-    def project(self) -> Path | None:
-        """Where the working folder is now, if the run began inside it and has moved only along with it."""
-        place = Path(self._index.get("place", "/")).parts
-        if place and self._run.parts[-len(place) :] == place:
-            return self._run.parents[len(place) - 1]
-        return None
+        self.working_folder: str = self._index["working_folder"]
+        self.project = project_of(run, self._index.get("place"))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -131,7 +123,7 @@ class Record:
     def fingerprints(self, config: RunConfig) -> list[dict[str, str]]:
         """Of each version. Format 2 stored none, but has the copies."""
         return [
-            version.get("fingerprints") or _fingerprints(config, _reader([self.code_folder(number)]))
+            version.get("fingerprints") or _fingerprints(config, [self.code_folder(number)])
             for number, version in enumerate(self.versions)
         ]
 
@@ -157,20 +149,18 @@ class Record:
         if 0 < len(content) <= LARGEST_FILE or name.endswith("__init__.py"):
             copy = self.code_folder().parent / name
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(scrubbed(content.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+            copy.write_bytes(scrubbed_bytes(content))
 
     def note_code(self, config: RunConfig, step: int) -> list[str]:
         """At a start or a resume. Gives a note for the summary if the user's code has changed, and warns of it."""
         self._folder.mkdir(exist_ok=True)
-        if "command" in self._index:
-            self._index["command"] = public_command(self._index["command"])
         files = _users_files(config)
         latest = self.versions[-1] if self.versions else {}
         known = latest.get("modules", {})
         changed = [name for name in files if name in known and known[name] != _digest(files[name].read_bytes())]
-        commit = commit_of(
-            self.working_folder, [*files.values(), *_OWN_CODE, *map(Path, self._index.get("config_files", []))]
-        )
+        project = self.project or Path(self.working_folder)
+        configs = [project / os.path.relpath(path, self.working_folder) for path in self._index["config_files"]]
+        commit = commit_of(project, [*files.values(), *_OWN_CODE, *configs])
         diff = commit.diff if commit else b""
         version = {
             "git": commit and {"commit": commit.name, "dirty": commit.is_dirty},

@@ -47,7 +47,7 @@ def repair_summary(folder: RunFolder) -> None:
         warn(f"{folder.summary_file} is damaged, and is made again.")
         folder.summary_file.replace(folder.summary_file.with_suffix(".damaged"))
     with suppress(InputError):
-        if summary := _finished_summary(folder, folder.config_from(folder.stored_config())):
+        if summary := _finished_summary(folder, folder.config()):
             folder.write_summary(summary)
 
 

@@ -46,7 +46,14 @@ def ignored(files: Collection[Path]) -> set[Path]:
     return {file for file in files if file in found or file.resolve() in found}
 
 
-def commit_of(folder: str, used: Collection[Path]) -> Commit | None:
+def _may_be_shown(top: str, name: str) -> bool:
+    """A config that sets variables may hold values that this run never meets: earlier ones, or another job's."""
+    if not name.endswith(".yaml"):
+        return name.endswith(".py")
+    return b"env_set" not in _git(top, "--literal-pathspecs", "diff", "--no-ext-diff", "-U999999", "HEAD", "--", name)
+
+
+def commit_of(folder: Path, used: Collection[Path]) -> Commit | None:
     """`used` are files and folders, whose changes alone are given in full."""
     if not (found := _git(folder, "rev-parse", "--show-toplevel", "HEAD")):
         return None
@@ -55,11 +62,9 @@ def commit_of(folder: str, used: Collection[Path]) -> Commit | None:
     changed = os.fsdecode(_git(top, "diff", "--name-only", "--no-renames", "-z", "HEAD")).split("\0")[:-1]
     own = [name for name in changed if any(Path(top, name).is_relative_to(path) for path in inside)]
     private = ignored([Path(top, name) for name in own])
-    own = [name for name in own if name.endswith((".py", ".yaml")) and Path(top, name) not in private]
-    diff = b""
-    if own:
-        plain = ["--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/"]
-        diff = _git(top, "--literal-pathspecs", "diff", *plain, "HEAD", "--", *own)
+    own = [name for name in own if Path(top, name) not in private and _may_be_shown(top, name)]
+    plain = ["--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/"]
+    diff = _git(top, "--literal-pathspecs", "diff", *plain, "HEAD", "--", *own) if own else b""
     # Other files that git does not track, such as results, do not make the code differ from its commit.
     files = [path for path in inside if path.is_file()]
     untracked = files and _git(top, "--literal-pathspecs", "ls-files", "--others", "--", *files)

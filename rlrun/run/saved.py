@@ -71,6 +71,6 @@ def starting_point(config: RunConfig) -> State:
 
 def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:
     checkpoint, folder = open_checkpoint(Path(path), which)
-    config = folder.config_to_run(folder.config_at(checkpoint))
+    config = folder.config_at(checkpoint)
     with trusting(config, trust_code, "trust_code=True") as family:
         return family.policy(config, upgraded_state(config, checkpoint.trainer))

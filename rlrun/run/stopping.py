@@ -15,8 +15,9 @@ def limits_of(config: RunConfig) -> dict[str, Any]:
 
 def has_ended(summary: dict[str, Any], wanted: dict[str, Any]) -> bool:
     """Whether the run is complete under the limits among the `wanted` keys."""
-    had = {"steps": summary.get("steps"), "stop.target": None, "stop.seconds": None} | summary.get("limits", {})
-    return summary.get("status") in COMPLETE and all(wanted.get(key, value) == value for key, value in had.items())
+    if summary.get("status") not in COMPLETE:
+        return False
+    return all(wanted.get(key, value) == value for key, value in summary["limits"].items())
 
 
 def trains_further(summary: dict[str, Any], config: RunConfig) -> bool:
@@ -27,7 +28,8 @@ def trains_further(summary: dict[str, Any], config: RunConfig) -> bool:
 
 def _reached_target(config: RunConfig, evaluations: Evaluations) -> bool:
     """In interleaved mode a row is one episode, so the mean of the last `eval.episodes` counts."""
-    count, target = config.eval.episodes if config.eval_mode == "interleaved" else 1, config.stop.target
+    count = config.eval.episodes if config.eval_mode == "interleaved" else 1
+    target = config.stop.target
     if target is None or len(evaluations.rows) - evaluations.comparable_from < count:
         return False
     score = statistics.fmean(row[f"{evaluations.metric}_mean"] for row in evaluations.rows[-count:])

@@ -33,36 +33,39 @@ def is_behind(run: Path) -> bool:
 
 
 @contextmanager
-def tracked(config: RunConfig, run: Path, working_folder: str, errors: IO[str] | None = None) -> Iterator[None]:
-    """A tracker's local store is relative to the folder in which the run began."""
+def tracked(config: RunConfig, run: Path, errors: IO[str] | None = None) -> Iterator[None]:
+    """Warnings go to the file `errors`, if there is one."""
     if not config.tracker:
         yield
         return
-    # Even if the follower never starts, a resume must see that there is something to send.
+    # Even if the sender never starts, a resume must see that there is something to send.
     (run / LOG).touch()
-    command = [sys.executable, "-P", "-m", "rlrun.trackers.follower", str(run.absolute())]
+    command = [sys.executable, "-P", "-m", "rlrun.trackers.sender", str(run.absolute())]
+    # A tracker's local store is relative to the folder in which the run began.
+    working_folder = Record(run).working_folder
     place = working_folder if Path(working_folder).is_dir() else None
     variables = os.environ | config.env_set
     # In a session of its own, it and the tracker's helpers outlast a Ctrl-C or a kill, and send what is left.
-    follower = subprocess.Popen(
+    sender = subprocess.Popen(
         command, stdin=subprocess.PIPE, stderr=errors, cwd=place, env=variables, start_new_session=True
     )
     try:
         yield
     finally:
         try:
-            follower.communicate(timeout=PATIENCE_SECONDS)
+            sender.communicate(timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
-            os.killpg(follower.pid, signal.SIGKILL)
-            follower.wait()
+            os.killpg(sender.pid, signal.SIGKILL)
+            sender.wait()
         if is_behind(run):
             lack = f"tracker={config.tracker} lacks some of this run; see {run / LOG}. `rlrun resume` sends the rest."
-            warn(lack, errors)
+            if errors:
+                print(f"warning: {lack}", file=errors)
+            else:
+                warn(lack)
 
 
 def catch_up(folder: RunFolder, errors: IO[str] | None = None) -> None:
-    """Send what the tracker lacks of a finished run. Warnings go to the file `errors`, if there is one."""
-    if is_behind(folder.path):
-        config = folder.config_from(folder.stored_config())
-        with tracked(config, folder.path, Record(folder.path).working_folder, errors):
-            pass
+    """Send what the tracker lacks of a finished run."""
+    with tracked(folder.config(), folder.path, errors):
+        pass

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import InputError, SettingError, explain_in_place, warn
-from rlrun.core.results import COMPLETE
+from rlrun.core.errors import SettingError, explain_in_place, warn
 from rlrun.core.secrets import scrubbed
 from rlrun.core.trainer import Trainer
 from rlrun.families.episodic import EpisodicTrainer
+from rlrun.migrations.runs import GOES_ON
 from rlrun.migrations.states import upgraded_state
 from rlrun.registry import open_trainer
-from rlrun.run.changes import ON_RESUME, changes_to_evaluation, refuse_changes, refuse_new_evaluation
-from rlrun.run.checkpoints import Checkpoint
+from rlrun.run.changes import ON_RESUME, changes_to_evaluation, refuse_changes, refuse_resume
+from rlrun.run.checkpoints import FORMAT, Checkpoint
 from rlrun.run.claiming import new_folder, refuse_overwrite, sole_writer
 from rlrun.run.curve import draw_curve
 from rlrun.run.folder import RunFolder
@@ -29,7 +29,7 @@ from rlrun.run.repair import repair_finished, repair_summary
 from rlrun.run.saved import starting_point
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import limits_of, trains_further
-from rlrun.run.tracking import catch_up, require_tracker, tracked
+from rlrun.run.tracking import catch_up, is_behind, require_tracker, tracked
 
 _NO_UPDATE = "The run ended before its first update, so nothing was learned. It needs more steps."
 
@@ -54,28 +54,23 @@ class Training:
                 folder.describe(config, origin)
                 for note in [*notes, *(trainer.introduction() if isinstance(trainer, EpisodicTrainer) else [])]:
                     print(note, flush=True)
-                return folder, self._train(folder.config_from(config.plain()), trainer, folder, None, [])
+                return folder, self._train(folder.config(), trainer, folder, None, [])
 
     def resume(self, folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
         """Go on from the latest checkpoint, or from step 0 if there is none. The caller holds the lock."""
-        stored = folder.config_from(folder.stored_config())
         repair_summary(folder)
-        config = folder.config_from(folder.stored_config(), changes)
+        stored = folder.config()
+        config = folder.config(changes)
+        refuse_resume(folder, stored, config)
         if not trains_further(folder.summary(), config):
             return amend_finished(folder, changes)
         if "import_path" not in changes:
             config = folder.config_to_run(config)
         start = folder.checkpoints.to_resume()
         before = folder.config_at(start) if start else stored
+        # The stored config may have been edited by hand.
         refuse_changes(before, config, ON_RESUME, "resume")
-        if start and start.step > config.steps:
-            raise InputError(f"{config.unit}={config.steps} is behind this run, which is at step {start.step}.")
-        if not (start or folder.settings()) and folder.summary().get("status") in COMPLETE:
-            raise InputError(
-                f"{folder.path} has no checkpoint to go on from, and training it again would replace its results. "
-                "`rlrun rerun` trains it in a new folder."
-            )
-        # The env is tried again if its copies now live otherwise.
+        # The env is probed again if its copies now live otherwise.
         is_new = start is None or _hosting(before) != _hosting(config)
         with open_trainer(config, folder.settings(), is_new) as trainer:
             _prepare(config, trainer, start)
@@ -89,6 +84,9 @@ class Training:
         folder.tidy()
         record = Record(folder.path)
         notes = record.note_code(config, trainer.step)
+        if start and start.format < FORMAT and start.step < config.steps:
+            notes.append(f"An earlier rlrun trained this run to step {start.step:,}. It {GOES_ON}")
+            print(notes[-1], flush=True)
         if record.env_changed_since(config, trainer.step):
             changed = [*changed, "the env's code"]
         if start and start.rows and changed:
@@ -97,7 +95,7 @@ class Training:
             notes.append(f"After step {start.step:,}, {' and '.join(changed)} changed, so the best was chosen anew.")
         facts = record.summary | ({"masked": trainer.is_masked} if isinstance(trainer, EpisodicTrainer) else {})
         loop = Loop(config, trainer, folder, start, self.began, facts, notes)
-        with tracked(config, folder.path, record.working_folder):
+        with tracked(config, folder.path):
             summary = self._run(config, trainer, folder, loop)
         with suppress(OSError):
             record.note_imports()
@@ -121,10 +119,10 @@ class Training:
                 shutil.rmtree(folder.checkpoints.folder)
         except (Exception, SystemExit) as error:
             # Nothing is saved here: the trainer may be half-way through a step, or full of NaN.
-            summary = loop.summary("failed") | {
-                "error": f"At step {trainer.step:,}: {scrubbed(explain_in_place(error))}"
-            }
-            summary |= {"resumable": False} if isinstance(error, SettingError) else {}
+            summary = loop.summary("failed")
+            summary["error"] = f"At step {trainer.step:,}: {scrubbed(explain_in_place(error))}"
+            if isinstance(error, SettingError):
+                summary["resumable"] = False
             with suppress(OSError):
                 folder.write_summary(summary)
             with suppress(OSError):
@@ -137,21 +135,13 @@ class Training:
 
 def amend_finished(folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
     """Make changes that do not extend a finished run. Its results stay as they are."""
-    stored, summary = folder.stored_config(), folder.summary()
-    before, after = folder.config_from(stored), folder.config_from(stored, changes)
-    refuse_changes(before, after, ON_RESUME, "resume")
-    if after.steps < summary["steps"]:
-        raise InputError(f"{after.unit}={after.steps} is behind this run, which is at step {summary['steps']}.")
-    refuse_new_evaluation(before, after)
+    after = folder.config(changes)
     require_tracker(after)
     if changes:
         folder.change_config(changes)
         folder.amend_summary({"limits": limits_of(after)})
     repair_finished(folder)
-    if after.tracker and changes:
-        with tracked(after, folder.path, Record(folder.path).working_folder):
-            pass
-    else:
+    if changes or is_behind(folder.path):
         catch_up(folder)
     return folder.summary()
 

@@ -1,7 +1,6 @@
 """Filling in the values that a checkpoint leaves out because they came from environment variables."""
 
 import os
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -40,15 +39,3 @@ def revealed(stored: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
             entries[secret.key] = secret.model_copy(update={"variables": read})
     values[variables.KEY] = [secret.plain() for secret in entries.values() if secret.route[0] != "env_set"]
     return values
-
-
-def noted_from_overrides(stored: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
-    """Before format 3, only a run's overrides tell which values came from variables."""
-    found = []
-    for line in overrides:
-        key, _, text = line.lstrip("+").partition("=")
-        if names := re.findall(r"\$\{oc\.env:\s*(\w+)", text):
-            route = key.split(".")
-            whole = str(at(stored, route))
-            found.append(variables.Secret(route=route, text=text.strip("'\""), variables=dict.fromkeys(names, whole)))
-    return stored | {variables.KEY: [secret.plain() for secret in variables.worth_hiding(stored, found)]}

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlrun.config.run import RunConfig
-from rlrun.core.errors import each_warning_once
 from rlrun.core.lossless import identity
 from rlrun.registry import running
 from rlrun.run.saved import starting_point
@@ -27,7 +26,7 @@ def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Ch
     """Given the `sweep`'s folder, its copies of input files are read."""
     findings, seen = CheckedJobs(), set()
     # An env that is told its run's folder may write there as soon as it is built.
-    with tempfile.TemporaryDirectory() as scratch, each_warning_once():
+    with tempfile.TemporaryDirectory() as scratch:
         for job in jobs:
             point = plan.point(job, {"sweep.dir": scratch, "sweep.subdir": "."})
             config = point.config(scratch)

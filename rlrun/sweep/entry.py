@@ -1,21 +1,25 @@
 """Starting a sweep from its overrides, and resuming one from its folder. Both give the exit status."""
 
-from contextlib import ExitStack, closing
+import os
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from omegaconf import DictConfig
 
 from rlrun.compose.composer import Composer
+from rlrun.compose.interpolation import unresolved
+from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Assignment, as_edits, read_assignments
 from rlrun.compose.settings import refuse_unused_settings
 from rlrun.compose.template import resumed_values
 from rlrun.config.tree import differing_keys, overlap
-from rlrun.core.environment import variables_set
-from rlrun.core.errors import InputError, first_of
+from rlrun.core.errors import InputError, first_of, suggest
+from rlrun.core.imports import extend_import_path
 from rlrun.core.results import COMPLETE
-from rlrun.run.changes import ON_RESUME, refuse_changes, refuse_new_evaluation
+from rlrun.run.changes import refuse_resume
 from rlrun.run.claiming import has_writer, new_folder, refuse_overwrite, sole_writer
+from rlrun.run.record import place_of, project_of
 from rlrun.run.repair import repair_finished, repair_summary
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import trains_further
@@ -23,33 +27,42 @@ from rlrun.run.training import amend_finished
 from rlrun.sweep.checking import CheckedJobs, check_jobs
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
+from rlrun.sweep.job_warnings import each_warning_once
+from rlrun.sweep.optuna_study import SearchOptions
 from rlrun.sweep.plan import Plan, folder_of
-from rlrun.sweep.plan_file import read_plan, write_plan
+from rlrun.sweep.plan_file import read_plan
 from rlrun.sweep.planning import grid_cases
 from rlrun.sweep.plugins import HydraLauncher, is_local
-from rlrun.sweep.search import Search
+from rlrun.sweep.search import check_search, run_search
 from rlrun.sweep.search_space import plan_search
-from rlrun.sweep.studies import Study, is_search, read_studies
+from rlrun.sweep.studies import OWN_TO_EACH, Study, is_search, read_studies
 from rlrun.sweep.supervisor import LocalLauncher
 
 
-def _plan_grid(composer: Composer, studies: list[Study], plan: Plan) -> None:
-    sweeper = studies[0].master.hydra.runtime.choices["hydra/sweeper"]
-    if sweeper not in ("fusing", "basic"):
+def _refuse_unknown_options(master: DictConfig) -> None:
+    sweeper = master.hydra.runtime.choices["hydra/sweeper"]
+    if "_target_" in master.hydra.sweeper:
         raise InputError(f"hydra/sweeper={sweeper} is not supported. Valid: fusing, optuna.")
+    known = [*OWN_TO_EACH, *(SearchOptions.model_fields if is_search(master) else ())]
+    for name, value in unresolved(master.hydra.sweeper).items():
+        if name not in known and value is not None:
+            raise InputError(f"Unknown key hydra.sweeper.{name} for hydra/sweeper={sweeper}. {suggest(name, known)}")
+
+
+def _plan_grid(composer: Composer, studies: list[Study], plan: Plan) -> Plan:
     plan.cases = grid_cases(composer, studies, plan.outside)
     swept = {key for case in plan.cases for key in case.labels | case.axes | case.fused}
     named = [*studies[0].labels, *(item.key for study in studies for item in study.assignments)]
     plan.keys = [key for key in dict.fromkeys(named) if key in swept]
+    return plan
 
 
-def _run(sweep: Path, plan: Plan, composer: Composer, master: DictConfig, stop: StopRequest) -> int:
-    write_plan(sweep, plan)
-    hydra = HydraLauncher(composer.library.context(master), master)
+def _run(sweep: Path, plan: Plan, hydra: HydraLauncher | None, stop: StopRequest) -> int:
+    """A local grid needs no `hydra`."""
     with closing(LocalLauncher(sweep)) as local:
-        launcher = local if plan.local else hydra
-        if plan.is_search:
-            return Search(sweep, plan, hydra, launcher, stop).run()
+        launcher = hydra if hydra and not plan.local else local
+        if hydra and plan.is_search:
+            return run_search(sweep, plan, hydra, launcher, stop)
         return run_grid(sweep, plan, launcher, stop)
 
 
@@ -65,33 +78,33 @@ def check_sweep(composer: Composer, typed: list[Assignment]) -> Checked:
     studies = read_studies(composer, typed)
     master = studies[0].master
     plan = Plan([], [], [str(item) for item in typed], composer.library.sources, is_local(master))
-    if is_search(master):
-        samples = plan_search(composer, studies, plan)
-    else:
-        _plan_grid(composer, studies, plan)
-        samples = plan
+    for study in studies:
+        _refuse_unknown_options(study.master)
+    samples = (plan_search if is_search(master) else _plan_grid)(composer, studies, plan)
     for case in plan.cases:
         refuse_unused_settings(case.template.hydra, typed, "sweep")
     findings = check_jobs(samples, samples.jobs())
     path, unique = sweep_folder(plan, samples.jobs())
     name_jobs(samples)
     if plan.is_search:
-        Search.settle_options(plan, master, findings.configs)
+        check_search(plan, master, findings.configs)
     return Checked(plan, master, findings, path, unique)
 
 
+@each_warning_once()
 def start_sweep(composer: Composer, typed: list[Assignment]) -> int:
     plan, master, findings, path, unique = check_sweep(composer, typed)
     if not unique:
         refuse_overwrite(path)
     sweep = new_folder(path, unique)
+    plan.place = place_of(sweep)
     with sole_writer(sweep), StopRequest() as stop:
         refuse_overwrite(sweep)
         for original in findings.inputs:
             plan.keep_input(sweep, original)
         for note in findings.notes:
             print(note, flush=True)
-        return _run(sweep, plan, composer, master, stop)
+        return _run(sweep, plan, HydraLauncher(composer.library.context(master), master), stop)
 
 
 def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> None:
@@ -108,15 +121,12 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
         before = folder.config_from(stored, plan.changes)
         changes = resumed_values(before.plain(), edits, folder.path)
         after = folder.config_from(stored, plan.changes | changes)
-        refuse_changes(before, after, ON_RESUME, "resume")
+        refuse_resume(folder, before, after)
         if job.settings and after.stop != before.stop:
             raise InputError(f"stop cannot change: {job.name} is fused, and its settings cannot stop one by one.")
-        if after.steps < (reached := folder.summary().get("steps", 0)):
-            raise InputError(f"steps={after.steps} is behind {job.name}, which is at step {reached}.")
         if agreed and (odd := first_of(differing_keys(agreed, changes))):
             raise InputError(f"{odd} would be {agreed[odd]} in one job and {changes[odd]} in another. Give one value.")
         if not trains_further(folder.summary(), after):
-            refuse_new_evaluation(before, after)
             finished.append(folder)
         agreed = changes
     plan.changes |= agreed
@@ -132,28 +142,47 @@ def _repair_jobs(sweep: Path, plan: Plan) -> None:
                 repair_finished(folder)
 
 
+def _composer_here(sweep: Path, plan: Plan) -> Composer:
+    """Over the files of the project that the sweep lies in now, which may be a copy."""
+    project = project_of(sweep, plan.place) or Path(plan.working_folder)
+
+    def here(folder: str) -> str:
+        moved = os.path.normpath(project / os.path.relpath(folder, plan.working_folder))
+        return moved if Path(moved).is_dir() else folder
+
+    extend_import_path(here(folder) for case in plan.cases for folder in case.template.import_folders)
+    sources = plan.sources
+    config_dir = sources.config_dir and here(sources.config_dir)
+    return Composer(Sources(config_dir, sources.config_name, list(map(here, sources.searchpath))))
+
+
+def _hydra_again(sweep: Path, plan: Plan, typed: list[Assignment]) -> HydraLauncher:
+    # A new launcher does not take the old one's settings.
+    replaced = any(item.key == "hydra/launcher" for item in typed)
+    kept = [line for line in plan.arguments if not (replaced and "hydra.launcher." in line)]
+    composer = _composer_here(sweep, plan)
+    typed = composer.recognise_groups(read_assignments(kept + [str(item) for item in typed]))
+    studies = read_studies(composer, typed)
+    master = studies[0].master
+    plan.arguments = [str(item) for item in typed]
+    plan.local = is_local(master)
+    if plan.is_search and not plan.searched:
+        plan_search(composer, studies, plan)
+    return HydraLauncher(composer.library.context(master), master)
+
+
+@each_warning_once()
 def resume_sweep(sweep: Path, assignments: list[Assignment]) -> int:
-    with sole_writer(sweep), StopRequest() as stop, ExitStack() as stack:
+    with sole_writer(sweep), StopRequest() as stop:
         plan = read_plan(sweep)
-        stack.enter_context(variables_set(plan.variables))
+        for_hydra = [item for item in assignments if item.is_hydra]
+        changeable = ("hydra/launcher", "hydra.launcher.", *(["hydra.sweeper.n_trials"] if plan.is_search else []))
+        for item in for_hydra:
+            if not item.key.startswith(changeable):
+                raise InputError(
+                    f"{item.key} cannot change in `rlrun resume`. The launcher and a search's n_trials can."
+                )
         _repair_jobs(sweep, plan)
         _accept_changes(sweep, plan, [item for item in assignments if not item.is_hydra])
-        for_hydra = [item for item in assignments if item.is_hydra]
-        for item in for_hydra:
-            if not item.key.startswith(("hydra/launcher", "hydra.launcher.", "hydra.sweeper.n_trials")):
-                raise InputError(f"{item.key} cannot change in `rlrun resume`. The launcher and n_trials can.")
-        if plan.local and not plan.is_search and not for_hydra:
-            write_plan(sweep, plan)
-            return run_grid(sweep, plan, stack.enter_context(closing(LocalLauncher(sweep))), stop)
-        # A new launcher does not take the old one's settings.
-        replaced = any(item.key == "hydra/launcher" for item in for_hydra)
-        kept = [line for line in plan.arguments if not (replaced and "hydra.launcher." in line)]
-        composer = Composer(plan.sources.without_stored())
-        typed = composer.recognise_groups(read_assignments(kept + [str(item) for item in for_hydra]))
-        studies = read_studies(composer, typed)
-        plan.arguments, plan.local = [str(item) for item in typed], is_local(studies[0].master)
-        if plan.is_search:
-            if not plan.searched:
-                plan_search(composer, studies, plan)
-            Search.settle_options(plan, studies[0].master, [Search.sample_config(plan)])
-        return _run(sweep, plan, composer, studies[0].master, stop)
+        needs_hydra = for_hydra or plan.is_search or not plan.local
+        return _run(sweep, plan, _hydra_again(sweep, plan, for_hydra) if needs_hydra else None, stop)

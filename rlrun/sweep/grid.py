@@ -1,23 +1,52 @@
 """Running a grid's jobs, and then the rerun of its best settings."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from rlrun.core.errors import each_warning_once
+from rlrun.core.seeding import derive_seed
 from rlrun.run.signals import StopRequest
-from rlrun.sweep.ending import conclude
 from rlrun.sweep.launch import Launcher, is_complete, run_jobs
-from rlrun.sweep.plan import Plan
-from rlrun.sweep.rerun import rerun_jobs
+from rlrun.sweep.plan import Job, Plan
+from rlrun.sweep.plan_file import write_plan
+from rlrun.sweep.ranking import Standing, all_standings
+from rlrun.sweep.results import conclude
 
 
-@each_warning_once(after_checks=True)
+def _rerun_jobs(sweep: Path, plan: Plan) -> list[Job]:
+    """For each fused learner, a job with its best setting for each value of `rerun_best`, best first.
+
+    They run on fresh trajectories, since the least of many noisy scores is biased.
+    """
+    winners: dict[tuple[int, str], dict[tuple[Any, ...], Standing]] = {}
+    for standing in all_standings(sweep, plan.seed_groups()):
+        job = standing.job
+        if job.settings and job.case.rerun_best and standing.seeds:
+            others = repr({key: value for key, value in job.point.items() if key != "seed"})
+            best = winners.setdefault((id(job.case), others), {})
+            level = tuple(job.settings[key][standing.index] for key in job.case.rerun_best if key in job.settings)
+            if level not in best or standing.merit > best[level].merit:
+                best[level] = standing
+    jobs = []
+    for number, best in enumerate(winners.values()):
+        ranked = sorted(best.values(), key=lambda standing: standing.merit, reverse=True)
+        first = ranked[0].job
+        settings = {key: [entry.job.settings[key][entry.index] for entry in ranked] for key in first.settings}
+        seed = plan.config(sweep, first)[0].seed
+        point = first.point | {"seed": derive_seed(seed, "rerun")}
+        name = f"reruns/{number}" + (f"_{plan.changes['steps']}" if "steps" in plan.changes else "")
+        jobs.append(replace(first, name=name, point=point, settings=settings))
+    return jobs
+
+
 def run_grid(sweep: Path, plan: Plan, launcher: Launcher, stop: StopRequest) -> int:
     """Run what is left, and give the exit status. The caller holds the folder's lock."""
+    write_plan(sweep, plan)
     reruns = []
     try:
         run_jobs(sweep, plan, plan.jobs(), launcher, stop)
         if any(case.rerun_best for case in plan.cases) and all(is_complete(sweep, job, plan) for job in plan.jobs()):
-            reruns = rerun_jobs(sweep, plan)
+            reruns = _rerun_jobs(sweep, plan)
             run_jobs(sweep, plan, reruns, launcher, stop)
     finally:
         status = conclude(sweep, plan, reruns, stop)

@@ -1,10 +1,13 @@
-"""Showing the warnings in a sweep's job logs, once each. Logs reach the sweep under any launcher."""
+"""Showing a sweep's warnings once each: its own, and those in its jobs' logs. Logs reach it under any launcher."""
 
+import logging
 import re
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rlrun.core.errors import WARNED, warn
+from rlrun.core.errors import LOGGER, warn
 from rlrun.sweep.plan import Job
 from rlrun.sweep.worker import LOG
 
@@ -14,6 +17,27 @@ _OURS_OR_PYTHONS = re.compile(r"(?:\bwarning: |:\d+: (?=\w*Warning: ))(.+)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PATH_OR_ADDRESS = re.compile(r"(?<![\w.])/\S*|\b0x[\da-f]+")
 _STEP = re.compile(r"(?<=step)s?[ _=-]?\d[\d,]*|\d[\d,]*(?= steps?\b)", re.IGNORECASE)
+_said: set[str] = set()
+
+
+def _is_new(record: logging.LogRecord) -> bool:
+    message = record.getMessage().removeprefix("warning: ")
+    is_new = message not in _said
+    _said.add(message)
+    return is_new
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Python's too, which checking each point would repeat."""
+    _said.clear()
+    LOGGER.addFilter(_is_new)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, category, *_: warn(f"{category.__name__}: {message}")
+            yield
+    finally:
+        LOGGER.removeFilter(_is_new)
 
 
 def _unshown(folder: Path) -> list[str]:
@@ -45,7 +69,7 @@ def show_warnings(sweep: Path, jobs: list[Job]) -> None:
     for job in jobs:
         for message in _unshown(sweep / job.name):
             by_gist.setdefault(_gist(message, sweep / job.name), {}).setdefault(job.name, message)
-    said = {_gist(message, sweep) for message in WARNED}
+    said = {_gist(message, sweep) for message in _said}
     for gist, by_job in by_gist.items():
         if gist not in said:
             name, message = next(iter(by_job.items()))

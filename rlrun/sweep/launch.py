@@ -35,7 +35,7 @@ def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
     folder.traceback.unlink(missing_ok=True)
     if folder.exists():
         folder.change_config(plan.changes | job.quiet)
-        return folder.config_from(folder.stored_config())
+        return folder.config()
     # As in a lone run, a later `steps=` extends the run but does not stretch its schedules.
     config, origin = plan.config(sweep, job)
     config = parse_run(updated(config.plain(), plan.changes | job.quiet))

@@ -1,7 +1,7 @@
 """Asking Optuna for trials, and telling it their scores.
 
-The study that samples lives in memory, and a resumed search tells it the earlier trials again. So the sweep's folder is
-the only record that a search needs. A database, if one is named, gets a copy of each trial.
+Optuna's study lives in memory, and a resumed search tells it the earlier trials again. So the sweep's folder is the
+only record that a search needs. A database, if one is named, gets a copy of each trial.
 """
 
 import random
@@ -10,76 +10,94 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
+from pydantic import Field
 
+from rlrun.compose.errors import plain_errors
+from rlrun.compose.interpolation import plain
 from rlrun.compose.overrides import full_key
+from rlrun.config.schema import Count, Schema, parse
 from rlrun.core.errors import InputError, import_extra
 from rlrun.core.imports import import_object
 from rlrun.core.lossless import identity
 from rlrun.envs.building import blaming
-from rlrun.sweep.axes import MAX_POINTS, refuse_above
+from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, refuse_above
 from rlrun.sweep.plan import Plan
 from rlrun.sweep.search_space import Axis, trial_at
 
 Values = dict[str, Any]
-_ORIGIN, _SQLITE = "rlrun_trial", "sqlite:///"
+_ORIGIN = "rlrun_trial"
+_SQLITE = "sqlite:///"
+
+
+class SearchOptions(Schema):
+    """As in conf/hydra/sweeper/optuna.yaml."""
+
+    n_trials: Annotated[Count, Field(le=MAX_JOBS)]
+    n_jobs: Count
+    sampler: dict[str, Any]
+    storage: Any
+    study_name: str | None
+    custom_search_space: str | None
 
 
 class OptunaStudy:
-    def __init__(self, config: DictConfig, plan: Plan) -> None:
-        """`config` has the settled options, under `hydra.sweeper`."""
+    def __init__(self, config: DictConfig, plan: Plan, seed: int, maximize: bool) -> None:
+        """`seed` is the sampler's, unless `config` gives it one."""
         self._optuna = import_extra("optuna", "hydra/sweeper=optuna", "optuna")
         self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
+        with plain_errors():
+            given = {key: plain(config.hydra.sweeper[key]) for key in SearchOptions.model_fields}
+        self.options = parse(SearchOptions, given, "hydra.sweeper.")
         self._config = config
-        self._options = config.hydra.sweeper
         self._plan = plan
         self._axes = {stored["key"]: Axis(stored) for stored in plan.searched}
-        self._study = self._optuna.create_study(direction=self._options.direction)
+        self._study = self._optuna.create_study(direction="maximize" if maximize else "minimize")
         self._copy: Any = None
-        self._sampler = {key: value for key, value in self._options.sampler.items() if value is not None}
-        self._is_grid = self._sampler["_target_"].endswith("GridSampler")
-        self._grid = self._shuffled_grid() if self._is_grid else None
         self._seen = set[str]()
-        self._extend = self._options.custom_search_space and import_object(
-            self._options.custom_search_space, "hydra.sweeper.custom_search_space"
-        )
-        if not self._is_grid:
-            options = {key: value for key, value in self._sampler.items() if key != "n_ehvi_candidates"}
+        function = self.options.custom_search_space
+        self._extend = function and import_object(function, "hydra.sweeper.custom_search_space")
+        sampler = {key: value for key, value in self.options.sampler.items() if value is not None}
+        if "seed" in self.options.sampler:
+            sampler.setdefault("seed", seed)
+        self._grid = None
+        if sampler["_target_"].endswith("GridSampler"):
+            self._grid = self._shuffled_grid(sampler["seed"])
+        else:
             with blaming("hydra.sweeper.sampler cannot be made"), warnings.catch_warnings(action="ignore"):
-                self._study.sampler = instantiate(OmegaConf.create(options), _convert_="all")
+                self._study.sampler = instantiate(sampler, _convert_="all")
 
-    def _shuffled_grid(self) -> Iterator[Values]:
+    def _shuffled_grid(self, seed: int) -> Iterator[Values]:
         count = 1
         for axis in self._axes.values():
             if axis.values is None:
                 raise InputError(f"hydra/sweeper/sampler=grid needs lists of values, and {axis.key} is an interval.")
             refuse_above(count := count * len(axis.values), MAX_POINTS, "points")
         points = list(product(*(axis.values or [] for axis in self._axes.values())))
-        random.Random(self._sampler["seed"]).shuffle(points)
+        random.Random(seed).shuffle(points)
         return (dict(zip(self._axes, point, strict=True)) for point in points)
 
-    def connect(self, name: str, working_folder: str) -> None:
-        """Open the database. The sampler learns from the trials that other searches left in the study."""
-        if not (url := self._options.storage):
+    def connect(self, name: str) -> None:
+        """Open the database. The sampler learns from the trials that other searches left under its study_name."""
+        if not (url := self.options.storage):
             return
         if isinstance(url, str) and url.startswith(_SQLITE) and ":memory:" not in url:
-            url = _SQLITE + str(Path(working_folder, url.removeprefix(_SQLITE)))
+            url = _SQLITE + str(Path(self._plan.working_folder, url.removeprefix(_SQLITE)))
         with blaming("hydra.sweeper.storage cannot be opened"):
             storage = url if isinstance(url, str) else instantiate(url)
             self._copy = self._optuna.create_study(
                 storage=storage,
-                study_name=self._options.study_name or name,
-                direction=self._options.direction,
+                study_name=self.options.study_name or name,
+                direction=self._study.direction,
                 load_if_exists=True,
             )
         if self._copy.direction != self._study.direction:
-            raise InputError(
-                f"The study {self._copy.study_name} seeks the other end of its score. Choose another study_name."
-            )
-        self._name, finished = name, self._copy.get_trials(states=[self._optuna.trial.TrialState.COMPLETE])
+            raise InputError(f"study_name={self._copy.study_name} seeks the other end of its score. Choose another.")
+        self._name = name
+        finished = self._copy.get_trials(states=[self._optuna.trial.TrialState.COMPLETE])
         own = [one for one in finished if one.user_attrs.get(_ORIGIN, "").rpartition("#")[0] == name]
         self._copied = {one.user_attrs[_ORIGIN] for one in own}
         spaces = {key: axis.distribution for key, axis in self._axes.items()}
@@ -127,7 +145,7 @@ class OptunaStudy:
                 self._study.tell(trial, score)
             else:
                 self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
-        # A stored search may have tried a value that its range does not hold.
+        # Optuna refuses an earlier trial whose value lies outside its axis, and the sampler does without it.
         with suppress(ValueError):
             params = self._params_at(values)
             if is_as_asked:

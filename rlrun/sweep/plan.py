@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import PlainValidator
 
 from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
@@ -31,6 +32,12 @@ def dimensions(keys: Iterable[str], zipped: Sequence[Sequence[str]]) -> list[lis
     return list(found.values())
 
 
+def combinations(axes: Mapping[str, list[Any]], zipped: Sequence[Sequence[str]]) -> Iterator[dict[str, Any]]:
+    crossed = dimensions(axes, zipped)
+    for places in product(*(range(len(axes[keys[0]])) for keys in crossed)):
+        yield {key: axes[key][place] for keys, place in zip(crossed, places, strict=True) for key in keys}
+
+
 @dataclass
 class Case:
     """One choice of groups, composed once, with the axes that apply to it."""
@@ -42,7 +49,7 @@ class Case:
     """What chose the template."""
     axes: dict[str, list[Any]] = field(default_factory=dict)
     """Each combination is a run of its own. `seed` comes last."""
-    fused: dict[str, list[float]] = field(default_factory=dict)
+    fused: dict[str, list[Any]] = field(default_factory=dict)
     """Axes whose combinations advance together."""
     chunk: int = 1
     """The most settings in one job."""
@@ -64,11 +71,11 @@ class Case:
 
     def seed_groups(self) -> Iterator[list[dict[str, Any]]]:
         """The combinations of `axes`, in lists that differ only in their seed."""
-        crossed = dimensions(self.axes, self.zipped)
-        seeds = [{"seed": seed} for seed in self.axes["seed"]] if ["seed"] in crossed else [{}]
-        others = [keys for keys in crossed if keys != ["seed"]]
-        for places in product(*(range(len(self.axes[keys[0]])) for keys in others)):
-            point = {key: self.axes[key][place] for keys, place in zip(others, places, strict=True) for key in keys}
+        axes = dict(self.axes)
+        seeds: list[dict[str, Any]] = [{}]
+        if ["seed"] in dimensions(axes, self.zipped):
+            seeds = [{"seed": seed} for seed in axes.pop("seed")]
+        for point in combinations(axes, self.zipped):
             yield [point | seed for seed in seeds]
 
     def settings(self, start: int) -> dict[str, list[float]]:
@@ -151,13 +158,13 @@ class Plan:
     """Each job's name, if `hydra.sweep.subdir` gives them."""
     inputs: dict[str, str] = field(default_factory=dict)
     """The sweep's copy of each input file, by the original's path."""
-    outside: ResolverCache = field(default_factory=ResolverCache)
+    outside: Annotated[ResolverCache, PlainValidator(ResolverCache)] = field(default_factory=ResolverCache)
     changes: dict[str, Any] = field(default_factory=dict)
     """What `rlrun resume` has overridden since."""
-    variables: dict[str, str] = field(default_factory=dict)
-    """For a sweep begun in format 1, whose jobs have no `env_set`: what its command line set."""
     command: str = field(default_factory=COMMAND.get)
     working_folder: str = field(default_factory=lambda: str(Path.cwd()))
+    place: str | None = None
+    """Where the sweep began, within the working folder. It tells a copied sweep its project."""
 
     @property
     def is_search(self) -> bool:
@@ -170,7 +177,7 @@ class Plan:
         is_set = any(values.get("env_set") or values.get(variables.KEY) for values in templates)
         is_typed = any("env_set" in str(edit) for case in self.cases for edit in case.edits)
         is_read = variables.KEY in self.changes or self.outside.has_met_secrets
-        return is_set or is_typed or is_read or bool(self.variables)
+        return is_set or is_typed or is_read
 
     def running_cases(self) -> list[Case]:
         if self.trials is None:
@@ -201,9 +208,13 @@ class Plan:
     def config(self, sweep: Path, job: Job) -> tuple[RunConfig, Origin]:
         point = self.point(job, {"sweep.dir": str(sweep), "sweep.subdir": job.name})
         config = point.config(sweep / job.name)
-        origin = replace(point.origin(config), command=self.command, working_folder=self.working_folder)
-        shared = all(str(path) in self.inputs for path in origin.sources.values())
-        return config, replace(origin, sources=self.copies_of(sweep, origin.sources), shared=shared)
+        origin = point.origin(config)
+        origin.command = self.command
+        origin.working_folder = self.working_folder
+        origin.place = self.place and f"{self.place}/{job.name}"
+        origin.shared = all(str(path) in self.inputs for path in origin.sources.values())
+        origin.sources = self.copies_of(sweep, origin.sources)
+        return config, origin
 
     def copies_of(self, sweep: Path, files: Mapping[str, Path]) -> dict[str, Path]:
         return {key: sweep / self.inputs.get(str(path), path) for key, path in files.items()}

@@ -20,7 +20,6 @@ from rlrun.registry import FAMILIES, KINDS, family_of_kind, schema_of
 from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_length, axis_values, refuse_above, without_repeats
 from rlrun.sweep.folders import names_its_jobs
 from rlrun.sweep.plan import Case, dimensions
-from rlrun.sweep.retired import refuse_retired
 from rlrun.sweep.studies import Study
 
 Draft = tuple[Case, list[Assignment]]
@@ -191,7 +190,6 @@ def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
 
 
 def grid_cases(composer: Composer, studies: list[Study], outside: ResolverCache) -> list[Case]:
-    refuse_retired(studies[0].master)
     # Everything is counted before any axis is listed, since a range may be vast.
     drafts = []
     points = jobs = 0

@@ -31,6 +31,7 @@ class HydraLauncher:
                 self.config[key] = value
             # A launcher may write this config to a file. Each job finds its variables in its own folder.
             self.config.hydra.job.env_set = {}
+            self.config.hydra.sweeper.params = {}
             self.config.hydra.sweep.dir = escaped(str(sweep))
         return self.config
 

@@ -69,7 +69,7 @@ def standings(sweep: Path, group: list[Job]) -> list[Standing]:
     if not started:
         return []
     first = folder_of(sweep, started[0])
-    config = first.config_from(first.stored_config())
+    config = first.config()
     if config.eval_mode == "off" and not config.runs:
         return []
     codes = {job.name: Record(sweep / job.name).identity(config) for job in started}

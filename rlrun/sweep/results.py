@@ -1,8 +1,9 @@
-"""What a sweep ends with: results.csv, the tables, and the command that reruns the best."""
+"""What a sweep ends with: results.csv, its tables and figures, and its exit status."""
 
 import math
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,32 +11,39 @@ from typing import Any
 from rlrun.compose.interpolation import interpolations
 from rlrun.compose.overrides import can_be_typed, value_text
 from rlrun.config.tree import escaped
+from rlrun.core.caller import tell_caller
+from rlrun.core.errors import warn
 from rlrun.core.files import write_csv
-from rlrun.core.results import SCORES
+from rlrun.core.results import COMPLETE, SCORES
 from rlrun.core.terminal import pasteable, plus_minus, print_table
+from rlrun.registry import FAMILIES, family_of_kind
+from rlrun.report.finding import find_runs
+from rlrun.run.record import changed_modules
 from rlrun.run.scores import read_scores
+from rlrun.run.signals import StopRequest
+from rlrun.sweep.job_warnings import show_warnings
 from rlrun.sweep.plan import Job, Plan, folder_of
-from rlrun.sweep.ranking import Standing
+from rlrun.sweep.ranking import Standing, all_standings, leaders, standings
 
 
-def write_results(path: Path, keys: list[str], jobs: Iterable[Job]) -> dict[str, int]:
+def _csv_value(value: Any) -> Any:
+    is_number = type(value) in (int, float) and not math.isnan(value)
+    return value if is_number or isinstance(value, str) else value_text(value)
+
+
+def _write_results(path: Path, keys: list[str], jobs: Iterable[Job]) -> Counter[str]:
     """A row for each point. Gives the number of points with each status."""
-    counts: dict[str, int] = {}
+    counts = Counter[str]()
 
     def rows() -> Iterator[dict[str, Any]]:
         for job in jobs:
             folder = folder_of(path.parent, job)
             columns = {name: values.tolist() for name, values in read_scores(folder, job.size).items()}
+            counts.update(columns["status"])
             for index, status in enumerate(columns["status"]):
-                counts[status] = counts.get(status, 0) + 1
-                labels = {
-                    key: value
-                    if isinstance(value, str) or (type(value) in (int, float) and value == value)
-                    else value_text(value)
-                    for key, value in job.labels(index).items()
-                }
-                traceback = f"{job.name}/{folder.traceback.name}" if status == "failed" else ""
+                labels = {key: _csv_value(value) for key, value in job.labels(index).items()}
                 scores = {name: values[index] for name, values in columns.items()}
+                traceback = f"{job.name}/{folder.traceback.name}" if status == "failed" else ""
                 yield labels | scores | {"folder": job.name, "traceback": traceback}
 
     write_csv(path, rows(), [*keys, "status", *SCORES, "folder", "traceback"])
@@ -44,7 +52,8 @@ def write_results(path: Path, keys: list[str], jobs: Iterable[Job]) -> dict[str,
 
 def _lone_command(plan: Plan, standing: Standing) -> str | None:
     """The overrides that give this setting alone, unless they might now mean something else."""
-    job, sources = standing.job, plan.sources
+    job = standing.job
+    sources = plan.sources
     edits = job.case.edits_at(job.values(standing.index))
     read = interpolations([job.case.template.values, [edit.value for edit in edits]])
     if re.search(r"hydra[:.](job|sweep|overrides|mode)", read):
@@ -61,13 +70,13 @@ def _lone_command(plan: Plan, standing: Standing) -> str | None:
     return f"rlrun{flags} {shlex.join(words)}"
 
 
-def rerun_command(sweep: Path, plan: Plan, standing: Standing) -> str:
+def _rerun_command(sweep: Path, plan: Plan, standing: Standing) -> str:
     job = standing.job
     chosen = [f"{key}={value_text(values[standing.index])}" for key, values in job.settings.items()]
     return _lone_command(plan, standing) or " ".join(["rlrun rerun", pasteable(sweep / job.name), *chosen])
 
 
-def print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], note: str = "") -> None:
+def _print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], note: str = "") -> None:
     for title, table in tables.items():
         keys = [key for key in plan.keys if any(key in standing.labels for standing in table)]
         print(f"\nBest settings on {title}{note}")
@@ -80,7 +89,7 @@ def print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], no
         if any(0 < standing.seeds < standing.planned_seeds for standing in table):
             print("A setting that lost seeds is ranked below all that did not. Its mean is that of the rest.")
         if table[0].seeds:
-            print(f"Rerun the best: {rerun_command(sweep, plan, table[0])}")
+            print(f"Rerun the best: {_rerun_command(sweep, plan, table[0])}")
 
 
 def _row(standing: Standing, keys: list[str]) -> list[str]:
@@ -94,3 +103,39 @@ def _row(standing: Standing, keys: list[str]) -> list[str]:
 
 def _cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else value_text(value)
+
+
+def _draw_figures(sweep: Path, plan: Plan) -> None:
+    agents = [case.template.values["agent"] for case in plan.cases]
+    for family in FAMILIES.values():
+        own = [agent for agent in agents if family_of_kind(agent.get("kind")) is family]
+        if any(f"agent.{name}" in plan.keys for agent in own for name in family.fusable(agent)):
+            runs = [run for run in find_runs([sweep]) if family_of_kind(run.config.get("agent.kind")) is family]
+            family.draw_sweep(sweep, runs)
+
+
+def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> int:
+    counts = _write_results(sweep / "results.csv", plan.keys, plan.jobs())
+    statuses = set(counts)
+    if reruns:
+        statuses |= set(_write_results(sweep / "rerun.csv", list(dict.fromkeys([*plan.keys, "seed"])), reruns))
+        # The setting that won at first. Choosing again among fresh scores would bring the bias back.
+        winners = [entry for job in reruns for entry in standings(sweep, [job])[:1]]
+        _print_leaders(sweep, plan, leaders(winners), ", rerun on fresh trajectories")
+    if not stop.signal:
+        rerun_cases = {id(job.case) for job in reruns}
+        others = (group for group in plan.seed_groups() if id(group[0].case) not in rerun_cases)
+        _print_leaders(sweep, plan, leaders(all_standings(sweep, others)))
+        _draw_figures(sweep, plan)
+    show_warnings(sweep, [*plan.jobs(), *reruns])
+    if changed := changed_modules(sweep / job.name for job in plan.jobs()):
+        warn(f"Your code changed during this sweep: {', '.join(changed)}. Each job's record/ has what it ran.")
+    print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
+    print(f"Folder: {pasteable(sweep)}")
+    tell_caller(folder=str(sweep.absolute()))
+    if statuses <= set(COMPLETE) and not stop.signal:
+        return 0
+    summaries = (folder_of(sweep, job).summary() for job in [*plan.jobs(), *reruns])
+    if stop.signal or any(one.get("status") not in COMPLETE and one.get("resumable", True) for one in summaries):
+        print(f"Continue with: rlrun resume {pasteable(sweep)}")
+    return stop.exit_status or 1

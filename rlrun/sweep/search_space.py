@@ -14,7 +14,6 @@ from rlrun.core.lossless import identity
 from rlrun.sweep.axes import Steps, axis_values, steps_of
 from rlrun.sweep.plan import Plan, Trial
 from rlrun.sweep.planning import draft_cases, listed_axes
-from rlrun.sweep.retired import refuse_retired
 from rlrun.sweep.studies import Study
 
 _MOST_STEPS_FROM_ZERO = 10**6
@@ -123,26 +122,22 @@ def samples_of(plan: Plan) -> Plan:
 
 def plan_search(composer: Composer, studies: list[Study], plan: Plan) -> Plan:
     """Fills in the search space, and gives a plan of trials to check it with."""
-    if not plan.is_search:
-        refuse_retired(studies[0].master)
     if len(studies) > 1 and any(study.option("params") for study in studies):
         raise InputError("A search has one set of axes, so it cannot take several experiments that have their own.")
     axes = [item for item in studies[0].assignments if item.is_sweep]
     for key in studies[0].labels:
         names = tuple(dict.fromkeys(study.labels[key] for study in studies))
         axes.insert(0, Assignment(key, ",".join(map(value_text, names)), is_group=True, given=names))
-    for axis in [] if plan.is_search else axes:
-        if steps_of(axis) and "log" in getattr(axis.parsed.value(), "tags", ()):
-            raise InputError(f"{axis}: tag(log,...) is for an interval, as in tag(log,int(interval(1,100))).")
     if not (axes or studies[0].option("custom_search_space")):
         raise InputError("Optuna has nothing to search. Add an axis, such as 'alpha=interval(0.001,0.1)'.")
-    # Searched, seeds would yield a lucky one. Only a search that began so in format 1 goes on so.
+    # Searched, seeds would yield a lucky one. But a search that has chosen seeds so far goes on so.
     seeds = [axis for axis in axes if axis.key == "seed" and len(axes) > 1 and "interval(" not in axis.text]
-    seeds = [] if plan.is_search else seeds
+    seeds = [axis for axis in seeds if axis.key not in plan.keys]
     order = list(dict.fromkeys([*plan.keys, *(axis.key for axis in axes)]))
     searched = sorted((axis for axis in axes if axis not in seeds), key=lambda axis: order.index(axis.key))
     plan.searched = [stored_axis(axis, composer.library) for axis in searched]
-    plan.keys, plan.trials = order, plan.trials or []
+    plan.keys = order
+    plan.trials = plan.trials or []
     for case, _ in draft_cases(composer, studies):
         plan.cases.append(replace(case, axes=listed_axes(composer, case, seeds)))
     return samples_of(plan)

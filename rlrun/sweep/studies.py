@@ -16,9 +16,8 @@ from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
 from rlrun.registry import KINDS
 from rlrun.sweep.axes import axis_length, axis_values, read_zip
-from rlrun.sweep.retired import admitting_retired
 
-_OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
+OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
 
 
 @dataclass
@@ -46,7 +45,7 @@ class _Limits(Schema):
 
 
 def is_search(master: DictConfig) -> bool:
-    return "n_trials" in master.hydra.sweeper
+    return "sampler" in master.hydra.sweeper
 
 
 def _is_built_in_key(key: str) -> bool:
@@ -118,12 +117,11 @@ def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], 
 
 
 def _way_of_running(master: DictConfig) -> dict[str, Any]:
-    sweeper = {key: value for key, value in unresolved(master.hydra.sweeper).items() if key not in _OWN_TO_EACH}
+    sweeper = {key: value for key, value in unresolved(master.hydra.sweeper).items() if key not in OWN_TO_EACH}
     return {"hydra/sweeper": sweeper, "hydra/launcher": unresolved(master.hydra.launcher)}
 
 
 def read_studies(composer: Composer, typed: list[Assignment]) -> list[Study]:
-    typed = admitting_retired(typed)
     swept = {item.key: axis_values(item, composer.library) for item in typed if is_study_group(item) and item.is_sweep}
     studies: dict[str, Study] = {}
     for combination in product(*(range(len(values)) for values in swept.values())):

@@ -12,7 +12,7 @@ from pathlib import Path
 from rlrun.config.variables import remember, secrets_in
 from rlrun.core.errors import InputError
 from rlrun.core.machine import CORES_VARIABLE, cores
-from rlrun.core.secrets import scrubbed
+from rlrun.core.secrets import scrubbed_bytes
 from rlrun.registry import family_of_kind
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import STOPPING
@@ -115,9 +115,9 @@ def _scrub_log(folder: RunFolder) -> None:
         if not secrets_in(stored):
             return
         remember(stored)
-        text = (folder.path / LOG).read_bytes().decode(errors="surrogateescape")
-        if (clean := scrubbed(text)) != text:
-            (folder.path / LOG).write_bytes(clean.encode(errors="surrogateescape"))
+        log = (folder.path / LOG).read_bytes()
+        if (clean := scrubbed_bytes(log)) != log:
+            (folder.path / LOG).write_bytes(clean)
 
 
 def _record_crash(folder: RunFolder, status: int) -> None:

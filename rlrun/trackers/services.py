@@ -9,7 +9,7 @@ import os
 import time
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import filelock
 
@@ -45,16 +45,6 @@ class Description(NamedTuple):
     @property
     def group(self) -> str | None:
         return "/".join(self.sweep.parts[-2:]) if self.sweep else None
-
-
-class Service(Protocol):
-    id: str
-
-    def __init__(self, run: Description) -> None: ...
-
-    def log(self, history: History) -> None: ...
-
-    def finish(self, status: str, summary: dict[str, Any]) -> None: ...
 
 
 class Wandb:
@@ -198,4 +188,5 @@ def _texts(values: dict[str, Any]) -> dict[str, str]:
     return {_key(key): (value if isinstance(value, str) else json.dumps(value))[:5000] for key, value in values.items()}
 
 
+Service = Wandb | Mlflow
 SERVICES: dict[str, type[Service]] = {"wandb": Wandb, "mlflow": Mlflow}

@@ -28,6 +28,12 @@ def expected_of(folder):
     return json.loads(path.read_text()) if path.exists() else {}
 
 
+def repeats(folder):
+    """Continuous SAC draws its noise in another order today, so a resume gives other numbers than it once did."""
+    ports = {name: kind for name, kind, _ in expected_of(folder).get("ports", [])}
+    return "float" not in ports.get("action", "") and folder.name != "stopped_sweep"
+
+
 def assert_same_table(rows, expected):
     """To rounding: another CPU, or another order of the same sums, moves the last digits."""
     assert len(rows) == len(expected)
@@ -62,12 +68,19 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
     score = float(rlrun_cli("eval old").out.splitlines()[1].split()[1])
     if config["eval.mode"] == "episodes":
         assert score == pytest.approx(before["metrics"][f"{before['metric']}_mean"], rel=1e-3)
-    warnings = [line for line in rlrun_cli(f"resume old {budget}=300").err.splitlines() if "warning" in line]
+    result = rlrun_cli(f"resume old {budget}=300")
+    assert "today's arithmetic" in result.out and "today's arithmetic" in summary_of("old")["notes"][0]
+    warnings = [line for line in result.err.splitlines() if "warning" in line]
     rows, earlier = rows_of("old/metrics.csv"), rows_of(folder / "metrics.csv")
     assert rows[: len(earlier)] == earlier
     # Another CPU may round Pendulum's sines otherwise, and conjugate gradients magnify rounding.
     assert all("env cannot be restored" in line and "toy_envs" not in config["env.id"] for line in warnings)
-    if "resumed" in expected_of(folder) and not warnings and config.get("agent.algorithm") != "trpo":
+    if (
+        "resumed" in expected_of(folder)
+        and not warnings
+        and config.get("agent.algorithm") != "trpo"
+        and repeats(folder)
+    ):
         assert_same_table(rows, expected_of(folder)["resumed"])
     assert (summary_of("old")["status"], summary_of("old")["steps"]) == ("finished", 300)
     now = flatten(yaml.safe_load(Path("old/.hydra/config.yaml").read_text()))
@@ -78,7 +91,10 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
 def test_a_stored_sweep_finishes_as_it_would_have(rlrun_cli, folder):
     shutil.copytree(folder, "old")
     rlrun_cli("resume old")
-    assert_same_table(rows_of("old/results.csv"), expected_of(folder).get("resumed") or rows_of(folder / "results.csv"))
+    expected = expected_of(folder).get("resumed") or rows_of(folder / "results.csv")
+    if not repeats(folder):
+        expected = [expected[0], *({"seed": row["seed"], "status": "finished"} for row in expected[1:])]
+    assert_same_table(rows_of("old/results.csv"), expected)
     if folder.name == "sweep":
         rlrun_cli("resume old steps=300")
         assert summary_of("old/jobs/0")["steps"] == 300

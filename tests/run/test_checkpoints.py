@@ -108,7 +108,7 @@ def test_newer_formats_are_refused_by_name(rlrun_cli):
     with safe_open(latest, "numpy") as file:
         header = file.metadata() | {"rlrun_format": "99"}
     save_file(load_file(latest), latest, header)
-    assert "checkpoint format 99" in rlrun_cli("resume run steps=300", status=2).err
+    assert "format 99" in rlrun_cli("resume run steps=300", status=2).err
     assert latest.exists()
     Path("run/summary.json").write_text(json.dumps(summary_of("run") | {"format": 98}))
     assert "format 98" in rlrun_cli("resume run", status=2).err

@@ -86,7 +86,8 @@ def test_runs_are_pooled_only_if_their_code_does_the_same(fresh_cli):
 def test_a_fingerprint_follows_every_kind_of_import(entry):
     def with_pay(pay):
         files = {"pack/__init__.py": f"{entry}\nrules.pay", "pack/rules.py": f"def pay():\n    return {pay}"}
-        return fingerprint({"id": "pack:make"}, lambda name: files.get(name, "").encode())
+        write_files(files)
+        return fingerprint({"id": "pack:make"}, [Path.cwd()])
 
     assert with_pay("1") == with_pay("( 1 )  # one") != with_pay("2")
 

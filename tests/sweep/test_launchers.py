@@ -185,8 +185,8 @@ def test_a_search_neither_repeats_nor_labels_an_agent_by_an_axis_that_it_lacks(r
         ("objective=auc,final", "cannot be compared"),
         ("hydra.sweeper.study_name=x", "storage, which is not set"),
         ("'runs=tag(log,range(1,9))'", "is for an interval"),
-        ("hydra.sweeper.direction=minimize", "follows from the metric"),
-        ("hydra/sweeper/sampler=motpe", "sampler=tpe"),
+        ("hydra.sweeper.direction=minimize", "Unknown key hydra.sweeper.direction"),
+        ("hydra/sweeper/sampler=motpe", "Did you mean tpe"),
     ],
 )
 def test_a_search_that_would_mislead_is_refused(rlrun_cli, override, words):

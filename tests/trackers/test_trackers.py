@@ -120,7 +120,7 @@ import json, os, mlflow
 from pathlib import Path
 from mlflow.store.tracking.file_store import FileStore
 from rlrun.run.folder import RunFolder
-from rlrun.trackers.follower import Follower
+from rlrun.trackers.sender import Sender
 
 client, calls = mlflow.MlflowClient(), []
 os.environ["MLFLOW_EXPERIMENT_ID"] = experiment = client.create_experiment("chosen")
@@ -139,7 +139,7 @@ lose_replies("create_run", [1])
 lose_replies("log_batch", [1, 3])
 for attempt in range(4):
     try:
-        Follower(RunFolder(Path("run"))).send(is_last=True)
+        Sender(RunFolder(Path("run"))).send(is_last=True)
     except ConnectionError:
         assert attempt < 3
 (run,) = client.search_runs([experiment])

@@ -1,4 +1,4 @@
-"""Sends one run's folder to its tracker until its input closes: `python -m rlrun.trackers.follower FOLDER`.
+"""Sends one run's folder to its tracker until its input closes: `python -m rlrun.trackers.sender FOLDER`.
 
 It is a process of its own, which only reads the run's files, so a tracker can neither stop training nor change it.
 """
@@ -59,17 +59,14 @@ def _by_step(rows: list[Metrics]) -> History:
     return history
 
 
-class Follower:
+class Sender:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._config = folder.shown_config()
-        self.tracker = folder.stored_config()["tracker"]
-        self._sent: dict[str, Any] = {
-            "tracker": self.tracker,
-            "key": uuid.uuid4().hex,
-            "id": None,
-            "step": -1,
-        }
+        stored = folder.stored_config()
+        variables.remember(stored)
+        self._config = variables.for_showing(stored)
+        self.tracker = stored["tracker"]
+        self._sent: dict[str, Any] = {"tracker": self.tracker, "key": uuid.uuid4().hex, "id": None, "step": -1}
         earlier = read_json(folder.path / PROGRESS) if (folder.path / PROGRESS).is_file() else {}
         if earlier.get("tracker") == self.tracker:
             self._sent |= earlier
@@ -134,9 +131,8 @@ def _outlive_run_briefly() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def follow(path: Path) -> None:
-    follower = Follower(RunFolder(path))
-    variables.remember(RunFolder(path).stored_config())
+def keep_sending(path: Path) -> None:
+    sender = Sender(RunFolder(path))
     # The tracker's own variables, such as its key and address, come from the shell.
     secrets.remember({name: value for name, value in os.environ.items() if len(value) >= _SHORTEST_OF_SHELL})
     terminal = os.dup(2)
@@ -151,7 +147,7 @@ def follow(path: Path) -> None:
     while last_tries < _LAST_TRIES:
         is_last = _has_run_ended(pause)
         try:
-            follower.send(is_last)
+            sender.send(is_last)
             if is_last:
                 return
             pause = _SECONDS_BETWEEN_LOOKS
@@ -159,7 +155,7 @@ def follow(path: Path) -> None:
             log.write(traceback.format_exc())
             if not has_warned:
                 cause = " ".join(_hidden(explain(error)).split())[:300]
-                line = f"warning: tracker={follower.tracker} failed; training goes on. {cause}\n"
+                line = f"warning: tracker={sender.tracker} failed; training goes on. {cause}\n"
                 with suppress(OSError):
                     os.write(terminal, line.encode())
             has_warned = True
@@ -173,7 +169,7 @@ def main(path: Path) -> None:
         signal.signal(number, lambda *_: None)
     threading.Thread(target=_outlive_run_briefly, daemon=True).start()
     with filelock.FileLock(path / ".tracker.lock"):
-        follow(path)
+        keep_sending(path)
 
 
 if __name__ == "__main__":
