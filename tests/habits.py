@@ -297,3 +297,9 @@ class Lucky(Walk):
         seen, _, ended, cut, _ = super().step(action)
         won = ended and self.np_random.random() < 0.3
         return seen, float(won), ended, cut, {"won": True} if won else {}
+
+
+class Trail(Walk):
+    def step(self, action):
+        *results, _ = super().step(action)
+        return *results, {"path": list(range(self.time))}

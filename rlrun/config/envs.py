@@ -12,6 +12,8 @@ from rlrun.core.errors import first_of
 
 _OWN_COLUMNS = ("step", "return", "length")
 SKIP = "skip"
+MAX_EPISODE_STEPS = 100_000
+"""An evaluation gives up on an episode after this, so that an endless env cannot hang a run."""
 
 
 def _wrapper(value: Any) -> Any:
@@ -61,6 +63,18 @@ class EpisodicEnv(EnvConfig):
     def scores(self) -> list[str]:
         """What an evaluation reports."""
         return ["return", "length", *self.metrics]
+
+    @property
+    def awaited_keys(self) -> list[str]:
+        """Those of `info` that must appear sooner or later."""
+        return [key for key in [*self.metrics, *getattr(self, "record", [])] if key not in self.meanings]
+
+    def endless(self, steps: int) -> str:
+        limit = f"env.{self.time_limit_key}=N"
+        return (
+            f"An episode had not ended after {steps:,} steps. "
+            f"Give the env a time limit, as in {limit}, or only its evaluation, as in eval.{limit}."
+        )
 
 
 class OutsideEnv(EpisodicEnv):

@@ -21,7 +21,7 @@ from rlrun.core.caller import adopt_definitions
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.imports import import_object
 from rlrun.envs.building import blaming, instantiated, takes, wrapped
-from rlrun.envs.habits import mend_habits
+from rlrun.envs.habits import layers_of, mend_habits
 from rlrun.envs.layout import flatten_in_order
 from rlrun.envs.masks import reveal_hidden_mask
 from rlrun.envs.normalizers import has_normalizer, switch_off_observation_normalizer, switch_off_reward_normalizer
@@ -192,8 +192,3 @@ def make_env_for_users_agent(config: OutsideEnv, render: bool = False, for_score
                 "Leave it out, and normalise in your trainer, which can keep them in its state()."
             )
     return env
-
-
-def layers_of(env: Any) -> list[Any]:
-    """The wrappers from the outside in, then the env."""
-    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]

@@ -15,8 +15,18 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlrun.core.errors import SettingError
 
-_FINAL_OBSERVATIONS = ("final_obs", "final_observation", "terminal_observation")
+FINAL_OBSERVATIONS = ("final_obs", "final_observation", "terminal_observation")
 _ONLY_PASS_ON = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
+
+
+def layers_of(env: Any) -> list[Any]:
+    """The wrappers from the outside in, then the env. PettingZoo's keep theirs as `env`, or as `aec_env`."""
+    own = getattr(env, "__dict__", {})
+    inner = own.get("env", own.get("aec_env"))
+    is_innermost = isinstance(env, gymnasium.Env) and not isinstance(env, gymnasium.Wrapper)
+    if is_innermost or inner is None or inner is env:
+        return [env]
+    return [env, *layers_of(inner)]
 
 
 def copied(value: Any) -> Any:
@@ -44,7 +54,7 @@ def _before_its_reset(observation: Any, info: Any, must_tell: bool) -> tuple[Any
     """An episode's last observation and info. Their keys go, or the next layer out would undo its own work."""
     if not isinstance(info, Mapping):
         return observation, info
-    finals = [info[key] for key in _FINAL_OBSERVATIONS if info.get(key) is not None]
+    finals = [info[key] for key in FINAL_OBSERVATIONS if info.get(key) is not None]
     if finals:
         observation = finals[0]
     elif must_tell:
@@ -54,7 +64,7 @@ def _before_its_reset(observation: Any, info: Any, must_tell: bool) -> tuple[Any
         )
     if isinstance(info.get("final_info"), Mapping):
         info = info["final_info"]
-    return observation, {key: value for key, value in info.items() if key not in _FINAL_OBSERVATIONS}
+    return observation, {key: value for key, value in info.items() if key not in FINAL_OBSERVATIONS}
 
 
 def _reset(reset: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

@@ -1,7 +1,7 @@
 """`env.metrics` and `env.record`: numbers from an env's `info`."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,14 @@ PATIENCE = 100
 class InfoReader:
     """Beside one copy of an env. A key with dots reaches into nested dicts."""
 
-    def __init__(self, keys: Sequence[str]) -> None:
-        self._keys, self._unseen = keys, set(keys)
+    def __init__(self, metrics: Sequence[str], record: Sequence[str] = ()) -> None:
+        self._metrics = metrics
+        self._record = record
+        self._unseen = {*metrics, *record}
         self.values: Metrics = {}
-        """The last value of each key in this episode."""
+        """The last value of each metric in this episode."""
+        self.recorded: dict[str, Array] = {}
+        """Copies of those values to record that the last `info` had."""
         self.offered: set[str] = set()
         """Every key that has appeared, for as long as a wanted one has not."""
 
@@ -30,13 +34,15 @@ class InfoReader:
         self.values = {}
 
     def read(self, info: Any) -> None:
-        if not (self._keys and isinstance(info, Mapping)):
+        if not (self._metrics or self._record):
             return
-        flat = flatten(info)
+        flat = flatten(info) if isinstance(info, Mapping) else {}
+        given = {key: value for key, value in flat.items() if value is not None}
         if self._unseen:
             self.offered = self.offered.union(flat)
             self._unseen.difference_update(flat)
-        self.values = self.values | {key: _number(key, flat[key]) for key in self._keys if flat.get(key) is not None}
+        self.values = self.values | {key: _number(key, given[key]) for key in self._metrics if key in given}
+        self.recorded = {key: _numbers(key, given[key]) for key in self._record if key in given}
 
 
 def _as_array(value: Any) -> Array:
@@ -51,21 +57,17 @@ def _number(key: str, value: Any) -> float:
     return float(array.item())
 
 
-def recorded(keys: Sequence[str], info: Any) -> dict[str, Array]:
-    """Copies of the values of `env.record`, for those keys that this `info` has."""
-    flat = flatten(info) if keys and isinstance(info, Mapping) else {}
-    values = {key: _as_array(flat[key]) for key in keys if flat.get(key) is not None}
-    for key, array in values.items():
-        if array.dtype.kind not in "biuf":
-            raise SettingError(f"env.record: info[{key!r}] should hold numbers, but is {flat[key]!r:.60}.")
-    return values
+def _numbers(key: str, value: Any) -> Array:
+    array = _as_array(value)
+    if array.dtype.kind not in "biuf":
+        raise SettingError(f"env.record: info[{key!r}] should hold numbers, but is {value!r:.60}.")
+    return array
 
 
-def never_appears(keys: Iterable[str], offered: set[str], episodes: int) -> str:
-    key = next(iter(keys))
+def never_appears(key: str, offered: set[str], episodes: int) -> str:
     return (
-        f"env.metrics: the env's info had no {key} in {episodes:,} episodes. {suggest(key, offered)} "
-        "If it is only rare, say what its absence means, as in env.missing_metrics=0."
+        f"The env's info had no {key} in {episodes:,} episodes, so it is no key for env.metrics or env.record. "
+        f"{suggest(key, offered)} If it is a rare metric, say what its absence means, as in env.missing_metrics=0."
     )
 
 
@@ -79,26 +81,27 @@ class InfoWatch:
 
     def note_episode(self, offered: set[str]) -> None:
         if self.awaited:
-            self._offered, self._episodes = self._offered | offered, self._episodes + 1
+            self._offered |= offered
+            self._episodes += 1
             self.awaited = [key for key in self.awaited if key not in self._offered]
             if self._episodes >= PATIENCE:
                 self.insist()
 
     def insist(self) -> None:
         if self.awaited and self._episodes:
-            raise SettingError(never_appears(self.awaited, self._offered, self._episodes))
+            raise SettingError(never_appears(self.awaited[0], self._offered, self._episodes))
 
     def state(self) -> State | None:
-        return (
-            {"awaited": self.awaited, "offered": sorted(self._offered), "episodes": self._episodes}
-            if self.awaited
-            else None
-        )
+        if not self.awaited:
+            return None
+        return {"awaited": self.awaited, "offered": sorted(self._offered), "episodes": self._episodes}
 
     def restore(self, state: State | None) -> None:
-        self.awaited = state["awaited"] if state else []
+        self.awaited = []
         if state:
-            self._offered, self._episodes = set(state["offered"]), state["episodes"]
+            self.awaited = state["awaited"]
+            self._offered = set(state["offered"])
+            self._episodes = state["episodes"]
 
 
 def sometimes_missing(key: str) -> str:

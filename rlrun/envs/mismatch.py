@@ -76,13 +76,10 @@ class PrecisionWatch:
             if value.dtype != np.float32:
                 seen.append(value)
 
-    def flaws(self) -> dict[str, Flaw]:
-        flaws = {}
-        for part, seen in zip(self._parts, self._seen, strict=True):
-            if seen and lost_in_float32(*pooled_moments(seen)).any():
-                flaws[f"precision of {name_of(part)}"] = Flaw(
-                    f"The env's {name_of(part)} has values that float32 cannot tell apart, but its "
-                    f"observation_space says {part.space}. Give that dtype=np.float64.",
-                    True,
-                )
-        return flaws
+    def flaws(self) -> list[Flaw]:
+        message = "The env's {} has values that float32 cannot tell apart, but its observation_space says {}."
+        return [
+            Flaw(f"{message.format(name_of(part), part.space)} Give that dtype=np.float64.", True)
+            for part, seen in zip(self._parts, self._seen, strict=True)
+            if seen and lost_in_float32(*pooled_moments(seen)).any()
+        ]

@@ -10,17 +10,16 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
-from rlrun.config.envs import OutsideEnv
+from rlrun.config.envs import MAX_EPISODE_STEPS, OutsideEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, RunError, SettingError, explain_in_place, suggest, warn
 from rlrun.core.seeding import global_generators_kept, stream
-from rlrun.core.types import Rng
-from rlrun.envs.common import MAX_EPISODE_STEPS
 from rlrun.envs.hosting import close_all, open_hosts
 from rlrun.envs.info import PATIENCE, never_appears, sometimes_missing
 from rlrun.envs.mismatch import Flaw
+from rlrun.envs.simulation import Simulation
 
 _STEPS, _LEAST_STEPS, _SECONDS_FOR_A_PASS = 16, 3, 0.2
 _STEPS_BESIDE, _ATTEMPTS = 5, 4
@@ -32,37 +31,11 @@ _NOT_ALWAYS = (
 )
 
 
-class Subject(Protocol):
-    """What a simulator offers the probe."""
-
-    examining: bool
-    is_over: bool
-    has_time_limit: bool
-    time_limit_advice: str
-
-    @property
-    def flaws(self) -> dict[str, Flaw]:
-        """Those found while `examining` was true."""
-
-    @property
-    def offered(self) -> set[str]:
-        """As in `InfoReader`."""
-
-    def reset(self, seed: int) -> Any: ...
-
-    def step_at_random(self, rng: Rng) -> Any: ...
-
-    def fingerprint(self) -> Any:
-        """Of all that the episode has shown so far."""
-
-    def close(self) -> None: ...
-
-
 @dataclass
 class Findings:
     flaws: list[Flaw] = field(default_factory=list)
     awaited: list[str] = field(default_factory=list)
-    """Keys of `env.metrics` that did not appear, in too few episodes to tell."""
+    """Keys of `info` that did not appear, in too few episodes to tell."""
 
     def announce(self) -> list[str]:
         """Refuses what is fatal, warns of the rest, and gives `awaited`."""
@@ -74,7 +47,7 @@ class Findings:
         return self.awaited
 
 
-def _moves(subject: Subject, seed: int) -> Iterator[Any]:
+def _moves(subject: Simulation, seed: int) -> Iterator[Any]:
     """Endless random play, with a fingerprint after each reset and each step."""
     rng = stream(seed, "probe")
     while True:
@@ -87,22 +60,19 @@ def _moves(subject: Subject, seed: int) -> Iterator[Any]:
 
 @dataclass
 class Probe:
-    build: Callable[[], Subject]
+    build: Callable[[], Simulation]
     env: OutsideEnv
     must_end: bool
     """Whole episodes will be played."""
     shared: bool
     """Copies will share a process. If not, the probe builds only one."""
-    build_neighbour: Callable[[], Subject] | None = None
+    build_neighbour: Callable[[], Simulation] | None = None
     """An env with other options that will be in that process too."""
 
-    @property
-    def required_metrics(self) -> list[str]:
-        """Those that every episode must mention."""
-        return [key for key in self.env.metrics if key not in self.env.meanings]
-
     def describe(self) -> Findings:
-        self._findings, self._length, self._saw_an_end = Findings(awaited=self.required_metrics), _STEPS, False
+        self._findings = Findings(awaited=self.env.awaited_keys)
+        self._length = _STEPS
+        self._saw_an_end = False
         with global_generators_kept(0), ExitStack() as self._stack:
             first = self._opened(self.build)
             try:
@@ -114,7 +84,7 @@ class Probe:
                 pass
         return self._findings
 
-    def _opened(self, build: Callable[[], Subject]) -> Subject:
+    def _opened(self, build: Callable[[], Simulation]) -> Simulation:
         subject = build()
         self._stack.callback(subject.close)
         return subject
@@ -125,12 +95,12 @@ class Probe:
     def _find(self, message: str, fatal: bool = False) -> None:
         self._findings.flaws.append(Flaw(message, fatal))
 
-    def _try(self, first: Subject) -> None:
+    def _try(self, first: Simulation) -> None:
         first.examining = True
         try:
             seen = self._pass(first, 0, measure=True)
         finally:
-            self._findings.flaws += first.flaws.values()
+            self._findings.flaws += first.flaws()
         first.examining = False
         repeats = self._pass(first, 0) == seen
         self._search(first)
@@ -157,7 +127,7 @@ class Probe:
                 self._find(f"One copy of the env fails beside another. {explain_in_place(error)} {_ISOLATE}", not alone)
 
     def _pass(
-        self, subject: Subject, seed: int, measure: bool = False, between: Callable[[], Any] = tuple
+        self, subject: Simulation, seed: int, measure: bool = False, between: Callable[[], Any] = tuple
     ) -> list[Any]:
         """The same moves each time, with the global generators seeded by `seed`."""
         seen, deadline = [], time.monotonic() + _SECONDS_FOR_A_PASS
@@ -172,7 +142,7 @@ class Probe:
                 between()
         return seen
 
-    def _compare(self, first: Subject, second: Subject, seen: list[Any], alone: list[Any]) -> None:
+    def _compare(self, first: Simulation, second: Simulation, seen: list[Any], alone: list[Any]) -> None:
         if alone != seen:
             self._find(
                 f"The env's seed does not repeat it: another copy gave another episode. {_INEXACT} "
@@ -181,7 +151,7 @@ class Probe:
         if not self.shared:
             return
 
-        def beside(other: Subject, generators: Callable[[], AbstractContextManager[None]]) -> list[Any]:
+        def beside(other: Simulation, generators: Callable[[], AbstractContextManager[None]]) -> list[Any]:
             moves = islice(_moves(other, 1), _STEPS_BESIDE)
 
             def move_the_other() -> None:
@@ -190,7 +160,7 @@ class Probe:
 
             return self._pass(second, 1, between=move_the_other)
 
-        def disturbs(other: Subject, generators: Callable[[], AbstractContextManager[None]]) -> bool:
+        def disturbs(other: Simulation, generators: Callable[[], AbstractContextManager[None]]) -> bool:
             """Box2D now and then rounds otherwise, whatever is beside it. A disturbance comes every time."""
             agrees_at = next(
                 (attempt for attempt in range(_ATTEMPTS) if beside(other, generators) in (alone, seen)), None
@@ -208,17 +178,19 @@ class Probe:
         if self.build_neighbour and disturbs(self._opened(self.build_neighbour), global_generators_kept):
             self._find(f"The env that eval.env gives disturbs the training env. {_ISOLATE}", True)
 
-    def _search(self, subject: Subject) -> None:
-        """Plays on, for as long as a metric or the end of an episode has yet to be seen."""
-        findings, episodes, length = self._findings, 0, 0
+    def _search(self, subject: Simulation) -> None:
+        """Plays on, for as long as a key of `info` or the end of an episode has yet to be seen."""
+        findings = self._findings
+        episodes = length = 0
         awaits_end = self.must_end and not (subject.has_time_limit or self._saw_an_end)
-        moves, deadline = _moves(subject, 2), time.monotonic() + _SECONDS_TO_SEARCH
+        moves = _moves(subject, 2)
+        deadline = time.monotonic() + _SECONDS_TO_SEARCH
         while True:
-            unseen = [key for key in self.env.metrics if key not in subject.offered]
             for key in findings.awaited:
-                if key not in unseen and episodes > subject.is_over:
+                if key in subject.offered and key in self.env.metrics and episodes > subject.is_over:
                     self._find(sometimes_missing(key), fatal=True)
-            findings.awaited = [key for key in findings.awaited if key in unseen]
+            findings.awaited = [key for key in findings.awaited if key not in subject.offered]
+            unseen = [key for key in findings.awaited + self.env.metrics if key not in subject.offered]
             if not (unseen or awaits_end):
                 return
             if episodes == PATIENCE or length > MAX_EPISODE_STEPS or time.monotonic() > deadline:
@@ -226,12 +198,13 @@ class Probe:
             next(moves)
             length += 1
             if subject.is_over:
-                episodes, length, awaits_end = episodes + 1, 0, False
+                episodes += 1
+                length = 0
+                awaits_end = False
         if awaits_end:
-            never = length > MAX_EPISODE_STEPS
-            self._find(f"An episode had not ended after {length - 1:,} steps. {subject.time_limit_advice}", never)
+            self._find(self.env.endless(length - 1), fatal=length > MAX_EPISODE_STEPS)
         if findings.awaited and episodes:
-            self._find(never_appears(findings.awaited, subject.offered, episodes), fatal=episodes == PATIENCE)
+            self._find(never_appears(unseen[0], subject.offered, episodes), fatal=episodes == PATIENCE)
         elif unseen and episodes:
             offered = suggest(unseen[0], subject.offered)
             self._find(f"env.metrics: the env's info had no {unseen[0]} in {episodes:,} random episodes. {offered}")
@@ -246,14 +219,14 @@ def _run(probe: Probe) -> Findings:
             raise
         # If that is the env's habit, the run will meet it too.
         return Findings(
-            [Flaw(f"In a probe: {error}", False)] if isinstance(error, RunError) else [], probe.required_metrics
+            [Flaw(f"In a probe: {error}", False)] if isinstance(error, RunError) else [], probe.env.awaited_keys
         )
     close_all([host])
     assert isinstance(findings, Findings)
     return findings
 
 
-def probe_envs(config: RunConfig, subject: Callable[..., Subject], copies: int) -> list[Findings]:
+def probe_envs(config: RunConfig, subject: Callable[..., Simulation], copies: int) -> list[Findings]:
     """Of the training env, and of evaluation's if that differs. `subject` takes an env's config and its purpose."""
     training, evaluation = config.env, config.eval_env
     assert isinstance(training, OutsideEnv) and isinstance(evaluation, OutsideEnv)

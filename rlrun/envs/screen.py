@@ -25,6 +25,10 @@ def draw_without_screen(mujoco: bool = True) -> None:
                 break
 
 
+def frame_rate_of(env: Any) -> float | None:
+    return (getattr(env, "metadata", None) or {}).get("render_fps")
+
+
 def frame_of(env: Any) -> Array:
     """A copy, since some envs draw every frame into one array."""
     try:

@@ -1,4 +1,4 @@
-"""One Gymnasium env, and all that is read from it. With `env.isolate` this lives in the env's process."""
+"""One Gymnasium env, and all that is read from it."""
 
 import math
 import zlib
@@ -6,18 +6,17 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.wrappers import TimeLimit
 
 from rlrun.config.envs import GymEnv
 from rlrun.core.errors import InputError, RunError, SettingError
 from rlrun.core.types import Array, Metrics, Rng
 from rlrun.envs import masks
-from rlrun.envs.common import GYM_TIME_LIMIT
-from rlrun.envs.gym_env import layers_of, make_env
-from rlrun.envs.info import InfoReader, recorded
+from rlrun.envs.gym_env import make_env
+from rlrun.envs.info import InfoReader
 from rlrun.envs.layout import Layout
 from rlrun.envs.mismatch import Flaw, PrecisionWatch, flaws_in
-from rlrun.envs.screen import frame_of
+from rlrun.envs.screen import frame_rate_of
+from rlrun.envs.simulation import Simulation
 from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, in_order_of, refuse_limitless
 
 
@@ -45,16 +44,13 @@ class Seen(NamedTuple):
     recorded: dict[str, Array]
 
 
-class Simulator:
+class Simulator(Simulation):
     """With a `layout`, the env is read as that says, whatever the order of its own Dicts."""
 
-    time_limit_advice = GYM_TIME_LIMIT
-
     def __init__(self, config: GymEnv, purpose: str, render: bool = False, layout: Layout | None = None) -> None:
+        env = make_env(config, render, purpose == "evaluation", layout.flattened if layout else None)
+        super().__init__(env, purpose)
         self._config = config
-        self._purpose = purpose
-        self.env = make_env(config, render, purpose == "evaluation", layout.flattened if layout else None)
-        self._layers = layers_of(self.env)
         try:
             self.actions = ActionCodec(self.env.action_space)
             self._layout = self._read_as(layout)
@@ -67,16 +63,14 @@ class Simulator:
         self._masks = masks.Masks(self.observations, self.actions, config.observed_mask)
         is_wanted = self.actions.discrete and not self._masks.places
         self._looks_for_mask = is_wanted if config.action_mask is None else config.action_mask
-        self.info = InfoReader(config.metrics)
-        self.has_time_limit = any(isinstance(layer, TimeLimit) for layer in self._layers)
-        self.examining, self.is_over, self._mask_width = False, True, 0
-        self._flaws: dict[str, Flaw] = {}
+        self._mask_width = 0
+        self._info = InfoReader(config.metrics, config.record)
         self._precision = PrecisionWatch(self.observations.space)
 
     def _read_as(self, wanted: Layout | None) -> Layout:
         # This refuses spaces that cannot be read.
         ObservationCodec(self.env.observation_space)
-        own = Layout.of(self._layers)
+        own = Layout.of(self.layers)
         if self._config.literal:
             own = Layout.literal(own.observation_space, own.action_space, own.flattened)
         else:
@@ -91,12 +85,11 @@ class Simulator:
         )
 
     def describe(self) -> Description:
-        speed = (getattr(self.env, "metadata", None) or {}).get("render_fps") or 30
-        return Description(self._layout, speed)
+        return Description(self._layout, frame_rate_of(self.env) or 30)
 
     def reset(self, seed: int) -> Seen:
-        self._digest = 0
-        self.info.begin()
+        self.digest = 0
+        self._info.begin()
         result = self.env.reset(seed=seed)
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise SettingError("The env's reset() should give (observation, info), as Gymnasium's do.")
@@ -117,20 +110,21 @@ class Simulator:
     def _see(self, observation: Any, reward: float, terminated: bool, truncated: bool, info: Any) -> Seen:
         if self.examining:
             self._examine(observation)
-        flat, parts = self.observations.encode(observation), self.observations.split(observation)
+        flat = self.observations.encode(observation)
+        parts = self.observations.split(observation)
         if not math.isfinite(reward):
-            raise RunError(f"The {self._purpose} env returned the reward {reward}.")
+            raise RunError(f"The {self.purpose} env returned the reward {reward}.")
         if not np.isfinite(flat).all():
-            raise RunError(f"The {self._purpose} env returned a non-finite observation: {observation!r}.")
-        self._digest = zlib.crc32(flat.tobytes() + reward.hex().encode(), self._digest)
+            raise RunError(f"The {self.purpose} env returned a non-finite observation: {observation!r}.")
+        self.digest = zlib.crc32(flat.tobytes() + reward.hex().encode(), self.digest)
         self.is_over = terminated or truncated
-        self.info.read(info)
-        self._legal = legal = None if terminated else self._read_masks(observation, parts, info)
-        told = self._mask_width, self._digest, self.info.values, self.info.offered
-        return Seen(parts, reward, terminated, self.is_over, legal, *told, recorded(self._config.record, info))
+        self._info.read(info)
+        self._legal = None if terminated else self._read_masks(observation, parts, info)
+        told = self._info.values, self._info.offered, self._info.recorded
+        return Seen(parts, reward, terminated, self.is_over, self._legal, self._mask_width, self.digest, *told)
 
     def _offered_mask(self, observation: Any, info: Any) -> Any:
-        mask = masks.offered_by(self._layers, info)
+        mask = masks.offered_by(self.layers, info)
         if mask is None and self._config.observed_mask:
             mask = masks.undeclared_in(observation, self.observations.space)
         if mask is None and self._config.action_mask and not (self.is_over or self._masks.places):
@@ -156,43 +150,33 @@ class Simulator:
             return legal
         if not self.is_over:
             raise SettingError(
-                f"The {self._purpose} env's action mask allows no legal action, but its episode has not ended. "
+                f"The {self.purpose} env's action mask allows no legal action, but its episode has not ended. "
                 f"End the episode there, or keep one action legal. {way_out}"
             )
         return None
 
     def _examine(self, observation: Any) -> None:
-        found, given = flaws_in(self.observations, observation), self._masks
+        found = flaws_in(self.observations, observation)
+        given = self._masks
         if tuple(getattr(observation, "shape", ())) == (1, *(self.observations.space.shape or [None])):
             found["batch"] = Flaw(
                 "The env's observations have a batch axis. If its actions need one too, add "
                 "env.wrappers=[rlrun.wrappers.BatchOfOne].",
                 False,
             )
-        is_stacked = masks.hiding_place(self._layers) is not None
+        is_stacked = masks.hiding_place(self.layers) is not None
         if given.entry_width and self._config.observed_mask and not (given.places or is_stacked):
             found["mask"] = Flaw(masks.misfit(given.entry_width, self.actions.space), self.actions.discrete)
-        fatal = {name: flaw for name, flaw in found.items() if flaw.is_fatal}
-        self._flaws = found | self._flaws | fatal
-        if not (fatal or self._config.literal):
+        self.note_flaws(found)
+        if not (self._config.literal or any(flaw.is_fatal for flaw in found.values())):
             self._precision.note(observation)
 
-    @property
-    def flaws(self) -> dict[str, Flaw]:
-        return self._flaws | self._precision.flaws()
+    def flaws(self) -> list[Flaw]:
+        return super().flaws() + self._precision.flaws()
 
     @property
     def offered(self) -> set[str]:
-        return self.info.offered
+        return self._info.offered
 
     def step_at_random(self, rng: Rng) -> Seen:
         return self.step(self.actions.decode(self.actions.random(rng, self._legal)))
-
-    def fingerprint(self) -> tuple[int, bool]:
-        return self._digest, self.is_over
-
-    def render(self) -> Array:
-        return frame_of(self.env)
-
-    def close(self) -> None:
-        self.env.close()

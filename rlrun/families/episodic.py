@@ -3,25 +3,17 @@
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Schema
-from rlrun.core.errors import InputError, warn
-from rlrun.core.trainer import Policy, Recording, Trainer
+from rlrun.core.errors import warn
+from rlrun.core.trainer import Recording, Trainer
 from rlrun.core.types import Metrics, State
-from rlrun.envs.building import takes
 from rlrun.envs.info import InfoWatch
 from rlrun.envs.screen import draw_without_screen
+from rlrun.experience.matches import Evaluation
 from rlrun.families.base import Family
-
-
-def ask(policy: Policy, observation: Any, reward: Any, deterministic: bool, mask: Any = None) -> Any:
-    """A user's `act` may leave out the optional arguments that it has no use for."""
-    optional = {"reward": reward, "deterministic": deterministic} | ({} if mask is None else {"mask": mask})
-    if mask is not None and not takes(policy.act, "mask"):
-        raise InputError("env.action_mask=true needs a policy whose act() has an argument called mask.")
-    return policy.act(observation, **{key: value for key, value in optional.items() if takes(policy.act, key)})
 
 
 def warn_of_idle_keys(agent: Schema, names: Iterable[str], reason: str) -> None:
@@ -32,20 +24,8 @@ def warn_of_idle_keys(agent: Schema, names: Iterable[str], reason: str) -> None:
             warn(f"agent.{name} has no effect {reason}.")
 
 
-class EpisodePlayer(Protocol):
-    def play(self, recording: Recording | None = None) -> Metrics: ...
-
-    def play_steps(self, count: int) -> list[Metrics]: ...
-
-    def state(self) -> State: ...
-
-    def restore(self, state: State) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class EpisodicTrainer(Trainer):
-    _evaluator: EpisodePlayer
+    _evaluator: Evaluation
     watch: InfoWatch
 
     @property

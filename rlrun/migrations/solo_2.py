@@ -44,6 +44,8 @@ def upgrade(config: RunConfig, state: State) -> State:
     state = solo_1.upgrade(config, state)
     layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
     scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
+    if evaluator := state["evaluator"]:
+        state = state | {"evaluator": evaluator | {"episode": evaluator["env"]["index"]}}
     mask_width = state["env"].get("mask_width", 0)
     state = state | layout.state() | {"scaling": scaling, "mask_width": mask_width, "was_adopted": False}
     return state | _algorithm_and_learner(config, state["learner"])

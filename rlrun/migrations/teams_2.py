@@ -29,11 +29,27 @@ def _learner(state: State) -> State:
     return state | {"rollout": rollout | added, "joined": False, "is_patient": False, "unsettled": None}
 
 
+def _env(state: State, agents: int) -> State:
+    """A user's env kept a list for each figure, and not an entry for each copy."""
+    if "digests" not in state:
+        return state
+    copies = []
+    for copy, actions in enumerate(state["actions"]):
+        place = {"index": state["episodes"][copy], "running": bool(state["playing"][copy])}
+        rows = [row.reshape(agents, -1) for row in actions]
+        copies.append(place | {"digest": state["digests"][copy], "actions": rows})
+    return {"copies": copies}
+
+
 def upgrade(state: State, anneal_steps: int | None) -> State:
     if "schedule" in state:
         return state
     state = teams_1.upgrade(state)
+    agents = len(state["team"]["names"])
+    evaluator = state["evaluator"]
     return state | {
+        "env": _env(state["env"], agents),
+        "evaluator": evaluator and evaluator | {"env": _env(evaluator["env"], agents)},
         "team": state["team"] | {"literal": True},
         "models": [_model(model) for model in state["models"]],
         "schedule": {"start": 0, "end": anneal_steps or 0, "height": 1.0},

@@ -30,15 +30,16 @@ class Acting:
             action_end[:, places, : own_end.shape[-1]] = own_end
         return action_end
 
-    def memory_by_agent(self, sight: TeamObservation) -> Array:
-        """Shaped (copies, agents, memory). Under central control, each agent has its group's."""
+    def traced(self, sight: TeamObservation) -> dict[str, Array]:
+        """Any memory, shaped (copies, agents, memory). Under central control, each agent has its group's."""
         memory_enm = np.zeros((*sight.alive_en.shape, self.memories[0].shape[-1]), np.float32)
         for model, own_enm in zip(self._models, self.memories, strict=True):
             memory_enm[:, model.inputs.places] = own_enm
-        return memory_enm
+        return {"states": memory_enm} if memory_enm.size else {}
 
     def state(self) -> State:
         return {"memories": self.memories, "acted": self._acted_en}
 
     def restore(self, state: State) -> None:
-        self.memories, self._acted_en = state.get("memories", self.memories), state.get("acted", True)
+        self.memories = state.get("memories", self.memories)
+        self._acted_en = state.get("acted", True)

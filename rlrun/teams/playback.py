@@ -1,6 +1,6 @@
 """Evaluating any `Policy` on a team's env, such as that of a user's own trainer."""
 
-from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,11 @@ from gymnasium import spaces
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import RunError
 from rlrun.core.trainer import Policy, Recording
-from rlrun.core.types import Array, Metrics, Rng, State
-from rlrun.envs.info import InfoWatch
-from rlrun.families.episodic import ask
+from rlrun.core.types import Array, Metrics, Rng
+from rlrun.experience.playback import ask, play_back
 from rlrun.teams.config import GymTeamEnv
 from rlrun.teams.envs.base import TeamEnv
-from rlrun.teams.evaluation import Evaluator
+from rlrun.teams.evaluation import TeamMatch
 
 
 class _Playing:
@@ -54,21 +53,10 @@ class _Playing:
             action_end[0, agent, : codec.width] = codec.encode(action)
         return action_end
 
-    def memory_by_agent(self, sight: TeamEnv) -> Array:
-        return np.zeros(0)
-
-    def state(self) -> State:
+    def traced(self, sight: TeamEnv) -> dict[str, Array]:
         return {}
-
-    def restore(self, state: State) -> None:
-        pass
 
 
 def play(config: RunConfig, policy: Policy, recording: Recording | None) -> Metrics:
-    """One episode at a time, since a policy has one memory."""
     playing = _Playing(policy, isinstance(config.env, GymTeamEnv))
-    watch = InfoWatch(awaited=getattr(config.eval_env, "metrics", []))
-    with closing(Evaluator(config, lambda _: playing, "auto", watch, at_once=1)) as evaluator:
-        metrics = evaluator.play(recording)
-    watch.insist()
-    return metrics
+    return play_back(config, partial(TeamMatch, config, lambda _: playing, "auto", None), recording)

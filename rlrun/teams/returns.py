@@ -4,21 +4,13 @@ import math
 
 import numpy as np
 
-from rlrun.config.envs import EpisodicEnv
-from rlrun.config.groups import EnvConfig
 from rlrun.core.types import Array, Metrics, State
-from rlrun.envs.info import EpisodeScores
 from rlrun.teams.envs.base import TeamEnv
 from rlrun.teams.groups import Groups
 
 
 def group_columns(groups: Groups) -> dict[str, list[int]]:
     return {f"return_{name}": places for name, places in groups.items()} if len(groups) > 1 else {}
-
-
-def scores_for(env: EnvConfig) -> EpisodeScores:
-    assert isinstance(env, EpisodicEnv)
-    return EpisodeScores(env.metrics, env.meanings)
 
 
 class Returns:

@@ -7,25 +7,27 @@ from functools import partial
 
 import numpy as np
 
+from rlrun.config.envs import EpisodicEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
 from rlrun.core.machine import keep_freed_memory, thread_count
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
-from rlrun.envs.info import InfoWatch
+from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.experience.matches import Evaluation
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.teams.acting import Acting
 from rlrun.teams.config import OutsideTeamEnv, Rollout, TeamAgent
 from rlrun.teams.envs.base import Team, TeamEnv
 from rlrun.teams.envs.catalogue import make_team_env, stages
 from rlrun.teams.envs.naming import arranged, order_of, refuse_strangers
-from rlrun.teams.evaluation import Evaluator
+from rlrun.teams.evaluation import ENVS_AT_ONCE, TeamMatch
 from rlrun.teams.framework import use_threads
 from rlrun.teams.groups import find_groups, in_words
 from rlrun.teams.learner import GroupLearner
 from rlrun.teams.limits import check
 from rlrun.teams.model import models_for
-from rlrun.teams.returns import Returns, group_columns, scores_for
+from rlrun.teams.returns import Returns, group_columns
 from rlrun.teams.schedule import Schedule
 
 _COPIES_FOR_A_PROCESS, _STEPS_FOR_PROCESSES = 8, 50_000
@@ -40,15 +42,20 @@ class TeamTrainer(EpisodicTrainer):
     """All copies of the env step at once, each time `step` passes a multiple of their number."""
 
     def __init__(self, config: RunConfig) -> None:
-        agent, buffer = config.agent, config.buffer
-        assert isinstance(agent, TeamAgent) and isinstance(buffer, Rollout)
+        agent = config.agent
+        assert isinstance(agent, TeamAgent) and isinstance(config.buffer, Rollout)
+        assert isinstance(config.env, EpisodicEnv)
         check(config)
         use_threads(thread_count(config.threads))
         keep_freed_memory()
-        self._config, self._agent, self._copies = config, agent, buffer.envs
-        self._stages, self._stage = stages(config.env), 0
-        self.watch, self._metrics = InfoWatch(), getattr(config.env, "metrics", [])
-        self._scores = scores_for(config.env)
+        self._config = config
+        self._agent = agent
+        self._copies = config.buffer.envs
+        self._stages = stages(config.env)
+        self._stage = 0
+        self.watch = InfoWatch()
+        self._metrics = config.env.metrics
+        self._scores = EpisodeScores(config.env.metrics, config.env.meanings)
         self._finished: list[Metrics] = []
         self._build(None)
         self._rngs = {name: stream(config.seed, name) for name in ("actions", "updates")}
@@ -72,7 +79,8 @@ class TeamTrainer(EpisodicTrainer):
         self.learners = [GroupLearner(name, agent, config.buffer, model, self.env) for name, model in named]
         self.episode_columns = ["step", "return", *group_columns(self.groups), "length", *self._metrics]
         self._returns = Returns(self.env, self.groups)
-        self._evaluator = Evaluator(config, partial(Acting, self.models), agent.groups, self.watch, like=team)
+        open_match = partial(TeamMatch, config, partial(Acting, self.models), agent.groups, team)
+        self._evaluator = Evaluation(config, open_match, ENVS_AT_ONCE, self.watch)
 
     def _open(self, stage: int, like: Team | None = None) -> TeamEnv:
         config = self._config

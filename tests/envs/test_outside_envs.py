@@ -140,7 +140,7 @@ def test_an_env_with_a_batch_axis_and_no_reward(rlrun_cli):
 
 def test_an_endless_episode_found_late_gets_no_advice_to_resume(rlrun_cli, monkeypatch):
     monkeypatch.setattr("rlrun.envs.probe._SECONDS_TO_SEARCH", 0)
-    monkeypatch.setattr("rlrun.experience.evaluation.MAX_EPISODE_STEPS", 50)
+    monkeypatch.setattr("rlrun.experience.matches.MAX_EPISODE_STEPS", 50)
     result = rlrun_cli(f"{WALK} env.kwargs.length=0", status=1)
     assert "max_episode_steps" in result.err.partition("error:")[2] and "resume" not in result.out
 

@@ -38,4 +38,4 @@ def make_team_env(
     from rlrun.teams.envs.zoo import ZooEnvs
 
     assert isinstance(config, OutsideTeamEnv)
-    return ZooEnvs(config, copies, seed, purpose, render, with_state, helpers, like)
+    return ZooEnvs(config, copies, seed, purpose, helpers, render=render, with_state=with_state, like=like)

@@ -12,7 +12,7 @@ from rlrun.core.errors import InputError, import_extra
 from rlrun.core.imports import import_object
 from rlrun.envs import gym_env
 from rlrun.envs.building import blaming, wrapped
-from rlrun.envs.habits import mend_habits
+from rlrun.envs.habits import layers_of, mend_habits
 from rlrun.envs.normalizers import has_normalizer, switch_off_reward_normalizer
 from rlrun.envs.pictures import choose_pictures
 from rlrun.envs.screen import draw_without_screen
@@ -22,13 +22,12 @@ from rlrun.teams.envs.agents import flat_observation
 from rlrun.teams.envs.base import LARGEST_STATE, SMALLEST_GRID, Team, label_of
 from rlrun.teams.envs.gym_team import GymTeam
 from rlrun.teams.envs.naming import arranged
-from rlrun.teams.envs.offered_masks import layers_of
 from rlrun.teams.envs.world_state import flat_state, state_parts
 
 
 def _gym_team(config: GymTeamEnv, render: bool) -> GymTeam:
     env = gym_env.make_env(config, render)
-    layers = gym_env.layers_of(env)
+    layers = layers_of(env)
     if has_normalizer(layers, NormalizeObservation) and not config.literal:
         env.close()
         raise InputError(

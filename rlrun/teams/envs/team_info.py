@@ -1,16 +1,68 @@
-"""`env.metrics` of a team, whose agents each have an `info`."""
+"""What a team's env tells apart from its observations: metrics, masks, and the end of an episode that it reset."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
 from rlrun.config.envs import SKIP
+from rlrun.core.errors import SettingError
 from rlrun.core.types import Metrics
+from rlrun.envs import masks
+from rlrun.envs.habits import FINAL_OBSERVATIONS, layers_of
 from rlrun.envs.info import InfoReader
 from rlrun.teams.config import OutsideTeamEnv
 
+ByAgent = Mapping[Any, Any]
+
+
+def by_agent(values: Any, names: list[Any], what: str) -> ByAgent:
+    """From a mapping, or from a sequence in the order of `names`."""
+    if values is None or isinstance(values, Mapping):
+        return values or {}
+    if not hasattr(values, "__len__") or len(values) != len(names):
+        raise SettingError(f"The env's {what} should have an entry for each of its {len(names)} agents: {values!r:.80}")
+    return dict(zip(names, values, strict=True))
+
+
+def _entries(infos: ByAgent, names: list[Any], key: str) -> dict[Any, Any]:
+    """From each agent's own info, or else from an entry for the whole team."""
+    shared = by_agent(infos.get(key), names, f"info[{key!r}]")
+    own = {name: infos[name].get(key) for name in names if isinstance(infos.get(name), Mapping)}
+    found = {name: shared.get(name) if own.get(name) is None else own[name] for name in names}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def before_its_reset(infos: ByAgent, names: list[Any]) -> tuple[ByAgent, ByAgent]:
+    """The last observations that an env which reset itself has kept, and the infos of the episode that ended."""
+    kept = {name: seen for key in FINAL_OBSERVATIONS for name, seen in _entries(infos, names, key).items()}
+    if isinstance(infos.get("final_info"), Mapping):
+        return kept, infos["final_info"]
+    return kept, {**infos, **_entries(infos, names, "final_info")}
+
+
+class OfferedMasks:
+    """With `by_place`, the env knows its agents by their places among `possible_agents`."""
+
+    def __init__(self, env: Any, by_place: bool) -> None:
+        self._names = list(env.possible_agents)
+        methods = (getattr(layer, "action_masks", None) for layer in layers_of(env))
+        self._ask = next(filter(callable, methods), None)
+        self._takes_agent = bool(self._ask and inspect.signature(self._ask).parameters)
+        self._keys = dict(zip(self._names, range(len(self._names)) if by_place else self._names, strict=True))
+
+    def of(self, names: list[Any], infos: ByAgent) -> dict[Any, Any]:
+        """For those that have one: from the infos, or else from `action_masks`, which gives all or takes an agent."""
+        found = _entries(infos, self._names, masks.KEY)
+        lacking = [name for name in names if name not in found]
+        if self._ask and self._takes_agent:
+            found |= {name: self._ask(self._keys[name]) for name in lacking}
+        elif self._ask and lacking:
+            found = {**by_agent(self._ask(), self._names, "action_masks()"), **found}
+        return {name: found[name] for name in names if found.get(name) is not None}
+
 
 class TeamInfo:
-    """Beside one copy of an env."""
+    """`env.metrics`, beside one copy of an env."""
 
     def __init__(self, config: OutsideTeamEnv, names: list[Any]) -> None:
         self._keys = config.metrics
@@ -26,7 +78,7 @@ class TeamInfo:
         for reader in (*self._readers.values(), self._shared):
             reader.begin()
 
-    def read(self, infos: Mapping[Any, Any], acting: list[Any]) -> None:
+    def read(self, infos: ByAgent, acting: list[Any]) -> None:
         self._took_part.update(acting)
         for name, reader in self._readers.items():
             reader.read(infos.get(name))

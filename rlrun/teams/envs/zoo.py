@@ -1,18 +1,20 @@
 """Copies of a user's env, as a batch. They are dealt out among processes, which changes no result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rlrun.core.errors import InputError, RunError, warn
+from rlrun.core.errors import InputError, RunError
 from rlrun.core.machine import require_memory
-from rlrun.core.seeding import derive_seed, stream
+from rlrun.core.seeding import stream
 from rlrun.core.types import Array, State
-from rlrun.envs.common import UNRESTORABLE
+from rlrun.envs.history import History, replay
 from rlrun.envs.hosting import Host, close_all, open_hosts
+from rlrun.envs.screen import frame_rate_of
 from rlrun.teams.config import OutsideTeamEnv
 from rlrun.teams.envs.base import Team, TeamEnv
 from rlrun.teams.envs.zoo_copy import Seen, ZooCopy
@@ -29,13 +31,17 @@ def _look_for_masks(copy: ZooCopy) -> None:
             copy.step_at_random(rng)
 
 
+def _another(make: Callable[..., ZooCopy], team: Team) -> Callable[..., ZooCopy]:
+    """Later copies are read as the first one is."""
+    return partial(make, with_state=bool(team.state_size), like=team)
+
+
 class Share:
     """The copies that one process has. The first is made at once, and the rest once they are known to fit."""
 
-    def __init__(self, config: OutsideTeamEnv, purpose: str, render: bool, with_state: bool, like: Team | None) -> None:
-        self._copies = [ZooCopy(config, purpose, render, with_state, like)]
-        team = self._copies[0].team
-        self._arguments = config, purpose, render, bool(team.state_size), team
+    def __init__(self, make: Callable[..., ZooCopy]) -> None:
+        self._copies = [make()]
+        self._make = _another(make, self._copies[0].team)
 
     def describe(self) -> tuple[Team, float | None]:
         first = self._copies[0]
@@ -43,15 +49,15 @@ class Share:
             # If it fails, the run will meet that too.
             with suppress(Exception):
                 _look_for_masks(first)
-        return replace(first.team, given_mask=first.team.given_mask or first.gave_mask), first.frames_per_second
+        return replace(first.team, given_mask=first.team.given_mask or first.gave_mask), frame_rate_of(first.env)
 
     def grow(self, count: int) -> None:
-        self._copies.extend(ZooCopy(*self._arguments) for _ in range(count - len(self._copies)))
+        self._copies.extend(self._make() for _ in range(count - len(self._copies)))
 
-    def each(self, method: str, places: list[int], arguments: Iterable[Any]) -> tuple[Any, set[str], bool]:
+    def each(self, method: str, arguments: dict[int, Any]) -> tuple[Any, set[str], bool]:
         """The fields of `Seen`, with a row for each of these copies; their infos' keys; whether any gave a mask."""
-        copies = [self._copies[place] for place in places]
-        seen = [getattr(copy, method)(argument) for copy, argument in zip(copies, arguments, strict=True)]
+        copies = [self._copies[place] for place in arguments]
+        seen = [getattr(self._copies[place], method)(argument) for place, argument in arguments.items()]
         *arrays, digests, metrics = zip(*seen, strict=True)
         offered = set().union(*(copy.offered for copy in copies))
         return (*map(np.array, arrays), digests, metrics), offered, any(copy.gave_mask for copy in copies)
@@ -66,28 +72,20 @@ class Share:
 
 
 class ZooEnvs(TeamEnv):
-    """Copy c lives in process c mod their number. Like a Gymnasium env, it is restored by replaying its actions."""
+    """Copy c lives in process c mod their number. `options` are for `ZooCopy`."""
 
     def __init__(
-        self,
-        config: OutsideTeamEnv,
-        copies: int,
-        seed: int,
-        purpose: str,
-        render: bool,
-        with_state: bool,
-        helpers: int,
-        like: Team | None,
+        self, config: OutsideTeamEnv, copies: int, seed: int, purpose: str, helpers: int, **options: Any
     ) -> None:
-        ((first, (team, speed)),) = open_hosts(config.isolate, Share, [(config, purpose, render, with_state, like)])
-        arguments = config, purpose, render, bool(team.state_size), team
+        make = partial(ZooCopy, config, purpose, **options)
+        ((first, (team, speed)),) = open_hosts(config.isolate, Share, [(make,)])
         self._hosts: list[Host] = [first]
         try:
             require_memory(8 * copies * len(team.names) * team.observation_size, "The envs", "Lower buffer.envs.")
             # Unless it is asked for, an env that only this process can make stays here.
             with suppress(*[] if config.isolate else [InputError, RunError]):
                 others = copies - 1 if config.isolate else min(helpers, copies - 1)
-                self._hosts += [host for host, _ in open_hosts(True, Share, [arguments] * others)]
+                self._hosts += [host for host, _ in open_hosts(True, Share, [(_another(make, team),)] * others)]
             for place, host in enumerate(self._hosts):
                 host.send("grow", len(range(place, copies, len(self._hosts))))
             for host in self._hosts:
@@ -97,48 +95,55 @@ class ZooEnvs(TeamEnv):
             raise
         super().__init__(team, copies, team.observation_type)
         self.frames_per_second = speed or self.frames_per_second
-        self._seed, self._purpose = seed, purpose
-        self._episodes, self._digests = np.zeros((2, copies), np.int64)
-        self._histories: list[list[Array]] = [[] for _ in range(copies)]
+        shape = (len(team.names), team.action_width)
+        self._histories = [History(seed, purpose, shape, team.action_type) for _ in range(copies)]
         self._tallies = {key: np.full(copies, np.nan) for key in config.metrics}
 
-    def _call(self, method: str, copies: Array, arguments: Array) -> None:
-        place_c, host_c = np.divmod(copies, len(self._hosts))
-        asked = {host: np.flatnonzero(host_c == host) for host in np.unique(host_c).tolist()}
-        for host, rows in asked.items():
-            given = arguments[rows]
-            self._hosts[host].send("each", method, place_c[rows].tolist(), given if given.ndim > 1 else given.tolist())
+    def _call(self, method: str, arguments: dict[int, Any]) -> None:
+        """With an argument by copy."""
+        count = len(self._hosts)
+        shares = [[copy for copy in arguments if copy % count == place] for place in range(count)]
+        asked = [(host, copies) for host, copies in zip(self._hosts, shares, strict=True) if copies]
+        for host, copies in asked:
+            host.send("each", method, {copy // count: arguments[copy] for copy in copies})
         # This process's own come first, and so run while the others do.
-        for host, rows in asked.items():
-            fields, offered, gave_mask = self._hosts[host].receive()
-            seen, own = Seen(*fields), copies[rows]
-            self.observation_eno[own], self.legal_enl[own], self.state_es[own] = fields[:3]
-            self.alive_en[own], self._digests[own] = seen.alive_n, seen.digest
-            self.sighted_en[own] = seen.sighted_n
-            if method == "step":
-                self.reward_en[own], self.truncated_en[own] = seen.reward_n, seen.truncated_n
-            for key, value_e in self._tallies.items():
-                value_e[own] = [metrics.get(key, np.nan) for metrics in fields[-1]]
+        for host, copies in asked:
+            fields, offered, gave_mask = host.receive()
+            self._take(np.array(copies), Seen(*fields), method == "step")
             self.offered |= offered
             if gave_mask and not self.team.given_mask:
                 self.team = replace(self.team, given_mask=True)
 
+    def _take(self, copies: Array, seen: Any, is_step: bool) -> None:
+        self.observation_eno[copies] = seen.observation_no
+        self.legal_enl[copies] = seen.legal_nl
+        self.state_es[copies] = seen.state_s
+        self.alive_en[copies] = seen.alive_n
+        self.sighted_en[copies] = seen.sighted_n
+        if is_step:
+            self.reward_en[copies] = seen.reward_n
+            self.truncated_en[copies] = seen.truncated_n
+        for key, value_e in self._tallies.items():
+            value_e[copies] = [metrics.get(key, np.nan) for metrics in seen.metrics]
+        for copy, digest, running in zip(copies.tolist(), seen.digest, seen.alive_n.any(axis=1).tolist(), strict=True):
+            self._histories[copy].digest = digest
+            self._histories[copy].running = running
+
     def begin(self, copies: Array, episodes: Array) -> None:
-        self._episodes[copies] = episodes
-        for copy in copies.tolist():
-            self._histories[copy] = []
-        seeds = [derive_seed(self._seed, self._purpose, episode) for episode in episodes.tolist()]
-        self._call("reset", copies, np.array(seeds))
+        self._begin(dict(zip(copies.tolist(), episodes.tolist(), strict=True)))
+
+    def _begin(self, episodes: dict[int, int]) -> None:
+        self._call("reset", {copy: self._histories[copy].turn_to(episode) for copy, episode in episodes.items()})
 
     def step(self, action_end: Array) -> None:
-        self.reward_en[:], self.truncated_en[:] = 0, False
-        playing = np.flatnonzero(self.alive_en.any(axis=1))
-        self._step(playing, action_end[playing])
+        self.reward_en[:] = 0
+        self.truncated_en[:] = False
+        self._step({copy: action_end[copy] for copy, history in enumerate(self._histories) if history.running})
 
-    def _step(self, copies: Array, action_cnd: Array) -> None:
-        for copy, action_nd in zip(copies.tolist(), action_cnd, strict=True):
-            self._histories[copy].append(action_nd)
-        self._call("step", copies, action_cnd)
+    def _step(self, actions: dict[int, Array]) -> None:
+        for copy, action_nd in actions.items():
+            self._histories[copy].add(action_nd)
+        self._call("step", actions)
 
     def tallies(self) -> dict[str, Array]:
         return self._tallies
@@ -148,29 +153,11 @@ class ZooEnvs(TeamEnv):
         return np.asarray(self._hosts[host].call("render", place))
 
     def state(self) -> State:
-        return {
-            "episodes": self._episodes.tolist(),
-            "digests": self._digests.tolist(),
-            "playing": self.alive_en.any(axis=1),
-            "actions": [np.array(history, self.team.action_type) for history in self._histories],
-        }
+        return {"copies": [history.state() for history in self._histories]}
 
     def restore(self, state: State) -> None:
-        playing, histories = np.flatnonzero(state["playing"]), state["actions"]
-        self.begin(playing, np.array(state["episodes"])[playing])
-        for time in range(max(map(len, histories))):
-            copies = [copy for copy in playing.tolist() if time < len(histories[copy]) and self.alive_en[copy].any()]
-            action_cnd = np.array([histories[copy][time] for copy in copies])
-            self._step(np.array(copies, np.int64), action_cnd.reshape(-1, len(self.team.names), self.team.action_width))
-        # The next `begin` replaces these, but a checkpoint may be written before it.
-        for copy in np.flatnonzero(~state["playing"]).tolist():
-            self._episodes[copy] = state["episodes"][copy]
-            self._digests[copy] = state["digests"][copy]
-            self._histories[copy] = list(histories[copy])
-        lost = playing[self._digests[playing] != np.array(state["digests"])[playing]]
-        if len(lost):
-            self.alive_en[lost] = False
-            warn(UNRESTORABLE.format(self._purpose))
+        replay(self._histories, state["copies"], self._begin, self._step)
+        self.alive_en[[not history.running for history in self._histories]] = False
 
     def close(self) -> None:
         close_all(self._hosts)

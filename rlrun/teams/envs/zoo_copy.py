@@ -1,7 +1,8 @@
-"""One parallel env, and all that is read from it. This lives in the env's process."""
+"""One parallel env, and all that is read from it."""
 
 import zlib
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,14 @@ import numpy as np
 from rlrun.core.errors import InputError, RunError, SettingError
 from rlrun.core.types import Array, Metrics, Rng
 from rlrun.envs import masks
-from rlrun.envs.common import GYM_TIME_LIMIT, TEAM_TIME_LIMIT
 from rlrun.envs.mismatch import Flaw, flaws_in
-from rlrun.envs.screen import frame_of
+from rlrun.envs.simulation import Simulation
 from rlrun.envs.spaces import ObservationCodec
 from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
 from rlrun.teams.envs.agents import flat_observation
 from rlrun.teams.envs.base import Team
-from rlrun.teams.envs.offered_masks import OfferedMasks
 from rlrun.teams.envs.opening import make_parallel_env, team_of
-from rlrun.teams.envs.self_reset import last_step
-from rlrun.teams.envs.team_info import TeamInfo
+from rlrun.teams.envs.team_info import ByAgent, OfferedMasks, TeamInfo, before_its_reset
 from rlrun.teams.envs.world_state import flat_state
 
 
@@ -39,7 +37,7 @@ class Seen(NamedTuple):
     """Empty until the episode is over."""
 
 
-class ZooCopy:
+class ZooCopy(Simulation):
     _seen: Seen
 
     def __init__(
@@ -50,54 +48,47 @@ class ZooCopy:
         with_state: bool = False,
         like: Team | None = None,
     ) -> None:
-        self._env = make_parallel_env(config, render)
-        self._purpose = purpose
+        super().__init__(make_parallel_env(config, render), purpose)
         self._has_metrics = bool(config.metrics)
         self._insists_on_mask = bool(config.action_mask)
         try:
-            self.team = team = team_of(self._env, config, with_state, like)
+            self.team = team = team_of(self.env, config, with_state, like)
             self._codecs = [ObservationCodec(space) for space in team.observation_spaces]
         except InputError:
             self.close()
             raise
-        self.frames_per_second = (getattr(self._env, "metadata", None) or {}).get("render_fps")
         self._places = {name: place for place, name in enumerate(team.names)}
-        self._listed = [self._places[name] for name in self._env.possible_agents]
+        self._listed = [self._places[name] for name in self.env.possible_agents]
         """The env's own order, in which it is given the actions."""
-        self._masks = OfferedMasks(self._env)
+        self._masks = OfferedMasks(self.env, by_place=isinstance(config, GymTeamEnv))
         self.gave_mask = False
-        self._all_legal_nl, self._no_state = np.ones((len(team.names), team.mask_width), bool), np.zeros(0, np.float32)
+        self._all_legal_nl = np.ones((len(team.names), team.mask_width), bool)
+        self._state_s = np.zeros(team.state_size)
         self._info = TeamInfo(config, team.names)
-        if isinstance(config, GymTeamEnv):
-            self.has_time_limit, self.time_limit_advice = self._env.has_time_limit, GYM_TIME_LIMIT
-        else:
-            limit = getattr(getattr(self._env, "unwrapped", None), "max_cycles", None)
-            self.has_time_limit, self.time_limit_advice = bool(limit), TEAM_TIME_LIMIT
-        self.examining, self.is_over = False, True
-        self.flaws: dict[str, Flaw] = {}
 
     @property
     def offered(self) -> set[str]:
         return self._info.offered
 
     def reset(self, seed: int) -> Seen:
-        self._digest, self._acting = 0, list[int]()
+        self.digest = 0
+        self._acting: list[int] = []
         self._latest: dict[int, Array] = {}
         """The last observation that each agent acted on, until it ends."""
         self._ended: set[int] = set()
         self._info.begin()
-        observations, infos = self._env.reset(seed=seed)
+        observations, infos = self.env.reset(seed=seed)
         seen = self._see(observations, {}, {}, {}, infos)
         if self.is_over:
-            raise RunError(f"The {self._purpose} env began an episode with no agents.")
+            raise RunError(f"The {self.purpose} env began an episode with no agents.")
         return seen
 
     def step(self, action_nd: Array) -> Seen:
         names, actions = self.team.names, self.team.actions
-        return self._see(*self._env.step({names[i]: actions[i].decode(action_nd[i]) for i in self._acting}))
+        return self._see(*self.env.step({names[i]: actions[i].decode(action_nd[i]) for i in self._acting}))
 
     def _see(self, observations: Any, rewards: Any, terminated: Any, truncated: Any, infos: Any) -> Seen:
-        team, present = self.team, set(self._env.agents)
+        team, present = self.team, set(self.env.agents)
         if strangers := present - self._places.keys():
             raise SettingError(f"The env has agents that are not in its possible_agents: {strangers}.")
         infos = infos if isinstance(infos, Mapping) else {}
@@ -109,7 +100,7 @@ class ZooCopy:
         alive_n = [name in present and not ends_n[i] for i, name in enumerate(team.names)]
         has_reset = False
         if self._acting and all(ends_n[agent] for agent in self._acting):
-            kept, infos = last_step(infos, team.names)
+            kept, infos = before_its_reset(infos, list(self.env.possible_agents))
             # Those that ended are there again, so any others belong to the next episode too.
             is_refilled = all(team.names[agent] in present for agent in self._acting) and self._all_have_ended(alive_n)
             has_reset = bool(kept) or (is_refilled and any(alive_n))
@@ -118,7 +109,8 @@ class ZooCopy:
                 alive_n = [False] * len(alive_n)
         sighted_n = [observations.get(name) is not None for name in team.names]
         observation_no = self._flattened(observations)
-        self._digest, self.is_over = zlib.crc32(observation_no.data, self._digest), not any(alive_n)
+        self.digest = zlib.crc32(observation_no.data, self.digest)
+        self.is_over = not any(alive_n)
         for agent, is_sighted in enumerate(sighted_n):
             if truncated_n[agent] and not is_sighted:
                 # Its value is still needed, and would be meaningless at an observation of zeros.
@@ -131,15 +123,17 @@ class ZooCopy:
         self._acting = [agent for agent in self._listed if alive_n[agent]]
         if self.examining:
             self._examine()
+        if team.state_size and not has_reset:
+            self._read_state()
         self._seen = Seen(
             observation_no.astype(team.observation_type, copy=False),
             self._legal(observation_no, sighted_n, infos) if team.mask_width else self._all_legal_nl,
-            self._state(has_reset) if team.state_size else self._no_state,
+            self._state_s,
             alive_n,
             sighted_n,
             self._rewards(rewards),
             truncated_n,
-            self._digest,
+            self.digest,
             self._read(infos) if self._has_metrics else {},
         )
         return self._seen
@@ -152,10 +146,10 @@ class ZooCopy:
         for agent, (name, codec) in enumerate(zip(self.team.names, self._codecs, strict=True)):
             if observations.get(name) is not None:
                 if self.examining:
-                    self.flaws = flaws_in(codec, observations[name]) | self.flaws
+                    self.note_flaws(flaws_in(codec, observations[name]))
                 observation_no[agent, : codec.size] = flat_observation(codec, observations[name])
         if not np.isfinite(observation_no).all():
-            raise RunError(f"The {self._purpose} env returned a non-finite observation.")
+            raise RunError(f"The {self.purpose} env returned a non-finite observation.")
         return observation_no
 
     def _rewards(self, rewards: Any) -> list[float]:
@@ -165,30 +159,21 @@ class ZooCopy:
         except (AttributeError, TypeError, ValueError):
             raise SettingError(f"The env should pay each agent one number, not {rewards!r:.200}.") from None
         if not np.isfinite(sum(reward_n)):
-            raise RunError(f"The {self._purpose} env returned the rewards {rewards}.")
+            raise RunError(f"The {self.purpose} env returned the rewards {rewards}.")
         return reward_n
 
-    def _state(self, has_reset: bool) -> Array:
-        if has_reset:
-            return self._seen.state_s
-        if not self.is_over:
-            return self._checked_state()
+    def _read_state(self) -> None:
         # A time limit is bootstrapped from the last state, but an env need not have one once its agents are gone.
-        try:
-            return self._checked_state()
-        except Exception:
-            return self._seen.state_s if hasattr(self, "_seen") else np.zeros(self.team.state_size)
+        with suppress(Exception) if self.is_over else nullcontext():
+            state_s = flat_state(self.env, self.team.state_parts)
+            if len(state_s) != self.team.state_size or not np.isfinite(state_s).all():
+                raise RunError(
+                    f"The env's state() should be {self.team.state_size} finite numbers, not {state_s}. "
+                    "With agent.critic_state=false, the critic reads everyone's observations instead."
+                )
+            self._state_s = state_s
 
-    def _checked_state(self) -> Array:
-        state_s = flat_state(self._env, self.team.state_parts)
-        if len(state_s) != self.team.state_size or not np.isfinite(state_s).all():
-            raise RunError(
-                f"The env's state() should be {self.team.state_size} finite numbers, not {state_s}. "
-                "With agent.critic_state=false, the critic reads everyone's observations instead."
-            )
-        return state_s
-
-    def _legal(self, observation_no: Array, sighted_n: list[bool], infos: Mapping[Any, Any]) -> Array:
+    def _legal(self, observation_no: Array, sighted_n: list[bool], infos: ByAgent) -> Array:
         team = self.team
         legal_nl = self._all_legal_nl.copy()
         choosers = [agent for agent in self._acting if team.masks[agent].width]
@@ -222,9 +207,10 @@ class ZooCopy:
         for agent in self._acting:
             mask = team.masks[agent]
             if mask.entry_width and team.observed_mask and not mask.columns:
-                self.flaws["mask"] = Flaw(masks.misfit(mask.entry_width, team.action_spaces[agent]), bool(mask.width))
+                message = masks.misfit(mask.entry_width, team.action_spaces[agent])
+                self.note_flaws({"mask": Flaw(message, bool(mask.width))})
 
-    def _read(self, infos: Mapping[Any, Any]) -> Metrics:
+    def _read(self, infos: ByAgent) -> Metrics:
         self._info.read(infos, [self.team.names[agent] for agent in self._acting])
         try:
             return self._info.means() if self.is_over else {}
@@ -240,10 +226,4 @@ class ZooCopy:
         return self.step(action_nd)
 
     def fingerprint(self) -> tuple[int, list[float], list[bool]]:
-        return self._digest, self._seen.reward_n, self._seen.alive_n
-
-    def render(self) -> Array:
-        return frame_of(self._env)
-
-    def close(self) -> None:
-        self._env.close()
+        return self.digest, self._seen.reward_n, self._seen.alive_n
