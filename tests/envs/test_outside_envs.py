@@ -106,7 +106,7 @@ def test_a_fault_is_named_before_anything_starts(rlrun_cli, monkeypatch, line, m
     ],
 )
 def test_a_lesser_fault_gets_a_warning(rlrun_cli, line, warning):
-    error = rlrun_cli(f"{BRIEF} steps=1 {line}").err
+    error = rlrun_cli(f"{BRIEF} steps=24 {line}").err
     assert warning in error if warning else not error
 
 
