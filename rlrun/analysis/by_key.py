@@ -4,42 +4,48 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from rlrun.analysis import statistics
-from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, add_key
+from rlrun.analysis.marks import add_key
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored
 from rlrun.analysis.runs import keys_that_differ, short
 from rlrun.core import plotting
 
-_MOST_KEYS, _MOST_LINES = 8, 7
-Lines = dict[str, list[tuple[Any, Scored]]]
-"""By label: each value of the key, and the setting that had it."""
+_MOST_KEYS = 8
+_MOST_LINES = 7
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def key_picture(key: str, lines: Lines, score_name: str, look: ReportStyle) -> Picture:
+def against_key(
+    key: str, settings: list[tuple[str, list[str], Scored]], score_name: str, look: ReportStyle
+) -> Iterator[Picture]:
+    """Each setting comes with its line's name, and the keys that vary. Nothing is drawn if no line has two points."""
+    lines: dict[str, list[Scored]] = {}
+    for name, keys, one in settings:
+        if key in keys and key in one.config:
+            fixed = [f"{other.removeprefix('agent.')}={short(one.config.get(other))}" for other in keys if other != key]
+            lines.setdefault(" ".join([name, *fixed]), []).append(one)
+    if all(len(line) < 2 for line in lines.values()):
+        return
     figure = plotting.new_figure(7.5, 4)
-    axes, values = figure.subplots(), [value for points in lines.values() for value, _ in points]
-    names = None if all(map(_is_number, values)) else sorted(set(map(short, values)))
+    axes = figure.subplots()
+    values = [one.config[key] for line in lines.values() for one in line]
+    names = [] if all(type(value) in (int, float) for value in values) else sorted(set(map(short, values)))
     rows: Rows = []
-    for number, (label, points) in enumerate(list(lines.items())[:_MOST_LINES]):
-        # Side by side, where the values are not numbers.
-        shift = 0.08 * (number - (min(len(lines), _MOST_LINES) - 1) / 2)
-        placed = sorted(
-            ((names.index(short(value)) + shift if names else value, value, one) for value, one in points),
-            key=lambda point: point[0],
-        )
-        x, style = [place for place, *_ in placed], look.style(label) | ({"linestyle": ""} if names else {})
-        mean, low, high = np.array([statistics.mean_interval(one.scores) for *_, one in placed]).T
-        axes.plot(x, mean, label=textwrap.fill(label, 36), **style | {"markersize": 5})
-        axes.vlines(x, low, high, color=style["color"], linewidth=1, alpha=0.6)
-        for (place, value, one), *interval in zip(placed, mean, low, high, strict=True):
+    for number, (label, line) in enumerate(list(lines.items())[:_MOST_LINES]):
+        style = look.style(label) | {"markersize": 5}
+        line.sort(key=lambda one: short(one.config[key]) if names else one.config[key])
+        shown = x = [one.config[key] for one in line]
+        if names:
+            # Side by side, where the values are not numbers.
+            shown = list(map(short, shown))
+            x = [names.index(name) + 0.08 * (number - (min(len(lines), _MOST_LINES) - 1) / 2) for name in shown]
+            style["linestyle"] = ""
+        intervals = [statistics.mean_interval(one.scores) for one in line]
+        axes.plot(x, [mean for mean, _, _ in intervals], label=textwrap.fill(label, 36), **style)
+        for place, value, one, (mean, low, high) in zip(x, shown, line, intervals, strict=True):
+            axes.vlines(place, low, high, color=style["color"], linewidth=1, alpha=0.6)
             axes.plot([place] * len(one.scores), one.scores, "_", color=style["color"], markersize=6, alpha=0.7)
-            row = {"line": label, key: short(value) if names else value, "seeds": len(one.scores), "lost": one.lost}
-            rows.append(row | dict(zip(("mean", "low", "high"), interval, strict=True)) | one.by_seed)
+            row = {"line": label, key: value, "seeds": len(one.scores), "lost": one.lost}
+            rows.append(row | {"mean": mean, "low": low, "high": high} | one.by_seed)
     if names:
         axes.set_xticks(range(len(names)), [textwrap.fill(name, 18) for name in names])
         axes.set_xlim(-0.5, len(names) - 0.5)
@@ -51,27 +57,17 @@ def key_picture(key: str, lines: Lines, score_name: str, look: ReportStyle) -> P
     marks = f"Markers: means over the seeds that finished. Dashes: each seed. Bars: {statistics.STUDENT}."
     add_key(figure, marks)
     caption = f"{marks} {statistics.CAUTION} Along a line, all else is fixed.{omitted}"
-    return Picture(f"by-{key}", caption, figure, rows, {"interval": statistics.STUDENT})
+    yield Picture(f"by-{key}", caption, figure, rows, {"interval": statistics.STUDENT})
 
 
 def against_keys(scored: list[Scored], score_name: str, look: ReportStyle) -> Iterator[Picture]:
     """Keys that always move together are drawn once, as the first of them."""
-    agents = {
-        one.config["agent"]: [other for other in scored if other.config["agent"] == one.config["agent"]]
-        for one in scored
-    }
-    swept = {agent: _independent([one.config for one in own]) for agent, own in agents.items()}
+    swept = {}
+    for agent in dict.fromkeys(one.config["agent"] for one in scored):
+        swept[agent] = _independent([one.config for one in scored if one.config["agent"] == agent])
+    settings = [(one.config["agent"], swept[one.config["agent"]], one) for one in scored]
     for key in list(dict.fromkeys(key for keys in swept.values() for key in keys))[:_MOST_KEYS]:
-        lines: Lines = {}
-        for one in (one for one in scored if key in swept[one.config["agent"]] and key in one.config):
-            fixed = [
-                f"{other.removeprefix('agent.')}={short(one.config.get(other))}"
-                for other in swept[one.config["agent"]]
-                if other != key
-            ]
-            lines.setdefault(" ".join([one.config["agent"], *fixed]), []).append((one.config[key], one))
-        if any(len(points) > 1 for points in lines.values()):
-            yield key_picture(key, lines, score_name, look)
+        yield from against_key(key, settings, score_name, look)
 
 
 def _independent(configs: list[dict[str, Any]]) -> list[str]:

@@ -1,20 +1,20 @@
 """The report on one task whose runs play episodes: curves over seeds, final scores, and who beats whom."""
 
 import math
-import textwrap
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations, zip_longest
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from rlrun.analysis import statistics
 from rlrun.analysis.by_key import against_keys
-from rlrun.analysis.curves import curves_picture, training_curve
-from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, Section, Table, add_key
+from rlrun.analysis.curves import Reader, curves_picture, training_curve
+from rlrun.analysis.marks import add_key, draw_bars
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, Section, Table, interval_columns, rows_of
 from rlrun.analysis.runs import Run, group_seeds
-from rlrun.analysis.settings import Setting, evaluations, setting_of
+from rlrun.analysis.settings import Setting, count_in_words, evaluations, setting_of
 from rlrun.core import plotting
 from rlrun.core.stats import metric_names
 from rlrun.core.types import Array
@@ -33,12 +33,8 @@ def _score_row(setting: Setting) -> dict[str, Any]:
     if setting.counted:
         ends = [run.rows[-1]["step"] for run in setting.counted]
         row["at step"] = int(np.mean(ends) if setting.stops_itself else min(ends))
-        intervals: dict[str, Any] = {
-            "mean": statistics.mean_interval(setting.scores),
-            "IQM": statistics.interquartile_interval(setting.scores),
-        }
-        for name, interval in intervals.items():
-            row |= dict(zip((name, f"{name} low", f"{name} high"), map(float, interval), strict=True))
+        row |= interval_columns("mean", statistics.mean_interval(setting.scores))
+        row |= interval_columns("IQM", statistics.interquartile_interval(setting.scores))
         row |= _scored(setting).by_seed
     return row
 
@@ -56,52 +52,42 @@ def _score_table(settings: list[Setting], metric: str) -> Table:
 
 def score_picture(scored: list[Scored], score_name: str, look: ReportStyle) -> Picture:
     figure = plotting.new_figure(6.5, 1.6 + 0.45 * len(scored))
-    axes, labels = figure.subplots(), []
-    for index, one in enumerate(scored):
-        style, (mean, low, high) = look.style(one.label), statistics.mean_interval(one.scores)
-        axes.plot([low, high], [index] * 2, color=style["color"], linewidth=2)
-        axes.plot(mean, index, **style | {"markersize": 7})
-        axes.plot(one.scores, np.full(len(one.scores), index + 0.25), "|", color=style["color"], markersize=7)
-        count = f"{len(one.scores)}" + (f" of {len(one.scores) + one.lost}" if one.lost else "")
-        labels.append(textwrap.fill(f"{one.label} (n = {count})", min(32, round(6 * figure.get_figwidth()))))
-    axes.set(xlabel=score_name[:1].upper() + score_name[1:], ylim=(len(scored) - 0.4, -0.5))
-    axes.set_yticks(range(len(scored)), labels)
+    axes = figure.subplots(subplot_kw={"xlabel": score_name[:1].upper() + score_name[1:]})
+    bars = []
     rows: Rows = []
     for one in scored:
-        for seed, score in zip_longest(one.seeds or [], one.scores.tolist()):
-            rows.append({"setting": one.label, "seed": seed, score_name: score})
+        label = f"{one.label} (n = {count_in_words(len(one.scores), one.lost)})"
+        bars.append((label, statistics.mean_interval(one.scores), one.scores, look.style(one.label)))
+        rows += rows_of({"seed": np.array(one.seeds), score_name: one.scores}, setting=one.label)
+    draw_bars(axes, bars)
     key = f"Markers: means. Ticks: each seed. Bars: {statistics.STUDENT}."
     add_key(figure, key)
     return Picture("seeds", f"{key} {statistics.CAUTION}", figure, rows)
 
 
 def _curves(settings: list[Setting], metric: str, look: ReportStyle) -> Iterator[Picture]:
-    runs, name = (
-        [run for setting in settings for run in setting.counted + setting.others],
-        plotting.metric_label(metric),
-    )
+    def picture(name: str, read: Reader, x_label: str, y_label: str) -> Picture:
+        return curves_picture(name, settings, read, (x_label, y_label), look)
+
+    title = plotting.metric_label(metric)
     for axis, label in (("step", "Steps"), ("seconds", "Seconds")):
         read = partial(evaluations, metric=metric, axis=axis)
-        yield curves_picture(
-            f"curves-by-{axis.removesuffix('s')}", settings, read, (label, f"{name} in evaluation"), look
-        )
-    if any((run.path / "episodes.csv").is_file() for run in runs):
-        read_training = partial(training_curve, column=metric)
-        training = curves_picture("training", settings, read_training, ("Steps", f"{name} in training"), look)
-        training.caption = (
-            "Training episodes, with their exploration and rewards, in up to 50 bins. " + training.caption
-        )
-        yield from [training] if training.rows else []
+        yield picture(f"curves-by-{axis.removesuffix('s')}", read, label, f"{title} in evaluation")
+    training = picture("training", partial(training_curve, column=metric), "Steps", f"{title} in training")
+    training.caption = "Training episodes, with their exploration and rewards, in up to 50 bins. " + training.caption
+    if training.rows:
+        yield training
+    runs = [run for setting in settings for run in setting.counted + setting.others]
     names = (name for run in runs for row in run.rows[-1:] for name in metric_names(row))
     sides = [name for name in names if name.startswith("return_")]
     for other in dict.fromkeys([*(key for run in runs for key in run.config.get("env.metrics") or []), *sides]):
         if other not in (metric, "return"):
-            labels = "Steps", f"{other} in evaluation"
-            yield curves_picture(f"curves-of-{other}", settings, partial(evaluations, metric=other), labels, look)
+            yield picture(f"curves-of-{other}", partial(evaluations, metric=other), "Steps", f"{other} in evaluation")
 
 
 def _duels(settings: list[Setting], sign: int) -> Table:
-    worst, rows = min(min(sign * setting.scores) for setting in settings), []
+    worst = min(min(sign * setting.scores) for setting in settings)
+    rows = []
 
     def merits(setting: Setting) -> Array:
         return np.append(sign * setting.scores, [np.nextafter(worst, -math.inf)] * setting.lost)
@@ -123,13 +109,16 @@ def control_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
     sign = 1 if known["maximize"] or metric != known["metric"] else -1
     settings = [setting_of(label, group, metric) for label, group in group_seeds(runs, ["steps"]).items()]
     settings.sort(key=lambda one: (one.lost / one.seeds, -sign * one.scores.mean() if one.counted else math.inf))
-    shown, scored = settings[:MOST_SHOWN], [setting for setting in settings if setting.counted]
-    section = Section(title, [*_curves(shown, metric, look)], score_name=f"final {metric}", maximize=sign > 0)
-    section.scored = [_scored(setting) for setting in scored]
-    section.parts += [score_picture(section.scored[:MOST_SHOWN], section.score_name, look)] if scored else []
-    for part in section.parts if len(settings) > len(shown) else []:
-        part.caption += f" The best {len(shown)} of {len(settings)} settings are drawn."
+    scored = [setting for setting in settings if setting.counted]
+    section = Section(title, [], list(map(_scored, scored)), f"final {metric}", maximize=sign > 0)
+    section.parts += _curves(settings[:MOST_SHOWN], metric, look)
+    if scored:
+        section.parts.append(score_picture(section.scored[:MOST_SHOWN], section.score_name, look))
+    if len(settings) > MOST_SHOWN:
+        for part in section.parts:
+            part.caption += f" The best {MOST_SHOWN} of {len(settings)} settings are drawn."
     section.parts += against_keys(section.scored, section.score_name, look)
     section.parts.append(_score_table(settings, metric))
-    section.parts += [_duels(scored[:MOST_SHOWN], sign)] if len(scored) > 1 else []
+    if len(scored) > 1:
+        section.parts.append(_duels(scored[:MOST_SHOWN], sign))
     return section

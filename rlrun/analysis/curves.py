@@ -9,14 +9,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rlrun.analysis import statistics
-from rlrun.analysis.parts import Picture, ReportStyle, Rows, add_key
+from rlrun.analysis.marks import Curve, add_key, draw_band
+from rlrun.analysis.parts import Picture, ReportStyle, Rows, rows_of
 from rlrun.analysis.runs import Run
-from rlrun.analysis.settings import Setting
+from rlrun.analysis.settings import Setting, count_in_words
 from rlrun.core import plotting
-from rlrun.core.types import Array
 
-_GRID, _TRAINING_BINS = 200, 50
-Curve = tuple[Array, Array]
+_GRID = 200
+_TRAINING_BINS = 50
 Reader = Callable[[Run], Curve]
 
 
@@ -32,44 +32,32 @@ def training_curve(run: Run, column: str) -> Curve:
     return binned["step"].to_numpy(), binned[column].to_numpy()
 
 
-def _draw(axes: Axes, setting: Setting, read: Reader, look: ReportStyle) -> Rows:
+def _draw(axes: Axes, setting: Setting, read: Reader, x_name: str, look: ReportStyle) -> Rows:
     def curves_of(runs: list[Run]) -> dict[Any, Curve]:
         found = {run.config["seed"]: read(run) for run in runs}
         return {seed: (x, statistics.smoothed(y, look.smooth)) for seed, (x, y) in found.items() if len(x)}
 
-    style, curves = look.style(setting.label), curves_of(setting.counted)
-    colour, label = style["color"], textwrap.fill(f"{setting.label} (n = {setting.count_in_words})", 36)
-    rows: Rows = []
+    style = look.style(setting.label)
+    label = textwrap.fill(f"{setting.label} (n = {count_in_words(len(setting.counted), setting.lost)})", 36)
+    uncounted: Rows = []
     for seed, (x, y) in curves_of(setting.others).items():
-        axes.plot(x, y, color=colour, linestyle=":", linewidth=0.9)
-        rows += [
-            {"setting": setting.label, "x": at, f"seed {seed}, not counted": value}
-            for at, value in zip(x, y, strict=True)
-        ]
+        axes.plot(x, y, color=style["color"], linestyle=":", linewidth=0.9)
+        uncounted += rows_of({x_name: x, f"seed {seed}, not counted": y}, setting=setting.label)
+    curves = curves_of(setting.counted)
     if not curves:
-        axes.plot([], [], color=colour, linestyle=":", label=label)
-        return rows
+        axes.plot([], [], color=style["color"], linestyle=":", label=label)
+        return uncounted
     end = min(x[-1] for x, _ in curves.values())
     start = min(end, max(x[0] for x, _ in curves.values()))
     grid = np.unique(np.concatenate([x for x, _ in curves.values()]).clip(start, end))
     longest = min(_GRID, max(len(x) for x, _ in curves.values()))
-    grid = grid if len(grid) <= longest else np.linspace(start, end, longest)
-    values = np.array([np.interp(grid, x, y) for x, y in curves.values()])
-    mean, low, high = statistics.mean_interval(values)
-    axes.plot(grid, mean, label=label, markevery=0.15 if len(grid) > 2 else 1, zorder=3, **style | {"linewidth": 1.8})
-    faintness = 0.55 if len(curves) <= 10 else 0.3
-    for x, y in curves.values():
-        axes.plot(x, y, "-" if len(x) > 1 else "_", color=colour, linewidth=0.5, alpha=faintness)
-    # The interval of three seeds can be many times their spread, and must not set the scale.
-    limits = axes.dataLim.frozen()
-    axes.fill_between(grid, low, high, color=colour, alpha=0.13, linewidth=0)
-    axes.dataLim.set(limits)
-    columns = {"x": grid, "mean": mean, "low": low, "high": high} | {
-        f"seed {seed}": own for seed, own in zip(curves, values, strict=True)
-    }
-    return [
-        {"setting": setting.label} | {name: own[at] for name, own in columns.items()} for at in range(len(grid))
-    ] + rows
+    if len(grid) > longest:
+        grid = np.linspace(start, end, longest)
+    seeds = {f"seed {seed}": np.interp(grid, x, y) for seed, (x, y) in curves.items()}
+    mean, low, high = statistics.mean_interval(np.array(list(seeds.values())))
+    style |= {"label": label, "markevery": 0.15 if len(grid) > 2 else 1, "linewidth": 1.8}
+    draw_band(axes, grid, (mean, low, high), list(curves.values()), style)
+    return rows_of({x_name: grid, "mean": mean, "low": low, "high": high} | seeds, setting=setting.label) + uncounted
 
 
 def curves_picture(
@@ -77,7 +65,7 @@ def curves_picture(
 ) -> Picture:
     figure = plotting.new_figure(7.5, 4)
     axes = figure.subplots()
-    rows = [row for setting in settings for row in _draw(axes, setting, read, look)]
+    rows = [row for setting in settings for row in _draw(axes, setting, read, labels[0].lower(), look)]
     axes.set(xlabel=labels[0], ylabel=labels[1])
     plotting.compact(axes.xaxis)
     plotting.legend(figure, axes)
@@ -86,5 +74,4 @@ def curves_picture(
     caption = f"{key} {statistics.CAUTION} Dotted lines are runs that are not counted, such as those still going."
     if look.smooth > 1:
         caption += f" Each point is a moving mean over {look.smooth} points."
-    rows = [{labels[0].lower() if column == "x" else column: value for column, value in row.items()} for row in rows]
     return Picture(name, caption, figure, rows, {"interval": statistics.STUDENT})

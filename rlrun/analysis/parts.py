@@ -1,16 +1,23 @@
 """What a report is made of."""
 
-import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 
 from rlrun.core import plotting
 from rlrun.core.types import Array
 
 Rows = list[dict[str, Any]]
+
+
+def rows_of(columns: dict[str, Array], **shared: Any) -> Rows:
+    return [shared | dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def interval_columns(name: str, interval: Sequence[Any]) -> dict[str, float]:
+    return dict(zip((name, f"{name} low", f"{name} high"), map(float, interval), strict=True))
 
 
 @dataclass
@@ -52,17 +59,6 @@ class Picture:
     """As in `Table`."""
 
 
-def add_key(figure: Figure, text: str) -> None:
-    """Say what the marks are on the figure itself, since its files travel without their caption."""
-    text = textwrap.fill(text, round(17 * figure.get_figwidth()), break_on_hyphens=False)
-    # A narrow figure's legend is where this would go.
-    below = [legend for legend in figure.legends if legend.get_window_extent().y0 < figure.dpi / 4]
-    if below:
-        below[0].set_title(text, prop=FontProperties(size=6))
-    else:
-        figure.supxlabel(text, fontsize=7, color="0.3")
-
-
 @dataclass
 class Scored:
     """One setting on one task, with a score for each seed that finished."""
@@ -70,15 +66,13 @@ class Scored:
     label: str
     config: dict[str, Any]
     scores: Array
-    lost: int = 0
-    seeds: list[int] | None = None
+    lost: int
+    seeds: list[int]
     """Whose the scores are."""
 
     @property
     def by_seed(self) -> dict[str, float]:
         """As a table's columns."""
-        if self.seeds is None:
-            return {f"score {number}": score for number, score in enumerate(self.scores.tolist(), 1)}
         return {f"seed {seed}": score for seed, score in sorted(zip(self.seeds, self.scores.tolist(), strict=True))}
 
 

@@ -61,28 +61,28 @@ def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[R
     Each run gets its label.
     """
     groups: dict[str, list[Run]] = {}
-    namesakes: dict[str, dict[str, dict[str, Any]]] = {}
     for run in runs:
-        setting = setting_values(run.config, also_ignore)
-        groups.setdefault(identity := lossless.identity(setting), []).append(run)
-        namesakes.setdefault(setting.get("label") or setting["agent"], {})[identity] = setting
+        groups.setdefault(lossless.identity(setting_values(run.config, also_ignore)), []).append(run)
+    settings = [setting_values(group[0].config, also_ignore) for group in groups.values()]
+    names = [setting.get("label") or setting["agent"] for setting in settings]
+    # Agents differ in many values by themselves, so a value is named only if it differs within an agent.
+    peers: dict[str, dict[str, list[dict[str, Any]]]] = {name: {} for name in names}
+    for name, setting in zip(names, settings, strict=True):
+        peers[name].setdefault(setting["agent"], []).append(setting)
+    differing = {(name, agent): differing_keys(*own) for name in peers for agent, own in peers[name].items()}
     labelled = {}
-    for name, settings in namesakes.items():
-        # Agents differ in many values by themselves, so a value is named only if it differs within an agent.
-        agents = {
-            one["agent"]: [own for own in settings.values() if own["agent"] == one["agent"]]
-            for one in settings.values()
-        }
-        differing = {agent: differing_keys(*own) for agent, own in agents.items()}
-        for identity, setting in settings.items():
-            words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in differing[setting["agent"]]]
-            words = ([setting["agent"]] if len(agents) > 1 else []) + words
-            label = " ".join([name, *words] if len(namesakes) > 1 or setting.get("label") or not words else words)
-            while label in labelled:
-                label += "'"
-            labelled[label] = groups[identity]
-            for run in groups[identity]:
-                run.label = label
+    for name, setting, group in zip(names, settings, groups.values(), strict=True):
+        words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in differing[name, setting["agent"]]]
+        if len(peers[name]) > 1:
+            words.insert(0, setting["agent"])
+        if len(peers) > 1 or setting.get("label") or not words:
+            words.insert(0, name)
+        label = " ".join(words)
+        while label in labelled:
+            label += "'"
+        labelled[label] = group
+        for run in group:
+            run.label = label
     return labelled
 
 

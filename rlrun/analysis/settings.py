@@ -27,10 +27,6 @@ class Setting:
         return self.seeds - len(self.counted)
 
     @property
-    def count_in_words(self) -> str:
-        return f"{len(self.counted)} of {self.seeds}" if self.lost else str(self.seeds)
-
-    @property
     def stops_itself(self) -> bool:
         return any(run.summary.get("stopped_by", "steps") != "steps" for run in self.counted)
 
@@ -41,6 +37,10 @@ class Setting:
         if self.stops_itself:
             return np.array([values[-1] for _, values in curves])
         return np.array([np.interp(min(steps[-1] for steps, _ in curves), *curve) for curve in curves])
+
+
+def count_in_words(counted: int, lost: int) -> str:
+    return f"{counted} of {counted + lost}" if lost else str(counted)
 
 
 def evaluations(run: Run, metric: str, axis: str = "step") -> tuple[Array, Array]:

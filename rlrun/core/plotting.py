@@ -48,13 +48,10 @@ _NARROW_INCHES = 5.5
 def styled(width: float | None = None, height: float | None = None) -> Iterator[None]:
     """With a size, in inches, for every figure that is made within."""
     token = _SIZE.set((width, height))
+    is_narrow = width and width < _NARROW_INCHES
+    style = _STYLE | ({"font.size": 8, "axes.titlesize": 8} if is_narrow else {})
     try:
-        with (
-            matplotlib.rc_context(
-                _STYLE | ({"font.size": 8, "axes.titlesize": 8} if width and width < _NARROW_INCHES else {})
-            ),
-            warnings.catch_warnings(),
-        ):
+        with matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             yield
     finally:
@@ -109,12 +106,8 @@ def fit_values(axes: Axes, values: list[float]) -> None:
         axes.set_xscale("symlog", linthresh=positive[0])
     else:
         logarithmic(axes.xaxis)
-    if (
-        values[0] == 0
-        or len(values) <= 5
-        or positive[-1] < 100 * positive[0]
-        or all(math.log2(v) % 1 == 0 for v in positive)
-    ):
+    spans_few_decades = positive[-1] < 100 * positive[0]
+    if values[0] == 0 or len(values) <= 5 or spans_few_decades or (np.log2(positive) % 1 == 0).all():
         places = range(0, len(values), math.ceil(len(values) / 5))
         axes.set_xticks([], minor=True)
         axes.set_xticks([values[place] for place in places], [number(values[place]) for place in places])
@@ -128,7 +121,8 @@ def legend(figure: Figure, *panels: Axes) -> None:
     """Beside the axes, where it hides nothing. Unlike the default, it keeps labels that start with _."""
     lines = [line for axes in panels for line in axes.lines if not str(line.get_label()).startswith("_child")]
     place: Any = "outside lower center" if figure.get_figwidth() < _NARROW_INCHES else "outside right center"
-    figure.legend(lines, [f" {line.get_label()}" for line in lines], loc=place, handlelength=3)
+    if lines:
+        figure.legend(lines, [f" {line.get_label()}" for line in lines], loc=place, handlelength=3)
 
 
 def points_of(figure: Figure) -> list[dict[str, Any]]:

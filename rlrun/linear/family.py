@@ -117,6 +117,6 @@ class LinearFamily(Family):
         return prediction_section(title, runs, look)
 
     def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
-        from rlrun.linear.report.sweep_figures import draw_sweep
+        from rlrun.linear.report.endings import draw_sweep
 
         draw_sweep(sweep, runs)

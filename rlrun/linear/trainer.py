@@ -108,9 +108,9 @@ class PredictionTrainer(Trainer):
         for name, further in self.source.files(weights_rkf).items():
             write_npz(folder / name, further)
         if "predictions" in arrays or self._agent.keep_weights:
-            from rlrun.linear.report.lone_figures import draw_run
+            from rlrun.linear.report.endings import draw_run
 
-            draw_run(folder, self._config, arrays)
+            draw_run(folder, self._config, self._agent.parameters, arrays)
         scores = {name: float(results[name][0]) for name in SCORES}
         return {"status": "diverged" if results["diverged"][0] else "finished", **scores}
 

@@ -21,90 +21,122 @@ from rlrun.run.claiming import has_writer
 from rlrun.run.folder import RunFolder
 
 COLUMNS = ("folder", "label", "status", "score", "age", "what")
-_MOST_WORDS, _LONGEST_VALUE = 8, 40
+_MOST_WORDS = 8
+_LONGEST_VALUE = 40
 _UNTOLD = ("label", "import_path", "env_set")
 
 
 @dataclass
 class _Line:
-    path: Path
-    status: str = "unreadable"
+    status: str
+    words: list[str]
     score: str = "-"
-    words: list[str] = field(default_factory=list)
     config: dict[str, Any] = field(default_factory=dict)
-    changed: float = 0.0
 
 
 def _objective(config: dict[str, Any]) -> str:
-    chosen = config.get("objective", "auto")
-    return str(chosen if chosen != "auto" else "auc" if config.get("runs") else "final")
+    chosen = str(config.get("objective", "auto"))
+    if chosen != "auto":
+        return chosen
+    return "auc" if config.get("runs") else "final"
 
 
-def _score_name(metric: object, objective: str) -> str:
-    return f"{metric} auc" if objective == "auc" else str(metric)
+def _score(metric: object, objective: str, value: float) -> str:
+    return f"{metric} auc {value:.4g}" if objective == "auc" else f"{metric} {value:.4g}"
 
 
-def _score(summary: dict[str, Any], config: dict[str, Any]) -> str:
-    """What a sweep would rank it by, or while it is unfinished its last evaluation."""
-    metric, objective = summary.get("metric"), _objective(config)
-    if summary.get(objective) is not None:
-        return f"{_score_name(metric, objective)} {summary[objective]:.4g}"
+def _run_line(folder: RunFolder) -> _Line:
+    """Its score is what a sweep would rank it by, or while it is unfinished its last evaluation."""
+    summary = folder.summary()
+    config = flatten(folder.shown_config())
+    choices = folder.choices()
+    words = [f"{group}={choices.get(group, config.get(f'{group}.kind'))}" for group in ("agent", "env")]
+    if config.get("env.id"):
+        words.append(f"env.id={config['env.id']}")
+    line = _Line(folder.status(summary), words, config=config)
+    metric = summary.get("metric")
+    objective = _objective(config)
     latest = summary.get("metrics", {}).get(f"{metric}_mean")
-    return "-" if latest is None else f"{metric} {latest:.4g}"
+    if summary.get(objective) is not None:
+        line.score = _score(metric, objective, summary[objective])
+    elif latest is not None:
+        line.score = _score(metric, "final", latest)
+    return line
 
 
-def _describe_run(line: _Line) -> None:
-    folder = RunFolder(line.path)
-    summary, line.config, choices = folder.summary(), flatten(folder.shown_config()), folder.choices()
-    line.words = [f"{group}={choices.get(group, line.config.get(f'{group}.kind'))}" for group in ("agent", "env")]
-    line.words += [f"env.id={name}" for name in [line.config.pop("env.id", None)] if name]
-    line.status, line.score = folder.status(summary), _score(summary, line.config)
+def _sweep_status(path: Path, counts: Counter[str]) -> str:
+    if counts["running"] or has_writer(path):
+        return "running"
+    unfinished = counts.keys() - set(COMPLETE)
+    if not unfinished:
+        return "finished"
+    if unfinished == {"failed"}:
+        return "failed"
+    return "killed" if "killed" in unfinished else "interrupted"
 
 
-def _describe_sweep(line: _Line) -> None:
-    plan = read_json(line.path / SWEEP_PLAN)
-    jobs = [(folder, folder.summary()) for folder in (RunFolder(line.path / name) for name in jobs_of(plan))]
-    counts = Counter(folder.status(summary) for folder, summary in jobs)
-    done, first = sum(counts[status] for status in COMPLETE), next((job for job, _ in jobs if job.exists()), None)
-    unfinished = "killed" if counts["killed"] else "failed" if counts["failed"] + done == len(jobs) else "interrupted"
-    is_running = has_writer(line.path) or counts["running"]
-    line.status = "running" if is_running else "finished" if done == len(jobs) else unfinished
-    config, keys = flatten(first.shown_config()) if first else {}, plan.get("keys", [])
-    fixed = [
-        f"{group}={name}"
-        for group, name in (first.choices() if first else {}).items()
-        if group not in (*keys, "buffer")
-    ]
-    line.words = [*fixed, f"sweep over {', '.join(keys) or 'nothing'}: {done} of {len(jobs)} jobs done"]
-    line.config = {} if "label" in keys else {"label": config.get("label")}
-    measures = {(summary["metric"], summary["maximize"]) for _, summary in jobs if summary.get("status") in COMPLETE}
-    # Scores on different tasks cannot be compared.
-    has_one_task = not any(overlap(key, group) for key in keys for group in ("env", "eval.env", "experiment"))
-    if len(measures) == 1 and has_one_task and not is_running and (line.path / "results.csv").is_file():
-        (metric, maximize), objective = measures.pop(), _objective(config)
-        if means := _setting_means(line.path / "results.csv", keys, objective):
-            line.score = f"best {_score_name(metric, objective)} {(max if maximize else min)(means):.4g}"
-
-
-def _setting_means(results: Path, keys: list[str], objective: str) -> list[float]:
-    """Over seeds, of each setting that finished on all of them."""
+def _best_score(results: Path, keys: list[str], objective: str, summaries: list[dict[str, Any]]) -> str:
+    """The best mean over seeds, among the settings that finished on all of them."""
+    measures = {(summary["metric"], summary["maximize"]) for summary in summaries if summary.get("status") in COMPLETE}
+    has_several_tasks = any(overlap(key, group) for key in keys for group in ("env", "eval.env", "experiment"))
+    if len(measures) != 1 or has_several_tasks or not results.is_file():
+        return "-"
+    metric, maximize = measures.pop()
     scores = defaultdict(list)
     with results.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
-            score = float(row[objective] or math.nan) if row["status"] == "finished" else math.nan
-            scores[tuple(row[key] for key in keys if key != "seed")].append(score)
-    return [mean for mean in map(statistics.fmean, scores.values()) if math.isfinite(mean)]
+            setting = tuple(row[key] for key in keys if key != "seed")
+            has_score = row["status"] == "finished" and row[objective]
+            scores[setting].append(float(row[objective]) if has_score else math.nan)
+    means = sorted(filter(math.isfinite, map(statistics.fmean, scores.values())), reverse=maximize)
+    return f"best {_score(metric, objective, means[0])}" if means else "-"
+
+
+def _sweep_line(path: Path) -> _Line:
+    plan = read_json(path / SWEEP_PLAN)
+    keys = plan.get("keys", [])
+    jobs = [RunFolder(path / name) for name in jobs_of(plan)]
+    summaries = [job.summary() for job in jobs]
+    counts = Counter(map(RunFolder.status, jobs, summaries))
+    done = sum(counts[status] for status in COMPLETE)
+    line = _Line(_sweep_status(path, counts), [])
+    first = next(filter(RunFolder.exists, jobs), None)
+    if first:
+        config = flatten(first.shown_config())
+        line.words = [f"{group}={name}" for group, name in first.choices().items() if group not in (*keys, "buffer")]
+        if "label" not in keys:
+            line.config["label"] = config.get("label")
+        if line.status != "running":
+            line.score = _best_score(path / "results.csv", keys, _objective(config), summaries)
+    line.words.append(f"sweep over {', '.join(keys) or 'nothing'}: {done} of {len(jobs)} jobs done")
+    return line
 
 
 def _line(path: Path) -> _Line:
-    line = _Line(path)
-    files = [path / name for name in (CONFIG, SWEEP_PLAN, "summary.json", "results.csv")]
-    line.changed = max(file.stat().st_mtime for file in files if file.exists())
+    folder = RunFolder(path)
     try:
-        (_describe_run if RunFolder(path).exists() else _describe_sweep)(line)
+        return _run_line(folder) if folder.exists() else _sweep_line(path)
     except (InputError, AttributeError, KeyError, TypeError, ValueError) as error:
-        line.status, line.words, line.config = "unreadable", [str(error)], {}
-    return line
+        return _Line("unreadable", [str(error)])
+
+
+def _name_differences(peers: list[_Line]) -> None:
+    """A key that an older run lacks is no difference."""
+    values = defaultdict(set)
+    for peer in peers:
+        for key, value in peer.config.items():
+            values[key].add(repr(value))
+    keys = [key for key in values if len(values[key]) > 1 and not key.startswith(_UNTOLD)]
+    for peer in peers:
+        words = [f"{key}={short(peer.config[key])[:_LONGEST_VALUE]}" for key in keys if key in peer.config]
+        peer.words += words[:_MOST_WORDS]
+        if len(words) > _MOST_WORDS:
+            peer.words.append("…")
+
+
+def _changed(path: Path) -> float:
+    files = [path / name for name in (CONFIG, SWEEP_PLAN, "summary.json", "results.csv")]
+    return max(file.stat().st_mtime for file in files if file.exists())
 
 
 def _age(seconds: float) -> str:
@@ -121,31 +153,16 @@ def _printable(text: object) -> str:
 def overview(paths: Sequence[Path]) -> list[list[str]]:
     """The newest come last. A run's values are named where they differ among runs of its agent and env."""
     found = {folder.resolve(): folder for path in paths for folder in runs_and_sweeps(path)}
-    lines, alike = sorted(map(_line, found.values()), key=lambda line: line.changed), dict[str, list[_Line]]()
-    for line in lines:
-        alike.setdefault(repr(line.words), []).append(line)
+    changed = {path: _changed(path) for path in found.values()}
+    lines = {path: _line(path) for path in sorted(changed, key=changed.__getitem__)}
+    alike = defaultdict(list)
+    for line in lines.values():
+        alike[tuple(line.words)].append(line)
     for peers in alike.values():
-        # A key that an older run lacks is no difference.
-        unlike = {
-            key: [peer.config[key] for peer in peers if key in peer.config]
-            for key in dict.fromkeys(key for peer in peers for key in peer.config)
-        }
-        keys = [
-            key for key, values in unlike.items() if not key.startswith(_UNTOLD) and len(set(map(repr, values))) > 1
-        ]
-        for peer in peers:
-            words = [f"{key}={short(peer.config[key])[:_LONGEST_VALUE]}" for key in keys if key in peer.config]
-            peer.words = peer.words + words[:_MOST_WORDS] + (["…"] if len(words) > _MOST_WORDS else [])
-    now = time.time()
-    cells = (
-        (
-            pasteable(line.path),
-            line.config.get("label") or "-",
-            line.status,
-            line.score,
-            _age(now - line.changed),
-            " ".join(line.words),
-        )
-        for line in lines
-    )
-    return [list(map(_printable, row)) for row in cells]
+        _name_differences(peers)
+    rows = []
+    for path, line in lines.items():
+        age = _age(time.time() - changed[path])
+        cells = (pasteable(path), line.config.get("label") or "-", line.status, line.score, age, " ".join(line.words))
+        rows.append(list(map(_printable, cells)))
+    return rows

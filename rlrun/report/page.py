@@ -24,8 +24,6 @@ from rlrun.registry import family_of_kind
 from rlrun.report.finding import find_runs
 
 _FILES = "report"
-
-
 _Inches = Annotated[Real, Field(ge=2, le=40)]
 
 
@@ -50,36 +48,29 @@ def _refuse_unknown_metric(metric: str | None, runs: list[Run]) -> None:
         raise InputError(f"No run here can be compared by metric={metric}. {suggest(str(metric), known)}")
 
 
-def _sections(runs: list[Run], look: ReportStyle) -> list[Section]:
+def _task_sections(runs: list[Run], look: ReportStyle) -> list[Section]:
     by_task: dict[tuple[str, str, str], list[Run]] = {}
-    for run in (run for run in runs if run.config):
+    for run in runs:
         family = family_of_kind(run.config.get("agent.kind"))
-        # Agents that play episodes are compared whoever trained them, if they report the same metric.
-        metric = run.summary.get("metric", run.config.get("eval.metric") or "return") if family.plays_episodes else ""
-        metric += ", least first" if run.config.get("eval.maximize") is False and family.plays_episodes else ""
-        by_task.setdefault((run.task, metric, "" if metric else family.name), []).append(run)
+        key = (run.task, "", family.name)
+        if family.plays_episodes:
+            # Such agents are compared whoever trained them, if they report the same metric.
+            metric = run.summary.get("metric", run.config.get("eval.metric") or "return")
+            key = (run.task, f"{metric}, least first" if run.config.get("eval.maximize") is False else metric, "")
+        by_task.setdefault(key, []).append(run)
     by_kind: dict[str, list[Section]] = {}
     for (task, _, kind), members in sorted(by_task.items()):
-        by_kind.setdefault(kind, []).append(
-            family_of_kind(members[0].config.get("agent.kind")).report(task, members, look)
-        )
-    sections = [section for own in by_kind.values() for section in (*own, across_tasks(own, look)) if section]
-    rows = [
-        {
-            "run": run.name,
-            "status": run.status,
-            "task": run.task,
-            "setting": run.label,
-            "seed": run.config.get("seed"),
-            "steps": run.summary.get("steps"),
-            "note": run.note,
-        }
-        for run in sorted(runs, key=lambda run: run.status == "finished")
-    ]
-    return [
-        *sections,
-        Section("All runs", [Table("runs", "Every run that was found; any that did not finish come first.", rows)]),
-    ]
+        family = family_of_kind(members[0].config.get("agent.kind"))
+        by_kind.setdefault(kind, []).append(family.report(task, members, look))
+    return [section for own in by_kind.values() for section in (*own, across_tasks(own, look)) if section]
+
+
+def _all_runs(runs: list[Run]) -> Section:
+    rows = []
+    for run in sorted(runs, key=lambda run: run.status == "finished"):
+        row = {"run": run.name, "status": run.status, "task": run.task, "setting": run.label}
+        rows.append(row | {"seed": run.config.get("seed"), "steps": run.summary.get("steps"), "note": run.note})
+    return Section("All runs", [Table("runs", "Every run that was found; any that did not finish come first.", rows)])
 
 
 def _cell(value: Any) -> str:
@@ -107,34 +98,39 @@ def _write_part(part: Table | Picture, stem: Path, title: str) -> dict[str, Any]
     return shown | {"image": image, "width": round(110 * part.figure.get_figwidth())}
 
 
-def _remove_stale(report: Path, page: str, kinds: set[str]) -> None:
-    """What an earlier report made and this one does not link. The user's own files stay."""
-    linked_before = report.read_text(encoding="utf-8", errors="replace") if report.is_file() else ""
-    ours = re.compile(rf"\d\d+-[a-z0-9-]*-({'|'.join(kinds)})\.(png|pdf|csv)")
+def _write_section(section: Section, prefix: Path) -> dict[str, Any]:
+    parts: dict[str, Any] = {}
+    for part in section.parts:
+        name = _slug(part.name)
+        if name in parts:
+            name += f"-{len(parts)}"
+        parts[name] = _write_part(part, Path(f"{prefix}-{_slug(section.title)}-{name}"), section.title)
+    return {"title": section.title, "parts": list(parts.values())}
+
+
+def _remove_stale(report: Path, page: str) -> None:
+    """What the earlier report linked and this one does not. The user's own files stay."""
+    earlier = report.read_text(encoding="utf-8", errors="replace") if report.is_file() else ""
     for path in (report.parent / _FILES).iterdir():
         link = f'href="{_FILES}/{path.name}"'
-        if link not in page and (link in linked_before or ours.fullmatch(path.name)):
+        if link in earlier and link not in page:
             path.unlink()
 
 
 def write_report(paths: Sequence[Path], options: Options) -> Path:
-    runs, files = find_runs(paths), paths[0] / _FILES
+    runs = find_runs(paths)
     _refuse_unknown_metric(options.metric, runs)
+    files = paths[0] / _FILES
     files.mkdir(exist_ok=True)
-    sections, kinds = [], set()
     with plotting.styled(options.width, options.height):
-        for number, section in enumerate(_sections(runs, ReportStyle(options.metric, options.smooth)), 1):
-            names: list[str] = []
-            for name in (_slug(part.name) for part in section.parts):
-                names.append(name + (f"-{len(names)}" if name in names else ""))
-            stems = [files / f"{number:02d}-{_slug(section.title)}-{name}" for name in names]
-            parts = [_write_part(part, stem, section.title) for part, stem in zip(section.parts, stems, strict=True)]
-            kinds |= set(names)
-            sections.append({"title": section.title, "parts": parts})
+        sections = _task_sections([run for run in runs if run.config], ReportStyle(options.metric, options.smooth))
+        sections.append(_all_runs(runs))
+        shown = [_write_section(section, files / f"{number:02d}") for number, section in enumerate(sections, 1)]
     environment = jinja2.Environment(loader=jinja2.PackageLoader("rlrun.report", ""), autoescape=True)
     environment.filters["cell"] = _cell
     statuses = Counter(run.status for run in runs)
-    page = environment.get_template("page.html.jinja").render(sections=sections, statuses=statuses, version=__version__)
-    _remove_stale(paths[0] / "report.html", page, kinds)
-    write_text(paths[0] / "report.html", page)
-    return paths[0] / "report.html"
+    page = environment.get_template("page.html.jinja").render(sections=shown, statuses=statuses, version=__version__)
+    report = paths[0] / "report.html"
+    _remove_stale(report, page)
+    write_text(report, page)
+    return report

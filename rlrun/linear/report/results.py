@@ -1,7 +1,7 @@
 """Prediction results, setting by setting, whether they ran fused or alone."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from rlrun.analysis.parts import ReportStyle
 from rlrun.analysis.runs import Run, group_seeds
+from rlrun.analysis.statistics import smoothed
 from rlrun.core import plotting
 from rlrun.core.errors import InputError
 from rlrun.core.results import read_curves, read_settings
@@ -59,31 +60,30 @@ class Setting:
     def diverged(self) -> bool:
         return any(arrays["diverged"][row] for arrays, row in self.by_seed.values())
 
-    def _over_seeds(self, name: str, stderr: str) -> tuple[Array, Array]:
-        """With one seed, the standard error is that over its runs."""
+    def score(self, name: str) -> tuple[float, float]:
+        """The mean over seeds, and its standard error: with one seed, that over its repetitions."""
         sources = list(self.by_seed.values())
         if len(sources) > 1:
-            return mean_and_stderr(np.stack([arrays[name][row] for arrays, row in sources], axis=-1))
+            mean, stderr = mean_and_stderr(np.array([arrays[name][row] for arrays, row in sources]))
+            return float(mean), float(stderr)
         arrays, row = sources[0]
-        return arrays[name][row], arrays[stderr][row]
-
-    def score(self, name: str) -> tuple[float, float]:
-        mean, stderr = self._over_seeds(name, f"{name}_stderr")
-        return float(mean), float(stderr)
+        return float(arrays[name][row]), float(arrays[f"{name}_stderr"][row])
 
     @cached_property
     def auc(self) -> float:
         return math.inf if self.diverged else self.score("auc")[0]
 
-    def curve(self) -> tuple[Array, Array, Array]:
-        """Up to the end of the shortest seed: with `stop.*` they differ."""
-        sources = list(self.by_seed.values())
-        middles = [_places(arrays) for arrays, _ in sources]
-        steps = min(middles, key=lambda middle: middle[-1])
-        if len(sources) == 1:
-            return steps, *self._over_seeds("mean", "stderr")
-        means = [np.interp(steps, at, arrays["mean"][row]) for at, (arrays, row) in zip(middles, sources, strict=True)]
-        return steps, *mean_and_stderr(np.stack(means, axis=-1))
+    def curve(self, smooth: int) -> dict[str, Array]:
+        """Its steps, mean, standard error and seeds, up to the end of the shortest seed: with `stop.*` they differ."""
+        steps = min((_places(arrays) for arrays, _ in self.by_seed.values()), key=lambda places: places[-1])
+        seeds = {}
+        for seed, (arrays, row) in sorted(self.by_seed.items()):
+            seeds[f"seed {seed}"] = np.interp(steps, _places(arrays), arrays["mean"][row])
+        curves = {"mean": arrays["mean"][row], "stderr": arrays["stderr"][row]}
+        if len(seeds) > 1:
+            mean, stderr = mean_and_stderr(np.column_stack(list(seeds.values())))
+            curves = {"mean": mean, "stderr": stderr} | seeds
+        return {"steps": steps} | {name: smoothed(values, smooth) for name, values in curves.items()}
 
     @property
     def trace(self) -> float:
@@ -107,11 +107,6 @@ class LearnerResults:
     def first_error(self) -> float:
         return max(float(arrays["first_error"]) for arrays in self.files)
 
-    @property
-    def budget(self) -> str:
-        ends = {int(arrays["edges"][-1]) for arrays in self.files}
-        return f"{ends.pop():,} {self.unit}" if len(ends) == 1 else "training"
-
     @cached_property
     def values(self) -> dict[str, set[float]]:
         """Those that each parameter took."""
@@ -121,17 +116,18 @@ class LearnerResults:
         """What was held fixed, and what is optimised away, beside the parameters that a figure shows."""
         others = {name: values for name, values in self.values.items() if name not in shown}
         fixed = _in_words({name: min(values) for name, values in others.items() if len(values) == 1})
-        best = [
-            f"best of {len(values)} {SYMBOLS.get(name, name)}" for name, values in others.items() if len(values) > 1
-        ]
-        return ", ".join(([fixed] if fixed else []) + best)
+        best = [f"best of {len(own)} {SYMBOLS.get(name, name)}" for name, own in others.items() if len(own) > 1]
+        return ", ".join(filter(None, [fixed, *best]))
 
     @cached_property
-    def kept(self) -> tuple[str, dict[str, Array]]:
-        """A file keeps values for its own best setting alone. The best of those, and its label."""
-        arrays = min(self.files, key=lambda one: (one["diverged"][one["best"]], one["auc"][one["best"]]))
-        parameters = {name: float(arrays[name][int(arrays["best"])]) for name in self.values}
-        return f"{self.label}: {_in_words(parameters)}", arrays
+    def kept(self) -> dict[str, Array]:
+        """A file keeps learned values for its own best setting alone. This is the best of those files."""
+        return min(self.files, key=lambda one: (one["diverged"][one["best"]], one["auc"][one["best"]]))
+
+    @property
+    def kept_label(self) -> str:
+        parameters = {name: float(self.kept[name][self.kept["best"]]) for name in self.values}
+        return f"{self.label}: {_in_words(parameters)}"
 
     @cached_property
     def best(self) -> Setting:
@@ -139,6 +135,10 @@ class LearnerResults:
 
     def rerun_of(self, setting: Setting) -> Setting | None:
         return self.reruns.get(tuple(setting.parameters.values()))
+
+    @property
+    def rerun_or_best(self) -> Setting:
+        return self.rerun_of(self.best) or self.best
 
     def surface(self, parameter: str) -> tuple[list[float], list[float], Array]:
         """The traces, the parameter's values, and the best auc for each pair: ∞ if all diverged, NaN if none ran."""
@@ -149,60 +149,57 @@ class LearnerResults:
         return traces, values, np.array([[best.get((trace, value), math.nan) for value in values] for trace in traces])
 
 
-def _curves_of(run: Run) -> dict[str, Array]:
-    try:
-        return read_curves(run.path) if run.complete else {}
-    except InputError as error:
-        run.status, run.note = "unreadable", str(error)
-        return {}
-
-
 def _names_of(run: Run) -> list[str]:
     """Of its rule's parameters."""
-    keys = [key.removeprefix("agent.") for key in run.config if key.startswith("agent.")]
-    return [
-        name for name in SYMBOLS | dict.fromkeys(sorted(keys)) if name in keys and name not in UsersRule.model_fields
-    ]
+    keys = {key.removeprefix("agent.") for key in run.config if key.startswith("agent.")} - set(UsersRule.model_fields)
+    return [name for name in SYMBOLS if name in keys] + sorted(keys - SYMBOLS.keys())
 
 
-def _parameters_of(run: Run) -> list[tuple[float, ...]]:
-    """Each of its settings, from its config, for a run that has no curves to read them from."""
+def _settings_of(run: Run) -> list[tuple[float, ...]]:
     fused = read_settings(run.path)
     size = max(map(len, fused.values()), default=1)
-    keys = [f"agent.{name}" for name in _names_of(run)]
-    return list(zip(*(fused.get(key, [run.config[key]] * size) for key in keys), strict=True))
+    columns = [fused.get(f"agent.{name}", [float(run.config[f"agent.{name}"])] * size) for name in _names_of(run)]
+    return list(zip(*columns, strict=True)) or [()]
 
 
-def _learner(label: str, runs: list[Run]) -> LearnerResults:
-    tables: dict[bool, dict[tuple[Any, ...], Setting]] = {False: {}, True: {}}
+def _learner(label: str, runs: list[Run], look: ReportStyle) -> LearnerResults | None:
+    settings: dict[tuple[float, ...], Setting] = {}
+    reruns: dict[tuple[float, ...], Setting] = {}
     files = []
     for run in runs:
-        if not (arrays := _curves_of(run)):
+        try:
+            arrays = read_curves(run.path) if run.complete else {}
+        except InputError as error:
+            run.status = "unreadable"
+            run.note = str(error)
             continue
-        files += [] if run.is_rerun else [arrays]
+        if not arrays:
+            continue
         names = _names_of(run)
-        for row, values in enumerate(zip(*(arrays[name].tolist() for name in names), strict=True) if names else [()]):
-            setting = tables[run.is_rerun].setdefault(values, Setting(dict(zip(names, values, strict=True))))
+        table = reruns if run.is_rerun else settings
+        for row, values in enumerate(_settings_of(run)):
+            setting = table.setdefault(values, Setting(dict(zip(names, values, strict=True))))
             setting.by_seed[run.config["seed"]] = arrays, row
+        if not run.is_rerun:
+            files.append(arrays)
         if diverged := int(arrays["diverged"].sum()):
             run.note = f"{diverged:,} of {len(arrays['diverged']):,} settings diverged."
+    if not settings:
+        return None
     for run in runs:
         if not (run.complete or run.is_rerun):
-            for values in _parameters_of(run):
-                if values in tables[False]:
-                    tables[False][values].unfinished.add(run.config["seed"])
-    metric = next((run.summary["metric"].upper() for run in runs if "metric" in run.summary), "")
-    unit = "episodes" if runs[0].config.get("episodes") else "steps"
-    return LearnerResults(label, list(tables[False].values()), tables[True], files, metric, unit, config=runs[0].config)
+            for values in settings.keys() & _settings_of(run):
+                settings[values].unfinished.add(run.config["seed"])
+    metric = next(run.summary["metric"].upper() for run in runs if "metric" in run.summary)
+    config = runs[0].config
+    unit = "episodes" if config.get("episodes") else "steps"
+    return LearnerResults(label, list(settings.values()), reruns, files, metric, unit, look.place(label), config)
 
 
 def gather_learners(runs: list[Run], look: ReportStyle) -> list[LearnerResults]:
-    ignored = [
-        *(["steps"] if any(run.config.get("episodes") for run in runs) else []),
-        *{f"agent.{name}" for run in runs for name in _names_of(run)},
-        *("agent.rmspbe", "agent.keep_*", "env.decimal"),
-        "eval.*",
-    ]
-    learners = [_learner(label, group) for label, group in group_seeds(runs, ignored).items()]
-    learners = sorted((learner for learner in learners if learner.settings), key=lambda learner: learner.label)
-    return [replace(learner, place=look.place(learner.label)) for learner in learners]
+    ignored = ["agent.rmspbe", "agent.keep_*", "env.decimal", "env.uneven_rows", "eval.*"]
+    ignored += {f"agent.{name}" for run in runs for name in _names_of(run)}
+    if any(run.config.get("episodes") for run in runs):
+        ignored.append("steps")
+    groups = group_seeds(runs, ignored)
+    return list(filter(None, (_learner(label, groups[label], look) for label in sorted(groups))))

@@ -8,17 +8,13 @@ import numpy as np
 from rlrun.analysis.control import score_picture
 from rlrun.analysis.parts import Picture, ReportStyle, Scored, Section, Table
 from rlrun.analysis.runs import Run
-from rlrun.linear.report import over_time, sensitivity, values
+from rlrun.linear.report import figures, sensitivity
 from rlrun.linear.report.results import LearnerResults, Setting, gather_learners
 
 
 def _row(learner: LearnerResults, setting: Setting) -> dict[str, Any]:
-    row: dict[str, Any] = {
-        "learner": learner.label,
-        "status": "diverged" if setting.diverged else "finished",
-        "seeds": setting.finished_seeds,
-        "of": setting.seeds,
-    }
+    status = "diverged" if setting.diverged else "finished"
+    row = {"learner": learner.label, "status": status, "seeds": setting.finished_seeds, "of": setting.seeds}
     for prefix, source in (("", setting), ("rerun ", learner.rerun_of(setting))):
         if source:
             for name in ("auc", "final"):
@@ -34,12 +30,7 @@ def _best_by_trace(learner: LearnerResults) -> list[Setting]:
 
 
 def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: int) -> Iterator[Picture]:
-    caption = "Each learner's best setting, from its rerun if it had one: mean ± standard error, in bins."
-    yield Picture(
-        "best-curves",
-        caption + (f" Each point is a moving mean over {smooth}." if smooth > 1 else ""),
-        *over_time.best_curves(learners, smooth),
-    )
+    yield figures.best_curves(learners, smooth)
     every = [
         {"learner": one.label, **setting.parameters, "auc": setting.auc} for one in learners for setting in one.settings
     ]
@@ -55,43 +46,37 @@ def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: in
         caption = "Every setting that did not diverge. Those off the scale are drawn along the top."
         yield Picture("waterfall", caption, sensitivity.waterfall(learners), every)
     if kept := [learner for learner in learners if all("weight_curves" in arrays for arrays in learner.files)]:
-        yield Picture("weights", "The weights of each learner's best setting.", over_time.weights(kept))
-    arrays = leader.files[0]
-    if "predictions" in arrays:
-        yield Picture(
-            "predictions", "What the best settings predict, near the log's end.", values.predictions(learners)
-        )
+        yield Picture("weights", "The weights of each learner's best setting.", figures.weights(kept))
+    caption = "Final values of the best settings, averaged over runs, beside the true ones."
+    if "predictions" in leader.kept:
+        caption = "What the best settings predict near the log's end, beside the returns that followed."
+        yield Picture("predictions", caption, figures.predictions(learners))
+    elif len(leader.kept["map_shape"]) and not leader.best.diverged:
+        yield Picture("values", caption, *figures.on_map(leader))
     else:
-        is_map = len(arrays["map_shape"]) and not leader.best.diverged
-        caption = "Final values of the best settings, averaged over runs, beside the true ones."
-        drawn = (values.on_map(leader), values.map_rows(leader)) if is_map else (values.by_state(learners), None)
-        yield Picture("values", caption, *drawn)
+        yield Picture("values", caption, figures.by_state(learners))
 
 
 def prediction_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
-    section, learners = Section(title), gather_learners(runs, look)
+    learners = gather_learners(runs, look)
     if not learners:
-        return section
-    add, ranked = section.parts.append, sorted(learners, key=lambda learner: learner.best.rank)
-    fresh = " Where it was rerun on fresh trajectories, that is the unbiased figure." if learners[0].reruns else ""
-    add(
-        Table(
-            "best",
-            "Each learner's best setting by auc, among those that lost the fewest seeds." + fresh,
-            [_row(learner, learner.best) for learner in ranked],
-        )
-    )
+        return Section(title)
+    section = Section(title, score_name=f"mean {learners[0].metric} of the best setting", maximize=False)
+    ranked = sorted(learners, key=lambda learner: learner.best.rank)
+    caption = "Each learner's best setting by auc, among those that lost the fewest seeds."
+    if learners[0].reruns:
+        caption += " Where it was rerun on fresh trajectories, that is the unbiased figure."
+    section.parts.append(Table("best", caption, [_row(learner, learner.best) for learner in ranked]))
     section.parts += _pictures(learners, ranked[0], look.smooth)
-    section.score_name, section.maximize = f"mean {learners[0].metric} of the best setting", False
     for learner in learners:
-        best = learner.rerun_of(learner.best) or learner.best
+        best = learner.rerun_or_best
         aucs = {seed: arrays["auc"][row] for seed, (arrays, row) in best.by_seed.items() if not arrays["diverged"][row]}
         if aucs:
             scores = np.array(list(aucs.values()))
             section.scored.append(Scored(learner.label, learner.config, scores, best.seeds - len(aucs), list(aucs)))
     if any(len(one.scores) > 1 for one in section.scored):
-        add(score_picture(section.scored, section.score_name, look))
+        section.parts.append(score_picture(section.scored, section.score_name, look))
     rows = [_row(learner, setting) for learner in learners for setting in _best_by_trace(learner)]
     if len(rows) > len(learners):
-        add(Table("best-by-trace", "The best setting for each learner and each λ or ζ.", rows))
+        section.parts.append(Table("best-by-trace", "The best setting for each learner and each λ or ζ.", rows))
     return section

@@ -2,23 +2,23 @@
 
 import math
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_hex
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from rlrun.analysis.marks import WIDE_RANGE, fit_errors, grid
 from rlrun.core import plotting
 from rlrun.core.seeding import stream
 from rlrun.core.types import Array
-from rlrun.linear.report.panels import WIDE_RANGE, fit_errors, grid
 from rlrun.linear.report.results import SYMBOLS, TRACES, LearnerResults
 
-_MOST_TICKS, _MOST_MARKED = 14, 9
-_LISTED_COLOURS = [*plotting.COLOURS, "#999999"]
+_MOST_NAMED = 14
+_MOST_MARKED = 9
 
 
 def swept_parameters(learners: list[LearnerResults]) -> list[str]:
@@ -28,8 +28,9 @@ def swept_parameters(learners: list[LearnerResults]) -> list[str]:
 
 
 def _score_name(learners: list[LearnerResults]) -> str:
-    budgets = {learner.budget for learner in learners}
-    return f"Mean {learners[0].metric} over {budgets.pop() if len(budgets) == 1 else 'training'}"
+    ends = {int(arrays["edges"][-1]) for learner in learners for arrays in learner.files}
+    budget = f"{ends.pop():,} {learners[0].unit}" if len(ends) == 1 else "training"
+    return f"Mean {learners[0].metric} over {budget}"
 
 
 def _range(learners: list[LearnerResults]) -> tuple[float, float]:
@@ -41,7 +42,8 @@ def _range(learners: list[LearnerResults]) -> tuple[float, float]:
 
 
 def _panels(learners: list[LearnerResults], shown: set[str], **sharing: bool) -> tuple[Figure, list[Axes]]:
-    return grid([f"{learner.label}\n{learner.others_in_words(shown)}".strip() for learner in learners], **sharing)
+    titles = [f"{learner.label}\n{learner.others_in_words(shown)}".strip() for learner in learners]
+    return grid(titles, 4, (2.5, 2.3), **sharing)
 
 
 def _ticks(values: list[float], most: int) -> list[int]:
@@ -52,60 +54,54 @@ def _trace_name(learners: list[LearnerResults]) -> str:
     return " or ".join(SYMBOLS[name] for name in TRACES if any(name in learner.values for learner in learners))
 
 
-def _draw_line(axes: Axes, x: Array, aucs: Array, top: float, colour: str, is_sparse: bool) -> None:
+def _draw_line(axes: Axes, x: Array, aucs: Array, top: float, colour: Any, is_sparse: bool) -> None:
     axes.plot(x, aucs.clip(max=1e3 * top), color=colour, linewidth=1.2, marker="o" if is_sparse else "", markersize=3)
     if is_sparse or (aucs > top).all():
         for marker, off in (("x", np.isinf(aucs)), ("^", np.isfinite(aucs) & (aucs > top))):
-            axes.plot(
-                x[off], np.full(off.sum(), top), marker, color=colour, markersize=5, clip_on=False, in_layout=False
-            )
+            axes.plot(x[off], [top] * off.sum(), marker, color=colour, markersize=5, clip_on=False, in_layout=False)
 
 
 def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
     """A panel for each learner that has the parameter, and a line for each λ."""
     learners = [learner for learner in learners if parameter in learner.values]
     surfaces = [learner.surface(parameter) for learner in learners]
-    traces, (least, top) = sorted({trace for own, *_ in surfaces for trace in own}), _range(learners)
-    figure, panels = _panels(learners, {parameter, *TRACES[: 2 * (len(traces) > 1)]}, sharey=True)
-    is_listed = len(traces) <= len(_LISTED_COLOURS)
-    colours = (
-        _LISTED_COLOURS if is_listed else list(map(to_hex, colormaps["viridis"](np.linspace(0, 0.9, len(traces)))))
-    )
+    traces = sorted({trace for own, _, _ in surfaces for trace in own})
+    least, top = _range(learners)
+    figure, panels = _panels(learners, {parameter, *TRACES} if len(traces) > 1 else {parameter}, sharey=True)
+    colours: Any = plotting.COLOURS
+    if len(traces) > len(colours):
+        colours = colormaps["viridis"](np.linspace(0, 0.9, len(traces)))
     for axes, (own_traces, values, aucs) in zip(panels, surfaces, strict=True):
         for trace, line in zip(own_traces, aucs, strict=True):
             ran = ~np.isnan(line)
-            _draw_line(
-                axes, np.array(values)[ran], line[ran], top, colours[traces.index(trace)], len(values) <= _MOST_MARKED
-            )
+            colour = colours[traces.index(trace)]
+            _draw_line(axes, np.array(values)[ran], line[ran], top, colour, len(values) <= _MOST_MARKED)
         plotting.fit_values(axes, values)
         fit_errors(axes, least, top)
-    if not is_listed:
-        scale = ScalarMappable(Normalize(-0.5, len(traces) - 0.5), ListedColormap(colours))
-        bar = figure.colorbar(scale, ax=panels, label=_trace_name(learners), aspect=30)
-        places = _ticks(traces, _MOST_TICKS)
-        bar.set_ticks(places, labels=[f"{traces[place]:.3g}" for place in places])
-    elif len(traces) > 1:
-        lines = [Line2D([], [], color=colour) for colour in colours[: len(traces)]]
-        figure.legend(
-            lines, [f"{trace:g}" for trace in traces], title=_trace_name(learners), loc="outside right center"
-        )
+    if len(traces) > 1:
+        places = _ticks(traces, _MOST_NAMED)
+        lines = [Line2D([], [], color=colours[place], label=f"{traces[place]:g}") for place in places]
+        figure.legend(handles=lines, title=_trace_name(learners), loc="outside right center")
     name = "Step size α" if parameter == "alpha" else SYMBOLS.get(parameter, parameter)
-    is_marked = any(len(line.get_xdata()) and line.get_marker() in ("x", "^") for axes in panels for line in axes.lines)  # type: ignore[arg-type]
-    figure.supxlabel(name + ("   (▲ off the scale, × diverged)" if is_marked else ""), fontsize=10)
+    if any((aucs > top).any() for _, _, aucs in surfaces):
+        name += "   (▲ off the scale, × diverged)"
+    figure.supxlabel(name, fontsize=10)
     figure.supylabel(_score_name(learners), fontsize=10)
     return figure
 
 
 def heat_maps(learners: list[LearnerResults]) -> Figure:
     figure, panels = _panels(learners, {"alpha", *TRACES})
-    (least, top), colours = _range(learners), colormaps["viridis"].with_extremes(over="#d9d9d9", bad="white")
+    least, top = _range(learners)
+    colours = colormaps["viridis"].with_extremes(over="#d9d9d9", bad="white")
     scale = (LogNorm if 0 < WIDE_RANGE * least < top else Normalize)(least, top)
     for axes, learner in zip(panels, learners, strict=True):
         traces, alphas, aucs = learner.surface("alpha")
         image = axes.imshow(aucs.clip(max=2 * top), colours, scale, origin="lower", aspect="auto")
         rows, columns = np.nonzero(np.isinf(aucs))
         axes.plot(columns, rows, "x", color="#555555", markersize=3, markeredgewidth=0.6)
-        across, up = _ticks(alphas, 4), _ticks(traces, 6)
+        across = _ticks(alphas, 4)
+        up = _ticks(traces, 6)
         axes.set_xticks(across, [plotting.number(alphas[place]) for place in across])
         axes.set_yticks(up, [f"{traces[place]:.3g}" for place in up])
         axes.grid(False)
@@ -119,19 +115,14 @@ def heat_maps(learners: list[LearnerResults]) -> Figure:
 
 def waterfall(learners: list[LearnerResults]) -> Figure:
     figure = plotting.new_figure(max(4, 1.2 + 0.65 * len(learners)), 4)
-    axes, (least, top), rng = figure.subplots(), _range(learners), stream(0, "jitter")
+    axes = figure.subplots()
+    least, top = _range(learners)
+    rng = stream(0, "jitter")
     for index, learner in enumerate(learners):
-        aucs = np.array([setting.auc for setting in learner.settings])
-        stable, many = aucs[np.isfinite(aucs)], len(aucs) > 300
-        axes.scatter(
-            index + rng.uniform(-0.35, 0.35, len(stable)),
-            stable.clip(max=top),
-            s=3 if many else 10,
-            color=plotting.line_style(learner.place)["color"],
-            alpha=0.4 if many else 0.7,
-            linewidths=0,
-            rasterized=many,
-        )
+        aucs = np.array([setting.auc for setting in learner.settings if math.isfinite(setting.auc)])
+        look: Any = {"s": 3, "alpha": 0.4, "rasterized": True} if len(aucs) > 300 else {"s": 10, "alpha": 0.7}
+        look["color"] = plotting.line_style(learner.place)["color"]
+        axes.scatter(index + rng.uniform(-0.35, 0.35, len(aucs)), aucs.clip(max=top), linewidths=0, **look)
     shares = [np.mean([setting.diverged for setting in learner.settings]) for learner in learners]
     above = axes.secondary_xaxis("top")
     above.set_xticks(range(len(learners)), [f"{share:.0%}" if not 0 < share < 0.01 else "<1%" for share in shares])
