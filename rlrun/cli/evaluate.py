@@ -106,7 +106,7 @@ def run(arguments: list[str]) -> int:
     if recorded and present_fingerprints(trained) not in recorded:
         warn(f"Your code has changed since this run, and the new code is evaluated. {folder.path}/record has the old.")
     if config.runs:
-        print(f"Step {checkpoint.step:,}, over {config.runs:,} runs:")
+        print(f"Step {checkpoint.step:,}, over {config.runs:,} repetitions:")
     else:
         print(f"Step {checkpoint.step:,}, over {config.eval.episodes:,} episodes with eval.seed={config.eval_seed}:")
     _print_intervals(metrics, config.runs or config.eval.episodes)

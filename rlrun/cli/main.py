@@ -25,7 +25,7 @@ def _dispatch(arguments: list[str]) -> int:
         if _HELP & set(arguments):
             print(COMMANDS[name].help())
             return 0
-        return int(pkgutil.resolve_name(f"rlrun.cli.{COMMANDS[name].module}:run")(arguments[1:]))
+        return int(pkgutil.resolve_name(f"rlrun.cli.{COMMANDS[name].function}")(arguments[1:]))
     if name.isalpha() and name != "help":
         raise InputError(f"Unknown command {name}. {suggest(name, COMMANDS)} An override is written key=value.")
     if name == "--version":

@@ -13,7 +13,9 @@ from rlrun.run.signals import StopRequest
 
 def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> int:
     """Gives the exit status."""
-    status, metrics, where = summary["status"], summary["metrics"], pasteable(folder.path)
+    status = summary["status"]
+    metrics = summary["metrics"]
+    where = pasteable(folder.path)
     tell_caller(folder=str(folder.path.absolute()))
     if status == "failed":
         tell_caller(error=summary["error"])

@@ -1,4 +1,4 @@
-"""`rlrun` and `rlrun -m`, with Hydra's own flags."""
+"""`rlrun`, `rlrun -m` and `rlrun rerun`, with Hydra's own flags."""
 
 import time
 from contextlib import nullcontext, suppress
@@ -6,17 +6,18 @@ from pathlib import Path
 
 from hydra.types import RunMode
 
+from rlrun.cli.arguments import path_and_overrides
 from rlrun.cli.outcome import announce
 from rlrun.cli.show import show
 from rlrun.compose.composer import Composer, is_study_group
 from rlrun.compose.library import Sources
-from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps
+from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps, refuse_unused_settings
 from rlrun.compose.search_path import argument_parser
-from rlrun.compose.settings import refuse_unused_settings
 from rlrun.core.caller import caller
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.terminal import Progress
 from rlrun.run.claiming import folder_in_advance
+from rlrun.run.projects import offering_recorded_code
 from rlrun.run.signals import StopRequest
 from rlrun.run.training import Training
 
@@ -32,7 +33,8 @@ def run(arguments: list[str], stored: Path | None = None) -> int:
         raise InputError("Use --config-dir in place of --config-path, and `rlrun rerun` to run something again.")
     typed = [] if flags.shell_completion else read_assignments(flags.overrides)
     composer = Composer(Sources.from_command(flags.config_dir, flags.config_name, typed, stored))
-    library, typed = composer.library, composer.recognise_groups(typed)
+    library = composer.library
+    typed = composer.recognise_groups(typed)
     if flags.shell_completion:
         library.hydra.shell_completion(library.primary, flags.overrides)
     elif flags.hydra_help:
@@ -55,6 +57,14 @@ def run(arguments: list[str], stored: Path | None = None) -> int:
     else:
         return _train(composer, typed, began)
     return 0
+
+
+def rerun(arguments: list[str]) -> int:
+    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    rest = [argument for argument in arguments if argument not in flags]
+    path, _ = path_and_overrides("rerun", rest[:1])
+    with offering_recorded_code(path):
+        return run(flags + rest[1:], stored=path)
 
 
 def _asks_for_a_sweep(composer: Composer, typed: list[Assignment]) -> bool:

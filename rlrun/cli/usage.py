@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Command(NamedTuple):
-    module: str
+    function: str
     synopsis: str
     summary: str
     details: str = ""
@@ -15,7 +15,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "resume": Command(
-        "resume",
+        "resume:run",
         "rlrun resume DIR [KEY=VALUE ...]",
         "Continue a run or a sweep in place.",
         """
@@ -25,7 +25,7 @@ COMMANDS = {
   hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials      (sweeps)""",
     ),
     "rerun": Command(
-        "rerun",
+        "train:rerun",
         "rlrun rerun DIR [KEY=VALUE ...]",
         "Start a new run from the config that a run stored.",
         """
@@ -33,7 +33,7 @@ COMMANDS = {
   -m sweeps from that config, and --cfg job shows it.""",
     ),
     "eval": Command(
-        "evaluate",
+        "evaluate:run",
         "rlrun eval DIR [KEY=VALUE ...]",
         "Evaluate a run, or one checkpoint file.",
         """
@@ -44,7 +44,7 @@ COMMANDS = {
   trace=FILE.npz           save each step's observations, actions, rewards and recurrent states""",
     ),
     "report": Command(
-        "report",
+        "report:run",
         "rlrun report DIR... [KEY=VALUE ...]",
         "Compare runs and sweeps in report.html, in the first DIR.",
         """Each figure and table is also written to report/ beside it.
@@ -53,17 +53,17 @@ COMMANDS = {
   smooth=N                 draw curves as a moving mean over N points; N is odd
   width=3.3  height=2.5    each figure's size, in inches""",
     ),
-    "runs": Command("runs", "rlrun runs [DIR...]", "List the runs and sweeps in DIR, by default outputs."),
+    "runs": Command("runs:run", "rlrun runs [DIR...]", "List the runs and sweeps in DIR, by default outputs."),
     "export": Command(
-        "export",
+        "export:run",
         "rlrun export DIR [KEY=VALUE ...]",
         "Write the policy as ONNX (SAC) or a SavedModel (teams).",
         """
   checkpoint=latest|best   which of a run's checkpoints
   out=PATH                 where; by default in the run's folder
-  trust_code=true          import the cell or features module that the run names""",
+  trust_code=true          import the code of your own that the run names""",
     ),
-    "list": Command("listing", "rlrun list", "Show the agents, envs, buffers and experiments."),
+    "list": Command("listing:run", "rlrun list", "Show the agents, envs, buffers and experiments."),
 }
 
 

@@ -79,6 +79,9 @@ def _resolving_with(resolvers: Mapping[str, Callable[..., Any]]) -> Iterator[Non
         try:
             yield
         finally:
+            # They hold variables' values, and submitit writes every registered resolver to a file.
+            for name in resolvers:
+                OmegaConf.clear_resolver(name)
             OmegaConf.register_new_resolver("oc.env", oc.env, replace=True)
             setup_globals()
 

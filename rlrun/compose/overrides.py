@@ -1,7 +1,7 @@
 """Overrides as people type them, rewritten into Hydra's grammar."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
@@ -122,6 +122,10 @@ def value_text(value: Any) -> str:
         is_word = re.fullmatch(r"[A-Za-z/][\w:/.-]*", value, re.ASCII) and _parse(f"x={value}").value() == value
         return value if is_word else quoted(value)
     return "null" if value is None else str(value).lower()
+
+
+def in_words(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={value_text(value)}" for key, value in values.items())
 
 
 def can_be_typed(value: Any) -> bool:
@@ -271,3 +275,16 @@ def as_edits(assignments: list[Assignment], command: str) -> list[Edit]:
         if assignment.is_group or assignment.is_hydra:
             raise InputError(f"{assignment.key} cannot change in `rlrun {command}`: the run has made that choice.")
     return [assignment.edit for assignment in assignments]
+
+
+def refuse_unused_settings(hydra: Mapping[str, Any], typed: Sequence[Assignment], mode: str) -> None:
+    """Each of Hydra's own settings is applied or refused: none is passed over in silence."""
+    if hydra["job"]["chdir"] or hydra["callbacks"] or hydra["output_subdir"]:
+        raise InputError(
+            "rlrun lays out its own folders, so hydra.job.chdir, hydra.callbacks and hydra.output_subdir cannot be set."
+        )
+    for key in (item.key for item in typed):
+        if mode == "sweep" and key == "hydra.run.dir":
+            raise InputError("A sweep's folder is hydra.sweep.dir, not hydra.run.dir.")
+        if mode == "run" and key.startswith(("hydra.sweep", "hydra/sweeper", "hydra.launcher", "hydra/launcher")):
+            raise InputError(f"{key} is for sweeps: add -m. One run's folder is hydra.run.dir.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlrun.compose.interpolation import interpolations
-from rlrun.compose.overrides import Edit, value_text
+from rlrun.compose.overrides import Edit, in_words
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import parse
 from rlrun.config.tree import differing_keys, flatten, overlap
@@ -61,7 +61,7 @@ class Tuning:
                     f"To use it anyway, add {group}={name}."
                 )
             elif keys:
-                settings = " ".join(f"{key}={value_text(values[key])}" for key in keys)
+                settings = in_words({key: values[key] for key in keys})
                 notes.append(f"Tuned by {group}/{name}.yaml ({group}=null turns it off): {settings}")
         wrap = textwrap.TextWrapper(120, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
         return [wrap.fill(note) for note in notes]

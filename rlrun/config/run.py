@@ -63,15 +63,13 @@ class RunConfig(Schema):
     buffer: SerializeAsAny[BufferConfig]
     label: Annotated[str, Field(max_length=200)] | None = None
     """The run's name in tables and figures."""
-    tracker: Annotated[
-        Literal["wandb", "mlflow"] | None, BeforeValidator(lambda name: None if name == "none" else name)
-    ] = None
+    tracker: Literal["wandb", "mlflow"] | None = None
     seed: Natural = 0
     steps: Count = 50_000
     episodes: Count | None = None
     """Prediction only: a budget in episodes. `steps`, and every schedule, then count episodes."""
     runs: Count | None = None
-    """Prediction only: independent runs to average."""
+    """Prediction only: independent repetitions to average."""
     eval: EvalConfig = EvalConfig()
     stop: StopConfig = StopConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+import filelock
+
 from rlrun.core.errors import InputError
 from rlrun.core.results import CONFIG, SWEEP_PLAN
 from rlrun.core.terminal import pasteable
@@ -39,7 +41,8 @@ def folder_in_advance(path: Path, unique: bool) -> Iterator[Path]:
     """For a run that must know its folder before it can be checked. If it is then refused, what is still empty goes."""
     if not unique:
         refuse_overwrite(path)
-    new_parents, existed = [parent for parent in path.parents if not parent.exists()], path.exists() and not unique
+    new_parents = [parent for parent in path.parents if not parent.exists()]
+    existed = path.exists() and not unique
     made = new_folder(path, unique)
     try:
         yield made
@@ -51,10 +54,8 @@ def folder_in_advance(path: Path, unique: bool) -> Iterator[Path]:
 
 
 def refuse_overwrite(path: Path) -> None:
-    if any(
-        os.access(path / name, os.F_OK)
-        for name in (CONFIG, SWEEP_PLAN, "metrics.csv", "results.csv", "summary.json", "checkpoints")
-    ):
+    names = (CONFIG, SWEEP_PLAN, "metrics.csv", "results.csv", "summary.json", "checkpoints")
+    if any(os.access(path / name, os.F_OK) for name in names):
         raise InputError(
             f"{pasteable(path)} already holds results. Continue them with `rlrun resume {pasteable(path)}`, "
             "or choose another folder."
@@ -64,19 +65,15 @@ def refuse_overwrite(path: Path) -> None:
 @contextmanager
 def sole_writer(path: Path, patience: float = 0.2) -> Iterator[None]:
     """The system drops the lock when its process dies, so none goes stale. `has_writer` holds it for an instant."""
-    import filelock
-
     lock = filelock.FileLock(path / _LOCK, timeout=patience)
     try:
-        lock.acquire()
+        held = lock.acquire()
     except filelock.Timeout:
         raise BusyError(f"Another rlrun is writing to {path}. Stop it, or wait for it.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def has_writer(path: Path) -> bool:

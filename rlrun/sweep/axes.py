@@ -32,6 +32,7 @@ class Steps(NamedTuple):
     kind: type[int] | type[float]
 
     def values(self) -> list[Any]:
+        refuse_above(self.length, MAX_POINTS, "values on one axis")
         return [self.kind(self.first + place * self.step) for place in range(self.length)]
 
 
@@ -45,21 +46,13 @@ def steps_of(axis: Assignment) -> Steps | None:
     call = re.findall(r"range\s*\((?:[^()]|\([^()]*\))*\)", axis.text)[-1]
     typed: Any = read_assignment(f"x={call}").parsed.value()
     numbers = [kind(number) for number in (typed.start, typed.stop, typed.step)]
-    if not all(map(math.isfinite, numbers)) or not numbers[2]:
+    if not all(map(math.isfinite, numbers)) or (numbers[1] - numbers[0]) * numbers[2] <= 0:
         raise InputError(f"{axis} holds no values, or never ends.")
     start, stop, step = (Fraction(str(number)) for number in numbers)
     length = math.ceil((stop - start) / step)
-    if length < 1:
-        raise InputError(f"{axis} holds no values, or never ends.")
     if (step > 0) != (sweep.step > 0):
         return Steps(start + (length - 1) * step, -step, length, kind)
     return Steps(start, step, length, kind)
-
-
-def axis_length(axis: Assignment, library: Library) -> int:
-    """Counted without listing a range."""
-    steps = steps_of(axis)
-    return steps.length if steps else len(axis_values(axis, library))
 
 
 def axis_values(axis: Assignment, library: Library) -> list[Any]:
@@ -69,7 +62,6 @@ def axis_values(axis: Assignment, library: Library) -> list[Any]:
     if isinstance(sweep, Glob):
         values: list[Any] = sweep.filter(library.options(axis.key))
     elif steps := steps_of(axis):
-        refuse_above(steps.length, MAX_POINTS, "values on one axis")
         values = steps.values()
     elif isinstance(sweep, ChoiceSweep):
         values = [plain_value(value) for value in sweep.list]
@@ -89,13 +81,8 @@ def without_repeats(axes: Mapping[str, list[Any]], zipped: Sequence[Sequence[str
     return {key: kept[key] for key in axes}
 
 
-def read_zip(given: Any, lengths: Mapping[str, int]) -> list[list[str]]:
-    """`hydra.sweeper.zip`: a list of axes, or several such lists. `lengths` has each key that was set."""
-    if not given:
-        return []
-    lists = given if isinstance(given, list) and all(isinstance(item, list) for item in given) else [given]
-    if not all(isinstance(keys, list) and len(keys) > 1 and all(isinstance(k, str) for k in keys) for keys in lists):
-        raise InputError(f"hydra.sweeper.zip={given} should name two axes or more, as in [KEY,KEY].")
+def read_zip(lists: list[list[str]], lengths: Mapping[str, int]) -> list[list[str]]:
+    """`lengths` has each key that was set."""
     zipped = [[full_key(key.lstrip("+")) for key in keys] for keys in lists]
     named = [key for keys in zipped for key in keys]
     for key in named:

@@ -24,7 +24,8 @@ class CheckedJobs:
 
 def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> CheckedJobs:
     """Given the `sweep`'s folder, its copies of input files are read."""
-    findings, seen = CheckedJobs(), set()
+    findings = CheckedJobs()
+    seen = set()
     # An env that is told its run's folder may write there as soon as it is built.
     with tempfile.TemporaryDirectory() as scratch:
         for job in jobs:

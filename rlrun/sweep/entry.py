@@ -10,8 +10,7 @@ from omegaconf import DictConfig
 from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import unresolved
 from rlrun.compose.library import Sources
-from rlrun.compose.overrides import Assignment, as_edits, read_assignments
-from rlrun.compose.settings import refuse_unused_settings
+from rlrun.compose.overrides import Assignment, as_edits, read_assignments, refuse_unused_settings
 from rlrun.compose.template import resumed_values
 from rlrun.config.tree import differing_keys, overlap
 from rlrun.core.errors import InputError, first_of, suggest
@@ -25,6 +24,7 @@ from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import trains_further
 from rlrun.run.training import amend_finished
 from rlrun.sweep.checking import CheckedJobs, check_jobs
+from rlrun.sweep.experiments import OWN_TO_EACH, Experiment, is_search, read_experiments
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
 from rlrun.sweep.job_warnings import each_warning_once
@@ -35,7 +35,6 @@ from rlrun.sweep.planning import grid_cases
 from rlrun.sweep.plugins import HydraLauncher, is_local
 from rlrun.sweep.search import check_search, run_search
 from rlrun.sweep.search_space import plan_search
-from rlrun.sweep.studies import OWN_TO_EACH, Study, is_search, read_studies
 from rlrun.sweep.supervisor import LocalLauncher
 
 
@@ -49,10 +48,10 @@ def _refuse_unknown_options(master: DictConfig) -> None:
             raise InputError(f"Unknown key hydra.sweeper.{name} for hydra/sweeper={sweeper}. {suggest(name, known)}")
 
 
-def _plan_grid(composer: Composer, studies: list[Study], plan: Plan) -> Plan:
-    plan.cases = grid_cases(composer, studies, plan.outside)
+def _plan_grid(composer: Composer, experiments: list[Experiment], plan: Plan) -> Plan:
+    plan.cases = grid_cases(composer, experiments, plan.outside)
     swept = {key for case in plan.cases for key in case.labels | case.axes | case.fused}
-    named = [*studies[0].labels, *(item.key for study in studies for item in study.assignments)]
+    named = [*experiments[0].labels, *(item.key for experiment in experiments for item in experiment.assignments)]
     plan.keys = [key for key in dict.fromkeys(named) if key in swept]
     return plan
 
@@ -75,12 +74,12 @@ class Checked(NamedTuple):
 
 
 def check_sweep(composer: Composer, typed: list[Assignment]) -> Checked:
-    studies = read_studies(composer, typed)
-    master = studies[0].master
+    experiments = read_experiments(composer, typed)
+    master = experiments[0].master
     plan = Plan([], [], [str(item) for item in typed], composer.library.sources, is_local(master))
-    for study in studies:
-        _refuse_unknown_options(study.master)
-    samples = (plan_search if is_search(master) else _plan_grid)(composer, studies, plan)
+    for experiment in experiments:
+        _refuse_unknown_options(experiment.master)
+    samples = (plan_search if is_search(master) else _plan_grid)(composer, experiments, plan)
     for case in plan.cases:
         refuse_unused_settings(case.template.hydra, typed, "sweep")
     findings = check_jobs(samples, samples.jobs())
@@ -162,12 +161,12 @@ def _hydra_again(sweep: Path, plan: Plan, typed: list[Assignment]) -> HydraLaunc
     kept = [line for line in plan.arguments if not (replaced and "hydra.launcher." in line)]
     composer = _composer_here(sweep, plan)
     typed = composer.recognise_groups(read_assignments(kept + [str(item) for item in typed]))
-    studies = read_studies(composer, typed)
-    master = studies[0].master
+    experiments = read_experiments(composer, typed)
+    master = experiments[0].master
     plan.arguments = [str(item) for item in typed]
     plan.local = is_local(master)
     if plan.is_search and not plan.searched:
-        plan_search(composer, studies, plan)
+        plan_search(composer, experiments, plan)
     return HydraLauncher(composer.library.context(master), master)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from rlrun.compose.overrides import value_text
+from rlrun.compose.overrides import in_words
 from rlrun.compose.template import Template, override_dirname
 from rlrun.config.tree import select
 from rlrun.core.errors import InputError
@@ -21,10 +21,6 @@ def names_its_jobs(template: Template) -> bool:
     return select(template.hydra, "sweep.subdir") not in (None, ".", USUAL_SUBDIR)
 
 
-def _words(job: Job) -> str:
-    return " ".join(f"{key}={value_text(value)}" for key, value in job.labels().items())
-
-
 def sweep_folder(plan: Plan, jobs: Iterable[Job]) -> tuple[Path, bool]:
     """Also whether it is named by the clock, and so may be renumbered."""
     typed = [line for line in plan.arguments if not line.lstrip("+~").startswith("hydra")]
@@ -35,9 +31,10 @@ def sweep_folder(plan: Plan, jobs: Iterable[Job]) -> tuple[Path, bool]:
         if (pattern := hydra["sweep"]["dir"]) not in constant:
             point = plan.point(job, {"job.override_dirname": override_dirname(hydra, typed)})
             found.setdefault(point.folder("hydra.sweep.dir"), job)
-            constant |= set() if re.search(r"\$\{(?!now:)", pattern) else {pattern}
+        if not re.search(r"\$\{(?!now:)", pattern):
+            constant.add(pattern)
         if len(found) > 1:
-            places = " and ".join(f"{path} for {_words(job)}" for (path, _), job in found.items())
+            places = " and ".join(f"{path} for {in_words(job.labels())}" for (path, _), job in found.items())
             raise InputError(
                 f"A sweep has one folder, but hydra.sweep.dir gives {places}. "
                 "Put what differs between jobs in hydra.sweep.subdir."
@@ -51,8 +48,9 @@ def _subdir(plan: Plan, job: Job) -> str:
     name = PurePosixPath(os.path.normpath(str(plan.point(job).at("hydra.sweep.subdir"))))
     if not name.parts or name.parts[0] in _TAKEN or max(len(os.fsencode(p)) for p in name.parts) > _MAX_NAME_BYTES:
         raise InputError(
-            f"hydra.sweep.subdir gives {name} for {_words(job)}. It should be a new folder inside the sweep's, "
-            f"with names of at most {_MAX_NAME_BYTES} bytes, and not one of: {', '.join(_TAKEN[:7])}."
+            f"hydra.sweep.subdir gives {name} for {in_words(job.labels())}. It should be a new folder "
+            f"inside the sweep's, with names of at most {_MAX_NAME_BYTES} bytes, "
+            f"and not one of: {', '.join(_TAKEN[:7])}."
         )
     return str(name)
 
@@ -71,7 +69,7 @@ def name_jobs(plan: Plan) -> None:
         above = set(map(str, PurePosixPath(name).parents))
         if name in taken or name in parents or not taken.isdisjoint(above):
             raise InputError(
-                f"hydra.sweep.subdir gives {name} for {_words(job)}, where another job writes too. "
+                f"hydra.sweep.subdir gives {name} for {in_words(job.labels())}, where another job writes too. "
                 "Name every axis in it, or add ${hydra.job.num}."
             )
         taken.add(name)

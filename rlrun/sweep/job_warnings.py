@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rlrun.core.errors import LOGGER, warn
+from rlrun.sweep.fork_server import LOG
 from rlrun.sweep.plan import Job
-from rlrun.sweep.worker import LOG
 
 _SHOWN = ".warnings_shown"
 """Holds how many bytes of a job's log have been looked through."""

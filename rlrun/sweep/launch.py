@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,11 +14,11 @@ from rlrun.run.claiming import has_writer
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended
 from rlrun.run.tracking import catch_up, is_behind
+from rlrun.sweep.fork_server import DONE, LOG, PROGRESS, tell_progress
 from rlrun.sweep.monitor import Monitor
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.plugins import HydraLauncher
-from rlrun.sweep.supervisor import STOP, LocalLauncher, Supervisor, record_failure
-from rlrun.sweep.worker import DONE, LOG, PROGRESS, tell_progress
+from rlrun.sweep.supervisor import STOP, LocalLauncher, record_failure
 
 Launcher = LocalLauncher | HydraLauncher
 
@@ -28,7 +27,7 @@ def is_complete(sweep: Path, job: Job, plan: Plan) -> bool:
     return has_ended(folder_of(sweep, job).summary(), plan.changes)
 
 
-def prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
+def _prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
     """Make the job's folder an ordinary run that is waiting to be resumed."""
     folder = folder_of(sweep, job)
     (folder.path / PROGRESS).unlink(missing_ok=True)
@@ -53,56 +52,46 @@ def _wait_for_writer(folder: Path, stop: StopRequest) -> None:
         time.sleep(0.2)
 
 
-def _is_made_ready(sweep: Path, job: Job, plan: Plan, monitor: Monitor, stop: StopRequest) -> bool:
-    """A job of an earlier attempt may still be running. Its folder is its own until it ends."""
-    if was_running := has_writer(sweep / job.name):
-        print(f"Waiting for {job.name}, which is still running.", flush=True)
-        _wait_for_writer(sweep / job.name, stop)
-    if stop.signal or (was_running and is_complete(sweep, job, plan)):
-        return False
-    monitor.watch(job, prepare(sweep, job, plan).steps)
-    return True
-
-
 def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: Launcher, stop: StopRequest) -> None:
-    waiting, points, done = [], 0, 0
+    waiting = []
+    done = 0
     for job in jobs:
-        points += job.size
-        if is_complete(sweep, job, plan):
-            done += job.size
-            folder = folder_of(sweep.absolute(), job)
-            if not stop.signal and is_behind(folder.path):
-                with (folder.path / LOG).open("a", encoding="utf-8") as log:
-                    catch_up(folder, log)
-        else:
+        if not is_complete(sweep, job, plan):
             waiting.append(job)
+            continue
+        done += job.size
+        if not stop.signal and is_behind(sweep / job.name):
+            with (sweep / job.name / LOG).open("a", encoding="utf-8") as log:
+                catch_up(folder_of(sweep, job), log)
     if not waiting or stop.signal:
         return
     (sweep / STOP).unlink(missing_ok=True)
-    monitor = Monitor(sweep, stop, points, done)
+    monitor = Monitor(sweep, stop, done + sum(job.size for job in waiting), done)
+
+    def is_made_ready(job: Job) -> bool:
+        """A job of an earlier attempt may still be running. Its folder is its own until it ends."""
+        was_running = not stop.signal and has_writer(sweep / job.name)
+        if was_running:
+            print(f"Waiting for {job.name}, which is still running.", flush=True)
+            _wait_for_writer(sweep / job.name, stop)
+        if stop.signal or (was_running and is_complete(sweep, job, plan)):
+            return False
+        monitor.watch(job, _prepare(sweep, job, plan).steps)
+        return True
+
     with monitor.showing():
-        if isinstance(launcher, LocalLauncher):
-            _run_here(launcher, sweep, plan, waiting, monitor, stop)
+        if isinstance(launcher, HydraLauncher):
+            _run_through(launcher, sweep, plan, list(filter(is_made_ready, waiting)), stop)
         else:
-            _run_through(launcher, sweep, plan, waiting, monitor, stop)
+            waiting.sort(key=lambda job: has_writer(sweep / job.name))
+            launcher.run(waiting, _jobs_at_once(sweep, plan, waiting), is_made_ready)
 
 
-def _run_here(
-    launcher: LocalLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest
-) -> None:
+def _jobs_at_once(sweep: Path, plan: Plan, jobs: list[Job]) -> int:
     unlike = jobs if "threads" in plan.keys else jobs[:1]
     asked = [plan.changes.get("threads", plan.config(sweep, job)[0].threads) for job in unlike]
-    at_once = min(len(jobs), max(1, cores() // max(1 if threads == "auto" else threads for threads in asked)))
-
-    waiting = iter(sorted(jobs, key=lambda job: has_writer(sweep / job.name)))
-
-    def take_turns(supervisor: Supervisor) -> None:
-        while not stop.signal and (job := next(waiting, None)):
-            if _is_made_ready(sweep, job, plan, monitor, stop):
-                supervisor.run(job.name)
-
-    with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(take_turns, launcher.supervisors(at_once)))
+    most_threads = max(1 if threads == "auto" else int(threads) for threads in asked)
+    return min(len(jobs), max(1, cores() // most_threads))
 
 
 def _progress(folder: Path) -> str | None:
@@ -124,15 +113,14 @@ def _launch(launcher: HydraLauncher, sweep: Path, jobs: list[Job], sample: RunCo
     return ""
 
 
-def _run_through(
-    launcher: HydraLauncher, sweep: Path, plan: Plan, jobs: list[Job], monitor: Monitor, stop: StopRequest
-) -> None:
+def _run_through(launcher: HydraLauncher, sweep: Path, plan: Plan, waiting: list[Job], stop: StopRequest) -> None:
     """A launcher that breaks takes innocent jobs with it, so those that it lost go to the back for one more try."""
-    waiting = [job for job in jobs if _is_made_ready(sweep, job, plan, monitor, stop)]
-    sample, most, tried = plan.config(sweep, jobs[0])[0], launcher.most_at_once or len(jobs), set[str]()
+    most = launcher.most_at_once or len(waiting)
+    retried = set()
     while waiting and not stop.signal:
-        batch, waiting = waiting[:most], waiting[most:]
-        error = _launch(launcher, sweep, batch, sample, stop)
+        batch = waiting[:most]
+        waiting = waiting[most:]
+        error = _launch(launcher, sweep, batch, plan.config(sweep, batch[0])[0], stop)
         for job in batch:
             _wait_for_writer(sweep / job.name, stop)
         if stop.signal:
@@ -143,12 +131,12 @@ def _run_through(
         lost = [job for job in batch if progress[job.name] != DONE and not is_complete(sweep, job, plan)]
         for job in sorted(lost, key=lambda job: progress[job.name] is not None):
             folder = folder_of(sweep, job)
-            if error and (progress[job.name] is None or job.name not in tried):
-                tried |= {job.name} if progress[job.name] is not None else set()
+            if error and (progress[job.name] is None or job.name not in retried):
+                if progress[job.name] is not None:
+                    retried.add(job.name)
                 (folder.path / PROGRESS).unlink(missing_ok=True)
                 waiting.append(job)
             else:
-                record_failure(
-                    folder, f"The launcher lost this job: it was cancelled, killed or out of time. {error}".strip()
-                )
+                cause = f"The launcher lost this job: it was cancelled, killed or out of time. {error}"
+                record_failure(folder, cause.strip())
                 tell_progress(folder.path, DONE)

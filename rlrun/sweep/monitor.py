@@ -6,20 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rlrun.compose.overrides import value_text
+from rlrun.compose.overrides import in_words
 from rlrun.core.secrets import public_values
 from rlrun.core.terminal import Progress, pasteable
 from rlrun.run.signals import StopRequest
+from rlrun.sweep.fork_server import DONE, PROGRESS
 from rlrun.sweep.plan import Job, folder_of
 from rlrun.sweep.supervisor import STOP
-from rlrun.sweep.worker import DONE, PROGRESS
 
 
 class Monitor:
-    def __init__(self, sweep: Path, stop: StopRequest, points: int, done: int = 0) -> None:
-        self._sweep, self._stop = sweep, stop
+    def __init__(self, sweep: Path, stop: StopRequest, points: int, done: int) -> None:
+        self._sweep = sweep
+        self._stop = stop
         self._progress = Progress(points, "points")
-        self._done, self._failed = done, 0
+        self._done = done
+        self._failed = 0
         self._watched: dict[str, tuple[Job, int]] = {}
 
     def watch(self, job: Job, steps: int) -> None:
@@ -29,7 +31,8 @@ class Monitor:
         if self._stop.signal:
             with suppress(OSError):
                 (self._sweep / STOP).touch()
-        under_way, before = 0.0, self._done
+        under_way = 0.0
+        before = self._done
         for job, steps in list(self._watched.values()):
             with suppress(OSError, ValueError):
                 progress = (self._sweep / job.name / PROGRESS).read_text()
@@ -47,22 +50,19 @@ class Monitor:
         folder = folder_of(self._sweep, job)
         if (summary := folder.summary()).get("status") == "failed":
             self._failed += job.size
-            values = public_values(job.case.labels | job.point)
-            labels = " ".join(f"{key}={value_text(value)}" for key, value in values.items())
-            print(
-                f"failed: {labels or job.name}: {summary['error']} See {pasteable(folder.traceback)}", file=sys.stderr
-            )
+            name = in_words(public_values(job.case.labels | job.point)) or job.name
+            print(f"failed: {name}: {summary['error']} See {pasteable(folder.traceback)}", file=sys.stderr)
 
     @contextmanager
     def showing(self) -> Iterator[None]:
         """On a thread, since launchers block until their jobs end."""
         over = threading.Event()
 
-        def follow() -> None:
+        def keep_looking() -> None:
             while not over.wait(0.1 + len(self._watched) / 500):
                 self._look()
 
-        thread = threading.Thread(target=follow, daemon=True)
+        thread = threading.Thread(target=keep_looking, daemon=True)
         with self._progress:
             thread.start()
             try:

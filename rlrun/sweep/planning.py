@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 from rlrun.compose.composer import Composer
@@ -17,10 +16,10 @@ from rlrun.config.tree import flatten, overlap, select
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
 from rlrun.registry import FAMILIES, KINDS, family_of_kind, schema_of
-from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_length, axis_values, refuse_above, without_repeats
+from rlrun.sweep.axes import MAX_JOBS, MAX_POINTS, axis_values, refuse_above, without_repeats
+from rlrun.sweep.experiments import Experiment
 from rlrun.sweep.folders import names_its_jobs
-from rlrun.sweep.plan import Case, dimensions
-from rlrun.sweep.studies import Study
+from rlrun.sweep.plan import Case, combinations
 
 Draft = tuple[Case, list[Assignment]]
 """A case without its edits and axes, and the overrides of values that apply to it."""
@@ -61,67 +60,67 @@ def _with_declared_keys(template: Template, items: list[Assignment]) -> Template
     return replace(template, values=template.values | {"agent": completed})
 
 
-def _group_choices(composer: Composer, study: Study) -> Iterator[dict[str, Any]]:
+def _group_choices(composer: Composer, experiment: Experiment) -> Iterator[dict[str, Any]]:
     """Each combination of groups. An axis that moves with a group has one value in each."""
-    axes = {item.key: item for item in study.assignments if item.is_sweep}
+    axes = {item.key: item for item in experiment.assignments if item.is_sweep}
     moving = {key for key, item in axes.items() if item.is_group or key in _NAMING_KEYS}
-    for keys in study.zipped:
+    for keys in experiment.zipped:
         if moving.intersection(keys):
             moving.update(keys)
     values = {key: axis_values(item, composer.library) for key, item in axes.items() if key in moving}
-    values = without_repeats(values, study.zipped)
-    crossed = dimensions(values, study.zipped)
-    for places in product(*(range(len(values[keys[0]])) for keys in crossed)):
-        yield {key: values[key][place] for keys, place in zip(crossed, places, strict=True) for key in keys}
+    return combinations(without_repeats(values, experiment.zipped), experiment.zipped)
 
 
-def _draft(composer: Composer, study: Study, labels: dict[str, Any]) -> Draft:
+def _draft(composer: Composer, experiment: Experiment, labels: dict[str, Any]) -> Draft:
     chosen = []
-    for item in study.assignments:
+    for item in experiment.assignments:
         chosen.append(item.choosing(labels[item.key]) if item.key in labels and item.is_sweep else item)
     template = composer.compose(chosen)
     agent = template.choices.get("agent")
     values = [item for item in chosen if not (item.is_group or item.is_hydra)]
-    values = [item for item in values if item.key not in study.only or agent in study.only[item.key]]
+    values = [item for item in values if item.key not in experiment.only or agent in experiment.only[item.key]]
     groups = [str(item) for item in chosen if item.is_group]
-    case = Case(study.labels | labels, _with_declared_keys(template, values), groups, rerun_best=study.rerun_best)
+    case = Case(
+        experiment.labels | labels, _with_declared_keys(template, values), groups, rerun_best=experiment.rerun_best
+    )
     return case, values
 
 
-def _refuse_unoffered(studies: list[Study], offered: set[str]) -> None:
-    for study in studies:
-        for item in study.assignments:
-            if not (item.is_group or item.is_hydra or item.key in offered or item.key in study.optional):
+def _refuse_unoffered(experiments: list[Experiment], offered: set[str]) -> None:
+    for experiment in experiments:
+        for item in experiment.assignments:
+            if not (item.is_group or item.is_hydra or item.key in offered or item.key in experiment.optional):
                 raise InputError(f"{item.key} applies to none of the swept agents: see hydra.sweeper.only.")
 
 
-def _narrow(case: Case, study: Study, kept: list[Assignment]) -> None:
+def _narrow(case: Case, experiment: Experiment, kept: list[Assignment]) -> None:
     """Leave the case with no trace of the keys that do not apply to it."""
-    dropped = {item.key for item in study.assignments if not item.is_group} - {item.key for item in kept}
+    dropped = {item.key for item in experiment.assignments if not item.is_group} - {item.key for item in kept}
     case.edits = [f"{item.prefix}{item.key}" if item.is_sweep else item.edit for item in kept]
     case.labels = {key: value for key, value in case.labels.items() if key not in dropped}
-    for keys in study.zipped:
+    for keys in experiment.zipped:
         left = [key for key in keys if key not in dropped]
         if len(left) > 1:
             case.zipped.append(left)
 
 
-def draft_cases(composer: Composer, studies: list[Study]) -> list[Draft]:
+def draft_cases(composer: Composer, experiments: list[Experiment]) -> list[Draft]:
     """A key applies to the cases that have it. If none has, it applies to all, to be judged as in a lone run."""
     drafts = []
-    offered, known = set(), set()
-    for study in studies:
-        for labels in _group_choices(composer, study):
-            case, items = _draft(composer, study, labels)
-            drafts.append((study, case, items))
+    offered = set()
+    known = set()
+    for experiment in experiments:
+        for labels in _group_choices(composer, experiment):
+            case, items = _draft(composer, experiment, labels)
+            drafts.append((experiment, case, items))
             offered |= {item.key for item in items}
             known |= {item.key for item in items if _has_key(case.template, item)}
-    _refuse_unoffered(studies, offered)
+    _refuse_unoffered(experiments, offered)
     distinct: dict[str, Draft] = {}
-    for study, case, items in drafts:
-        droppable = known | study.optional
+    for experiment, case, items in drafts:
+        droppable = known | experiment.optional
         kept = [item for item in items if _has_key(case.template, item) or item.key not in droppable]
-        _narrow(case, study, kept)
+        _narrow(case, experiment, kept)
         # Cases that differed only in what does not apply to them are one.
         distinct.setdefault(identity(case.labels), (case, kept))
     return list(distinct.values())
@@ -132,6 +131,7 @@ def listed_axes(composer: Composer, case: Case, axes: list[Assignment]) -> dict[
         item.key: axis_values(item, composer.library) for item in sorted(axes, key=lambda item: item.key == "seed")
     }
     if "seed" in values and not interpolations(values["seed"]):
+        refuse_above(len(values["seed"]), MAX_JOBS, "separate runs")
         values["seed"] = [parse(_Seed, {"seed": seed}).seed for seed in values["seed"]]
     return without_repeats(values, case.zipped)
 
@@ -176,7 +176,8 @@ def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
     config = point.config()
     schema = type(config.agent)
     agent = config.agent.model_dump()
-    axes, fused = {}, {}
+    axes = {}
+    fused = {}
     for key, values in case.axes.items():
         if key in keys:
             name = key.removeprefix("agent.")
@@ -189,23 +190,15 @@ def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 
 
-def grid_cases(composer: Composer, studies: list[Study], outside: ResolverCache) -> list[Case]:
-    # Everything is counted before any axis is listed, since a range may be vast.
-    drafts = []
-    points = jobs = 0
-    for case, items in draft_cases(composer, studies):
-        axes = [item for item in items if item.is_sweep]
-        lengths = {item.key: axis_length(item, composer.library) for item in axes}
-        fusable = _fusable(case, axes)
-        crossed = [keys[0] for keys in dimensions(lengths, case.zipped)]
-        points += math.prod(lengths[key] for key in crossed)
-        jobs += math.prod(lengths[key] for key in crossed if key not in fusable)
-        refuse_above(points, MAX_POINTS, "points")
-        refuse_above(jobs, MAX_JOBS, "separate runs")
-        drafts.append((case, axes, fusable))
+def grid_cases(composer: Composer, experiments: list[Experiment], outside: ResolverCache) -> list[Case]:
     cases = []
-    for case, axes, fusable in drafts:
+    points = 0
+    for case, items in draft_cases(composer, experiments):
+        axes = [item for item in items if item.is_sweep]
         case.axes = listed_axes(composer, case, axes)
+        points += case.job_count
+        refuse_above(points, MAX_POINTS, "points")
+        fusable = _fusable(case, axes)
         cases.append(_fused(case, fusable, outside) if fusable else case)
-    refuse_above(sum(case.job_count for case in cases), MAX_JOBS, "separate runs")
+        refuse_above(sum(case.job_count for case in cases), MAX_JOBS, "separate runs")
     return cases

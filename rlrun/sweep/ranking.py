@@ -12,7 +12,6 @@ import numpy as np
 from rlrun.config.run import RunConfig
 from rlrun.core.lossless import identity
 from rlrun.core.stats import mean_and_stderr
-from rlrun.core.types import Array
 from rlrun.report.tasks import Task, describe, titles
 from rlrun.run.folder import RunFolder
 from rlrun.run.record import Record
@@ -35,7 +34,7 @@ class Standing:
     sign: int
     mean: float
     stderr: float
-    """Over seeds. With one seed, it is over that seed's episodes or runs."""
+    """Over seeds. With one seed, it is over that seed's episodes or repetitions."""
     seeds: int
     """How many finished, with a score."""
     scores: list[float]
@@ -85,17 +84,14 @@ def standings(sweep: Path, group: list[Job]) -> list[Standing]:
 
 
 def _standings(sweep: Path, group: list[Job], started: RunFolder, config: RunConfig, note: str) -> list[Standing]:
-    folders, summary = [folder_of(sweep, job) for job in group], started.summary()
-    scores, objective = [read_scores(folder, group[0].size) for folder in folders], config.ranked_by
-
-    def stacked(name: str) -> Array:
-        return np.stack([score[name] for score in scores], axis=-1)
-
-    values = stacked(objective)
-    counted = (stacked("status") == "finished") & np.isfinite(values)
+    summary = started.summary()
+    scores = [read_scores(folder_of(sweep, job), job.size) for job in group]
+    objective = config.ranked_by
+    values = np.column_stack([score[objective] for score in scores])
+    counted = np.column_stack([score["status"] == "finished" for score in scores]) & np.isfinite(values)
     means, stderrs = mean_and_stderr(values)
     if len(group) == 1:
-        stderrs = stacked(f"{objective}_stderr")[:, 0]
+        stderrs = scores[0][f"{objective}_stderr"]
     for row in np.flatnonzero(~counted.all(axis=-1)):
         means[row], stderrs[row] = mean_and_stderr(values[row, counted[row]]) if counted[row].any() else [math.nan] * 2
     name = f"{objective} of {summary['metric']}" + (", least first" if config.eval.maximize is False else "")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.compose.interpolation import interpolations
-from rlrun.compose.overrides import can_be_typed, value_text
+from rlrun.compose.overrides import can_be_typed, in_words, value_text
 from rlrun.config.tree import escaped
 from rlrun.core.caller import tell_caller
 from rlrun.core.errors import warn
@@ -72,8 +72,8 @@ def _lone_command(plan: Plan, standing: Standing) -> str | None:
 
 def _rerun_command(sweep: Path, plan: Plan, standing: Standing) -> str:
     job = standing.job
-    chosen = [f"{key}={value_text(values[standing.index])}" for key, values in job.settings.items()]
-    return _lone_command(plan, standing) or " ".join(["rlrun rerun", pasteable(sweep / job.name), *chosen])
+    chosen = in_words({key: values[standing.index] for key, values in job.settings.items()})
+    return _lone_command(plan, standing) or f"rlrun rerun {pasteable(sweep / job.name)} {chosen}".rstrip()
 
 
 def _print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], note: str = "") -> None:
@@ -85,7 +85,7 @@ def _print_leaders(sweep: Path, plan: Plan, tables: dict[str, list[Standing]], n
             header.append("each seed")
         print_table(header, [_row(standing, keys)[: len(header)] for standing in table])
         if any(standing.planned_seeds == 1 and math.isfinite(standing.stderr) for standing in table):
-            print("With one seed, the standard error is over that seed's evaluation episodes, or its prediction runs.")
+            print("With one seed, the standard error is over that seed's evaluation episodes or repetitions.")
         if any(0 < standing.seeds < standing.planned_seeds for standing in table):
             print("A setting that lost seeds is ranked below all that did not. Its mean is that of the rest.")
         if table[0].seeds:

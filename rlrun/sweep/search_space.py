@@ -12,9 +12,9 @@ from rlrun.compose.overrides import Assignment, read_assignment, value_text
 from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
 from rlrun.sweep.axes import Steps, axis_values, steps_of
+from rlrun.sweep.experiments import Experiment
 from rlrun.sweep.plan import Plan, Trial
 from rlrun.sweep.planning import draft_cases, listed_axes
-from rlrun.sweep.studies import Study
 
 _MOST_STEPS_FROM_ZERO = 10**6
 """Beyond this, rounding makes Optuna find a range's own values off its steps."""
@@ -120,15 +120,15 @@ def samples_of(plan: Plan) -> Plan:
     return replace(plan, trials=list(distinct.values()), folders=[])
 
 
-def plan_search(composer: Composer, studies: list[Study], plan: Plan) -> Plan:
+def plan_search(composer: Composer, experiments: list[Experiment], plan: Plan) -> Plan:
     """Fills in the search space, and gives a plan of trials to check it with."""
-    if len(studies) > 1 and any(study.option("params") for study in studies):
+    if len(experiments) > 1 and any(experiment.master.hydra.sweeper.params for experiment in experiments):
         raise InputError("A search has one set of axes, so it cannot take several experiments that have their own.")
-    axes = [item for item in studies[0].assignments if item.is_sweep]
-    for key in studies[0].labels:
-        names = tuple(dict.fromkeys(study.labels[key] for study in studies))
+    axes = [item for item in experiments[0].assignments if item.is_sweep]
+    for key in experiments[0].labels:
+        names = tuple(dict.fromkeys(experiment.labels[key] for experiment in experiments))
         axes.insert(0, Assignment(key, ",".join(map(value_text, names)), is_group=True, given=names))
-    if not (axes or studies[0].option("custom_search_space")):
+    if not (axes or experiments[0].master.hydra.sweeper.custom_search_space):
         raise InputError("Optuna has nothing to search. Add an axis, such as 'alpha=interval(0.001,0.1)'.")
     # Searched, seeds would yield a lucky one. But a search that has chosen seeds so far goes on so.
     seeds = [axis for axis in axes if axis.key == "seed" and len(axes) > 1 and "interval(" not in axis.text]
@@ -138,6 +138,6 @@ def plan_search(composer: Composer, studies: list[Study], plan: Plan) -> Plan:
     plan.searched = [stored_axis(axis, composer.library) for axis in searched]
     plan.keys = order
     plan.trials = plan.trials or []
-    for case, _ in draft_cases(composer, studies):
+    for case, _ in draft_cases(composer, experiments):
         plan.cases.append(replace(case, axes=listed_axes(composer, case, seeds)))
     return samples_of(plan)

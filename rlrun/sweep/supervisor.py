@@ -6,6 +6,8 @@ import selectors
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +18,8 @@ from rlrun.core.secrets import scrubbed_bytes
 from rlrun.registry import family_of_kind
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import STOPPING
-from rlrun.sweep.worker import DONE, LOG, tell_progress
+from rlrun.sweep.fork_server import DONE, LOG, tell_progress
+from rlrun.sweep.plan import Job
 
 STOP = ".stop"
 """While this file is in the sweep's folder, its jobs save and exit."""
@@ -27,7 +30,8 @@ class Supervisor:
     """It keeps a fork server for as long as jobs have the same family and variables."""
 
     def __init__(self, sweep: Path, share: int | None) -> None:
-        self._sweep, self._stop_file = sweep, sweep / STOP
+        self._sweep = sweep
+        self._stop_file = sweep / STOP
         self._share = {CORES_VARIABLE: str(share), "OMP_NUM_THREADS": str(share)} if share else {}
         self._server: subprocess.Popen[bytes] | None = None
         self._serves: object = None
@@ -38,7 +42,8 @@ class Supervisor:
         with suppress(InputError):
             stored = RunFolder(folder).stored_config()
         # Some variables are read only as a process starts.
-        family, variables = family_of_kind(stored.get("agent", {}).get("kind")).serves, stored.get("env_set", {})
+        variables = stored.get("env_set", {})
+        family = family_of_kind(stored.get("agent", {}).get("kind")).serves
         if not self._server or self._serves != (family, variables) or self._server.poll() is not None:
             self.close()
             # -P keeps the working folder from shadowing installed packages.
@@ -94,14 +99,22 @@ class LocalLauncher:
     """This machine's supervisors. They outlast a batch of jobs, so that a search imports its family only once."""
 
     def __init__(self, sweep: Path) -> None:
-        self._sweep, self._supervisors = sweep, list[Supervisor]()
+        self._sweep = sweep
+        self._supervisors: list[Supervisor] = []
 
-    def supervisors(self, count: int) -> list[Supervisor]:
-        """They share the cores equally."""
+    def run(self, jobs: list[Job], count: int, is_made_ready: Callable[[Job], bool]) -> None:
+        """`count` at a time, which share the cores equally."""
         if count != len(self._supervisors):
             self.close()
             self._supervisors = [Supervisor(self._sweep, cores() // count) for _ in range(count)]
-        return self._supervisors
+        waiting = iter(jobs)
+
+        def take_turns(supervisor: Supervisor) -> None:
+            for job in filter(is_made_ready, waiting):
+                supervisor.run(job.name)
+
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(take_turns, self._supervisors))
 
     def close(self) -> None:
         for supervisor in self._supervisors:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import stored
 import yaml
-from support import DATA, rows_of, slow, summary_of
+from support import DATA, rows_of, slow, stored_config, summary_of
 
 from rlrun.config.tree import flatten
 
@@ -107,3 +107,13 @@ def test_everything_stored_is_reported(rlrun_cli):
     statuses = {row["run"].removeprefix("old/"): row["status"] for row in rows_of(table)}
     assert {statuses[name] for name in stored.RUNS} == {"finished"}
     assert [statuses[f"stopped_sweep/jobs/{job}"] for job in range(3)] == ["finished", "interrupted", "pending"]
+
+
+def test_the_variables_of_a_format_1_sweep_reach_every_job(rlrun_cli):
+    shutil.copytree(DATA / "format_1/stopped_search", "old")
+    plan = json.loads(Path("old/sweep.json").read_text())
+    plan["arguments"].append("+hydra.job.env_set.KEY=hunter2")
+    Path("old/sweep.json").write_text(json.dumps(plan))
+    assert "today's arithmetic" in rlrun_cli("resume old").out
+    assert [stored_config(f"old/jobs/{job}")["env_set"] for job in range(3)] == [{"KEY": "hunter2"}] * 3
+    assert_same_table(rows_of("old/results.csv"), expected_of(DATA / "format_1/stopped_search")["resumed"])

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import rows_of, summary_of, write_files
+from support import column, rows_of, summary_of, write_files
 
 import rlrun
 from rlrun.run.fingerprint import fingerprint
@@ -125,3 +125,13 @@ def test_what_differs_only_from_seed_to_seed_splits_no_setting(fresh_cli):
     shutil.rmtree("old")
     assert len(set(settings_in(fresh_cli, "swept"))) == 1
     assert rlrun.results("swept")["init_from"].nunique() == 2
+
+
+def test_a_moved_search_runs_its_further_trials_with_its_own_code(fresh_cli, monkeypatch, tmp_path):
+    search = "hydra/sweeper=optuna hydra.sweeper.n_trials=1 'env.kwargs.x=interval(0,1)' hydra/sweeper/sampler=random"
+    fresh_cli(f"-m {RUN} {search} hydra.sweep.dir=out/s")
+    monkeypatch.chdir(tmp_path)
+    shutil.move("a", "b")
+    write_files({"b/prizes.py": "PAY = 7\n"})
+    assert "Your code changed" in fresh_cli("resume b/out/s hydra.sweeper.n_trials=2").err
+    assert column("b/out/s/results.csv", "final") == [1, 7]

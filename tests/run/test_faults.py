@@ -34,6 +34,7 @@ from rlrun.core.terminal import plus_minus
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.claiming import new_folder
 from rlrun.run.folder import RunFolder
+from rlrun.run.tensorboard_log import TensorBoardLog
 
 FAULTY = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended hydra.run.dir=run"
 SLOW = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=400 checkpoint.keep=1"
@@ -240,3 +241,16 @@ def test_printed_paths_can_be_pasted_back(rlrun_cli, name):
     rlrun_cli(f"eval {printed}")
     rlrun_cli(f"{TINY['gtd']} init_from={printed} hydra.run.dir={printed}/again")
     assert summary_of(name)["steps"] == 250 and summary_of(f"{name}/again")["steps"] == 200
+
+
+def test_a_full_disk_does_not_pass_unnoticed_in_tensorboards_log():
+    log = TensorBoardLog(Path("board"), 0)
+    (events,) = Path("board").iterdir()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (events.stat().st_size, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            log.add("train", 1, {"loss": 1.0})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        log.close()

@@ -62,6 +62,15 @@ def test_a_finished_sweep_takes_a_label_and_repairs_its_jobs(rlrun_cli):
     assert (results_in("sweep"), rows_of("sweep/results.csv")) == (before, table)
 
 
+def test_a_sweep_does_not_train_over_a_finished_job_that_has_no_checkpoint(rlrun_cli):
+    rlrun_cli(f"-m {RUN} hydra.sweep.dir=sweep")
+    before = results_in("sweep")
+    shutil.rmtree("sweep/jobs/0/checkpoints")
+    assert "no checkpoint" in rlrun_cli("resume sweep steps=6", status=2).err
+    rlrun_cli("resume sweep")
+    assert results_in("sweep") == before
+
+
 @pytest.mark.parametrize("change", ["", "steps=6"])
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:50])])
 def test_a_lost_best_is_repaired_or_named(rlrun_cli, damage, change):

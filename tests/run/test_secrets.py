@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -109,3 +110,21 @@ def test_a_run_of_format_2_shows_none_in_tables():
     Path("old/.hydra/overrides.yaml").write_text("- label=${oc.env:TOKEN}\n")
     row = rlrun.results("old").iloc[0]
     assert (row["label"], row["env_set.KEY"]) == ("${oc.env:TOKEN}", "${oc.env:KEY}")
+
+
+STUDY = """# @package _global_
+hydra:
+  mode: MULTIRUN
+  job: {env_copy: [TOKEN], env_set: {FIXED: fixed-s3cret}}
+  sweeper: {params: {hydra.job.env_set.KEY: "%s"}}
+"""
+
+
+def test_those_of_an_experiment_file_reach_neither_a_launchers_files_nor_the_diff(rlrun_cli, echoes):
+    write_files({"conf/experiment/mine.yaml": STUDY % "retired-s3cret"})
+    for arguments in ("init", "add conf", "-c user.name=test -c user.email=test@localhost commit -m Begin"):
+        subprocess.run(["git", *arguments.split()], check=True, capture_output=True)
+    write_files({"conf/experiment/mine.yaml": STUDY % "first-s3cret,second-s3cret"})
+    result = rlrun_cli(f"{QUICK_ECHO} experiment=mine hydra/launcher=submitit_local hydra.sweep.dir=out")
+    assert "s3cret" not in result.out + result.err and len(rows_of("out/results.csv")) == 2
+    assert_kept_private("out", ["s3cret"])

@@ -16,9 +16,9 @@ from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignment, read_assignments, value_text
 from rlrun.sweep.axes import axis_values
+from rlrun.sweep.experiments import read_experiments
 from rlrun.sweep.plan import Case, Plan
 from rlrun.sweep.planning import grid_cases
-from rlrun.sweep.studies import read_studies
 
 SHORT = "env=collision runs=3 steps=300"
 TOY = f"{TINY['lstm_sac']} env=gym"
@@ -52,7 +52,7 @@ def test_geometric_ranges():
 def test_a_study_has_the_papers_16416_settings(task, steps):
     composer = Composer(Sources())
     cases = grid_cases(
-        composer, read_studies(composer, read_assignments([f"experiment={task}_study"])), ResolverCache()
+        composer, read_experiments(composer, read_assignments([f"experiment={task}_study"])), ResolverCache()
     )
     plan = Plan([], cases)
     config = plan.point(next(plan.jobs())).config()
@@ -88,7 +88,7 @@ def g(m, t, p):
 def test_an_axis_does_not_repeat_a_case_that_it_does_not_apply_to(axes, points):
     write_files({"two_rules.py": RULES})
     composer = Composer(Sources())
-    plan = Plan([], grid_cases(composer, read_studies(composer, read_assignments(axes.split())), ResolverCache()))
+    plan = Plan([], grid_cases(composer, read_experiments(composer, read_assignments(axes.split())), ResolverCache()))
     labels = [repr(job.labels(index)) for job in plan.jobs() for index in range(job.size)]
     assert len(set(labels)) == len(labels) == points
 

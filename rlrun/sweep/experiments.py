@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
 
 from omegaconf import DictConfig
+from pydantic import Field
 
 from rlrun.compose.composer import Composer, is_study_group
 from rlrun.compose.interpolation import unresolved
@@ -15,13 +16,13 @@ from rlrun.config.schema import Schema, parse
 from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
 from rlrun.registry import KINDS
-from rlrun.sweep.axes import axis_length, axis_values, read_zip
+from rlrun.sweep.axes import axis_values, read_zip
 
 OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
 
 
 @dataclass
-class Study:
+class Experiment:
     """One experiment's share of a sweep; the whole of it, unless experiments are swept."""
 
     labels: dict[str, Any]
@@ -29,19 +30,17 @@ class Study:
     assignments: list[Assignment]
     """The file's axes and the command line's."""
     optional: set[str]
-    """A study that is narrowed to a few agents may be left with axes that none of them has."""
+    """An experiment that is narrowed to a few agents may be left with axes that none of them has."""
     zipped: list[list[str]]
     only: dict[str, list[str]]
     """For some axes, the agents that they are limited to."""
     rerun_best: list[str]
 
-    def option(self, name: str) -> Any:
-        return unresolved(self.master.hydra.sweeper).get(name)
-
 
 class _Limits(Schema):
     only: dict[str, list[str]]
     rerun_best: list[str]
+    zip: list[Annotated[list[str], Field(min_length=2)]]
 
 
 def is_search(master: DictConfig) -> bool:
@@ -55,11 +54,17 @@ def _is_built_in_key(key: str) -> bool:
 
 
 def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assignment]) -> _Limits:
-    """A study may be narrowed until it has no such axis, so any key of a built-in schema may be named."""
+    """An experiment may be narrowed until it has no such axis, so any key of a built-in schema may be named."""
     only = options.get("only") or {}
-    given = {"only": flatten(only) if isinstance(only, dict) else only, "rerun_best": options.get("rerun_best") or []}
-    limits, keys = parse(_Limits, given, "hydra.sweeper."), [item.key for item in assignments]
-    for option, names in limits.model_dump().items():
+    zipped = options.get("zip") or []
+    given = {
+        "only": flatten(only) if isinstance(only, dict) else only,
+        "rerun_best": options.get("rerun_best") or [],
+        "zip": [zipped] if isinstance(zipped, list) and any(isinstance(key, str) for key in zipped) else zipped,
+    }
+    limits = parse(_Limits, given, "hydra.sweeper.")
+    keys = [item.key for item in assignments]
+    for option, names in (("only", limits.only), ("rerun_best", limits.rerun_best)):
         for name in names:
             if full_key(name) not in keys and not _is_built_in_key(full_key(name)):
                 raise InputError(f"hydra.sweeper.{option} names {name}, which is no axis. {suggest(name, keys)}")
@@ -69,10 +74,7 @@ def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assig
         known = composer.library.options("agent")
         if unknown := [agent for agent in agents if agent not in known]:
             raise InputError(f"hydra.sweeper.only.{key} names no agent {unknown[0]}. {suggest(unknown[0], known)}")
-    return _Limits(
-        only={full_key(key): agents for key, agents in limits.only.items()},
-        rerun_best=list(map(full_key, limits.rerun_best)),
-    )
+    return limits
 
 
 def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]) -> dict[Any, Any]:
@@ -89,7 +91,9 @@ def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]
     return params
 
 
-def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], swept: dict[str, list[Any]]) -> Study:
+def _experiment(
+    composer: Composer, typed: list[Assignment], places: dict[str, int], swept: dict[str, list[Any]]
+) -> Experiment:
     labels = {key: swept[key][place] for key, place in places.items()}
     chosen = [item.choosing(labels[item.key]) if item.key in labels else item for item in typed]
     master = composer.master(chosen)
@@ -98,22 +102,24 @@ def _study(composer: Composer, typed: list[Assignment], places: dict[str, int], 
     for item in assignments:
         if item.is_hydra and item.is_sweep:
             raise InputError(f"{item.key} cannot be swept: it is one of Hydra's own settings.")
+    limits = _limits(composer, options, assignments)
     zipped = []
-    if options.get("zip"):
+    if limits.zip:
         if is_search(master):
             raise InputError("hydra.sweeper.zip is for grids. Optuna chooses each axis by itself.")
-        lengths = {item.key: axis_length(item, composer.library) if item.is_sweep else 1 for item in assignments}
-        zipped = read_zip(options["zip"], lengths | {key: len(values) for key, values in swept.items()})
+        lengths = {item.key: len(axis_values(item, composer.library)) if item.is_sweep else 1 for item in assignments}
+        zipped = read_zip(limits.zip, lengths | {key: len(values) for key, values in swept.items()})
     # An axis that moves with the experiment has one value in each.
     for key, keys in product(places, zipped):
         for number, item in enumerate(assignments):
             if key in keys and item.key in keys and item.is_sweep:
                 value = axis_values(item, composer.library)[places[key]]
-                assignments[number], labels[item.key] = item.choosing(value), value
+                assignments[number] = item.choosing(value)
+                labels[item.key] = value
     optional = {item.key for item in assignments if _is_built_in_key(item.key)} - {item.key for item in typed}
     optional = optional if master.hydra.runtime.choices.get("experiment") else set()
-    limits = _limits(composer, options, assignments)
-    return Study(labels, master, assignments, optional, zipped, limits.only, limits.rerun_best)
+    only = {full_key(key): agents for key, agents in limits.only.items()}
+    return Experiment(labels, master, assignments, optional, zipped, only, list(map(full_key, limits.rerun_best)))
 
 
 def _way_of_running(master: DictConfig) -> dict[str, Any]:
@@ -121,23 +127,23 @@ def _way_of_running(master: DictConfig) -> dict[str, Any]:
     return {"hydra/sweeper": sweeper, "hydra/launcher": unresolved(master.hydra.launcher)}
 
 
-def read_studies(composer: Composer, typed: list[Assignment]) -> list[Study]:
+def read_experiments(composer: Composer, typed: list[Assignment]) -> list[Experiment]:
     swept = {item.key: axis_values(item, composer.library) for item in typed if is_study_group(item) and item.is_sweep}
-    studies: dict[str, Study] = {}
+    experiments: dict[str, Experiment] = {}
     for combination in product(*(range(len(values)) for values in swept.values())):
         places = dict(zip(swept, combination, strict=True))
-        study = _study(composer, typed, places, swept)
-        if all(len({places[key] for key in keys if key in places}) < 2 for keys in study.zipped):
-            studies.setdefault(repr(study.labels), study)
-    first, *others = studies.values()
+        experiment = _experiment(composer, typed, places, swept)
+        if all(len({places[key] for key in keys if key in places}) < 2 for keys in experiment.zipped):
+            experiments.setdefault(repr(experiment.labels), experiment)
+    first, *others = experiments.values()
     keys = {item.key for item in typed}
     if from_file := [item for item in first.assignments if is_study_group(item) and item.key not in keys]:
         # Experiments that a file's axes name bring axes of their own.
-        return read_studies(composer, from_file + typed)
-    for study, (group, node) in product(others, _way_of_running(first.master).items()):
-        if _way_of_running(study.master)[group] != node:
+        return read_experiments(composer, from_file + typed)
+    for experiment, (group, node) in product(others, _way_of_running(first.master).items()):
+        if _way_of_running(experiment.master)[group] != node:
             raise InputError(
-                f"{first.labels} and {study.labels} differ in {group}, and a sweep has only one. "
+                f"{first.labels} and {experiment.labels} differ in {group}, and a sweep has only one. "
                 "Choose it on the command line, or run them one after the other."
             )
     return [first, *others]
