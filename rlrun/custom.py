@@ -14,7 +14,6 @@ from rlrun.core.imports import import_object
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
-from rlrun.migrations.envs import upgrade_env
 
 _asked_for_envs = ContextVar("asked_for_envs", default=False)
 
@@ -32,10 +31,8 @@ def _class_of(config: RunConfig) -> type[Trainer]:
     return target
 
 
-def _gives_policy(target: type[Trainer]) -> bool:
-    """An ordinary method or attribute called `policy` is the trainer's own affair."""
-    member = inspect.getattr_static(target, "policy")
-    return isinstance(member, classmethod | staticmethod) and member is not vars(Trainer)["policy"]
+def _has_own(target: type[Trainer], name: str) -> bool:
+    return inspect.getattr_static(target, name) is not vars(Trainer)[name]
 
 
 def make_env(config: RunConfig, evaluation: bool) -> Any:
@@ -51,12 +48,14 @@ def make_env(config: RunConfig, evaluation: bool) -> Any:
 
 
 def _warn_of_unread_keys(config: RunConfig) -> None:
-    defaults, built = type(config.env).defaults(), _asked_for_envs.get()
-    names = ["metrics", "isolate", "copies", "action_mask", *([] if built else ["wrappers", "observe"])]
-    if getattr(config.env, "action_mask", None) is False:
-        names.remove("action_mask")
-    keys = [f"env.{name}" for name in names if getattr(config.env, name, None) != defaults.get(name)]
-    if keys := keys + (["eval.env"] if config.eval.env and not built else []):
+    unread = ["metrics", "isolate", "copies", "action_mask"]
+    if not _asked_for_envs.get():
+        unread += ["wrappers", "observe"]
+    defaults = type(config.env).defaults()
+    keys = [f"env.{name}" for name in unread if getattr(config.env, name, None) not in (False, defaults.get(name))]
+    if config.eval.env and not _asked_for_envs.get():
+        keys.append("eval.env")
+    if keys:
         warn(
             f"{', '.join(keys)} will take effect only if {_agent(config).target} sees to it: it builds its own envs. "
             "rlrun.make_env(config) applies env.observe, env.wrappers and eval.env."
@@ -71,9 +70,6 @@ class CustomFamily(Family):
 
     def __init__(self, env_families: Mapping[str, Family]) -> None:
         self._env_families = env_families
-
-    def upgrade(self, stored: dict[str, Any]) -> dict[str, Any]:
-        return upgrade_env(stored)
 
     def refuse_conflicts(self, config: RunConfig) -> None:
         """Only the trainer knows what it can take. Asking for the evaluation's env checks its keys."""
@@ -102,7 +98,7 @@ class CustomFamily(Family):
         """By the trainer's own methods if it has them, and else by playing its policy."""
         target = _class_of(config)
         needed = ["adopt", "record"] if recording else ["adopt"]
-        if _gives_policy(target) and any(getattr(target, name) is getattr(Trainer, name) for name in needed):
+        if _has_own(target, "policy") and not all(_has_own(target, name) for name in needed):
             return self._env_families[config.env.offers].play(config, self.policy(config, state), recording)
         return super().evaluate(config, state, recording)
 
@@ -111,8 +107,6 @@ class CustomFamily(Family):
 
     def policy(self, config: RunConfig, state: State) -> Policy:
         target = _class_of(config)
-        if not _gives_policy(target):
-            raise InputError(f"{target.__name__} gives no policy: it has no class method policy(config, state).")
         policy = target.policy(config, state)
         if not all(callable(getattr(policy, name, None)) for name in ("reset", "act")):
             raise InputError(f"{target.__name__}.policy gave {policy!r}; a policy has reset() and act().")

@@ -1,5 +1,5 @@
 # PPO with one network that every agent uses.
-defaults: [/schema/agent/pursuit@_here_, _self_]
+defaults: [/schema/agent/team@_here_, _self_]
 control: shared
 algorithm: ppo
 anneal_steps: null

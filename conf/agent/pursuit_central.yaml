@@ -1,5 +1,5 @@
 # The set-up of Gupta, Egorov and Kochenderfer (2017): one network for the team, and TRPO.
-defaults: [/schema/agent/pursuit@_here_, _self_]
+defaults: [/schema/agent/team@_here_, _self_]
 control: central
 algorithm: trpo
 layers: [256, 128, 64]

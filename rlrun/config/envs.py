@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_serializer, model_validator
 
 from rlrun.config.groups import ONE_AGENT, EnvConfig
 from rlrun.config.schema import Count, Natural
@@ -12,6 +12,8 @@ from rlrun.core.errors import first_of
 
 _OWN_COLUMNS = ("step", "return", "length")
 SKIP = "skip"
+LITERAL = "as in format 2"
+"""Migration writes this key into an env's config. No override can spell it."""
 MAX_EPISODE_STEPS = 100_000
 """An evaluation gives up on an episode after this, so that an endless env cannot hang a run."""
 
@@ -86,7 +88,7 @@ class OutsideEnv(EpisodicEnv):
         "copies",
         "action_mask",
         "observed_mask",
-        "literal",
+        LITERAL,
     )
     is_gymnasium: ClassVar[bool] = True
     id: str
@@ -101,8 +103,16 @@ class OutsideEnv(EpisodicEnv):
     observed_mask: bool = None  # type: ignore[assignment]
     """Obey an observation's own `action_mask` entry, and do not take it for just another input.
     null is true, unless `action_mask` is false."""
-    literal: bool = False
-    """As in formats 1 and 2: take huge action bounds at their word, and leave normalising wrappers at work."""
+    literal: bool = Field(default=False, alias=LITERAL)
+    """Read float32, take huge action bounds at their word, and leave normalising wrappers at work."""
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {key: value for key, value in super().defaults().items() if key != LITERAL}
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: Any) -> Any:
+        return {key: value for key, value in dump(self).items() if key != LITERAL or value}
 
     @model_validator(mode="before")
     @classmethod

@@ -11,7 +11,6 @@ from rlrun.core.types import Array, Metrics, State
 
 _FLOAT64_STEP = float(np.finfo(np.float64).eps)
 _ROUNDING_STEPS = 2
-_FORMAT_2_FLOOR = 1e-8
 
 
 def mean_and_stderr(samples: ArrayLike) -> tuple[Array, Array]:
@@ -75,17 +74,6 @@ class RunningMoments:
         self.mean = np.zeros(size)
         self.deviation = np.ones(size)
         self._precision = precision
-        self.fixed_floor: float | None = None
-        """The least deviation that counts as variation, if that does not follow the mean's size. So it is with
-        moments from formats 1 and 2, whose networks learned from inputs that were scaled that way."""
-
-    @property
-    def variance(self) -> Array:
-        return np.square(self.deviation)
-
-    def add(self, mean: Array | float, variance: Array | float = 0.0, count: int = 1) -> None:
-        """Take in one vector, or the mean and variance of `count` of them."""
-        self.merge(mean, np.sqrt(variance), count)
 
     def add_rows(self, rows: Array) -> None:
         """Take in vectors that lie along the first axis."""
@@ -104,8 +92,6 @@ class RunningMoments:
 
     def varies(self) -> Array:
         """Which entries have changed by more than rounding would explain."""
-        if self.fixed_floor is not None:
-            return self.deviation > self.fixed_floor
         return np.asarray(self.deviation > _ROUNDING_STEPS * self._precision * np.abs(self.mean))
 
     def shift_and_scale(self, dtype: type[np.floating[Any]] = np.float32) -> tuple[Array, Array]:
@@ -116,12 +102,10 @@ class RunningMoments:
         return np.clip(self.mean, limits.min, limits.max).astype(dtype), scale.astype(dtype)
 
     def state(self) -> State:
-        return {"count": self.count, "mean": self.mean, "deviation": self.deviation, "fixed_floor": self.fixed_floor}
+        return {"count": self.count, "mean": self.mean, "deviation": self.deviation, "precision": self._precision}
 
     def restore(self, state: State) -> None:
-        if "variance" in state:
-            state = state | {"deviation": np.sqrt(state["variance"]), "fixed_floor": _FORMAT_2_FLOOR}
         self.count = state["count"]
         self.mean = state["mean"]
         self.deviation = state["deviation"]
-        self.fixed_floor = state["fixed_floor"]
+        self._precision = state["precision"]

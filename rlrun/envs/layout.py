@@ -97,7 +97,7 @@ class Layout:
 
     @classmethod
     def literal(cls, observation_space: Space, action_space: Space, flattened: dict[str, Space]) -> Self:
-        """From the spaces alone, as with `env.literal`."""
+        """From the spaces alone, as formats 1 and 2 read an env."""
         pictures = find_pictures(observation_space)
         grids = find_pictures(observation_space, guess=True)
         return cls(observation_space, action_space, flattened, pictures, grids, is_wide=False)

@@ -3,22 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.groups import ONE_AGENT, PREDICTIONS, TEAM
+from rlrun.config.groups import ONE_AGENT, PREDICTIONS
 from rlrun.linear.config import PredictionAgent
 from rlrun.migrations import solo_1, teams_2
 from rlrun.migrations.envs import upgrade_env
 from rlrun.registry import family_of_kind
 
 Values = dict[str, Any]
-
-
-def _teams(stored: Values) -> Values:
-    stored = stored | {"agent": teams_2.upgrade_agent(stored["agent"], stored.get("steps"))}
-    if "groups" in stored["agent"]:
-        return stored
-    # Format 1 had one group, flattened pictures, and took an observation's mask for just another input.
-    env = stored["env"] | ({"observed_mask": False} if stored["env"].get("kind") == "pettingzoo" else {})
-    return stored | {"agent": stored["agent"] | {"groups": None, "features": "flat"}, "env": env}
 
 
 def _linear(stored: Values, folder: Path | None) -> Values:
@@ -39,8 +30,8 @@ def upgraded(stored: Values, folder: Path | None = None) -> Values:
     """`folder` is the run or sweep that keeps copies of the config's input files. They are upgraded too."""
     if not isinstance(stored.get("agent"), dict):
         return stored
+    stored = upgrade_env(teams_2.upgrade_config(stored))
     serves = family_of_kind(stored["agent"].get("kind")).serves
     if serves == PREDICTIONS:
         return _linear(stored, folder)
-    upgrade = {ONE_AGENT: solo_1.upgrade_config, TEAM: _teams}.get(serves)
-    return upgrade(upgrade_env(stored)) if upgrade else stored
+    return solo_1.upgrade_config(stored) if serves == ONE_AGENT else stored

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from rlrun.config.envs import LITERAL
+
 _OUTSIDE = ("gym", "gym_team", "pettingzoo")
 
 
@@ -12,5 +14,5 @@ def upgrade_env(stored: dict[str, Any]) -> dict[str, Any]:
         return stored
     added: dict[str, Any] = {"missing_metrics": None}
     if env["kind"] in _OUTSIDE:
-        added |= {"action_mask": False, "observed_mask": True, "literal": True}
+        added |= {"action_mask": False, "observed_mask": True, LITERAL: True}
     return stored | {"env": added | env}

@@ -7,6 +7,7 @@ from rlrun.core.types import State
 from rlrun.envs.layout import Layout
 from rlrun.envs.spaces import rebuild_space
 from rlrun.migrations import solo_1
+from rlrun.migrations.moments import upgrade_moments
 
 _RENAMED = {
     "actor.head.": "actor.",
@@ -44,6 +45,7 @@ def upgrade(config: RunConfig, state: State) -> State:
     state = solo_1.upgrade(config, state)
     layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
     scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
+    scaling["moments"] = upgrade_moments(scaling["moments"])
     if evaluator := state["evaluator"]:
         state = state | {"evaluator": evaluator | {"episode": evaluator["env"]["index"]}}
     mask_width = state["env"].get("mask_width", 0)

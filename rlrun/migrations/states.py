@@ -14,7 +14,7 @@ def upgraded_state(config: RunConfig, state: State) -> State:
     if config.agent.needs == TEAM:
         from rlrun.migrations import teams_2
 
-        return teams_2.upgrade(state, getattr(config.agent, "anneal_steps", None))
+        return teams_2.upgrade(config, state)
     if config.agent.needs == PREDICTIONS:
         from rlrun.migrations import linear_2
 

@@ -1,9 +1,17 @@
 """Reading what stored format 1 kept of a team: one group, with Discrete actions and no memory."""
 
 import math
+from typing import Any
 
 from rlrun.core.types import State
-from rlrun.teams.groups import EVERYONE
+
+
+def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
+    """It flattened pictures, and took an observation's mask for just another input."""
+    if "groups" in stored["agent"]:
+        return stored
+    env = stored["env"] | ({"observed_mask": False} if stored["env"].get("kind") == "pettingzoo" else {})
+    return stored | {"agent": stored["agent"] | {"groups": None, "features": "flat"}, "env": env}
 
 
 def upgrade(state: State) -> State:
@@ -21,7 +29,7 @@ def upgrade(state: State) -> State:
         evaluator = evaluator | {"episode": episode["episode"], "returns": episode | {"took_part": True}, "acting": {}}
     return state | {
         "team": team | {"observed_mask": False},
-        "groups": [[EVERYONE, list(range(len(team["names"])))]],
+        "groups": [["all", list(range(len(team["names"])))]],
         "models": [state["model"]],
         "learners": [{"adam": state["adam"], "rollout": rollout, "memory": 0}],
         # It kept no tally, so its episodes in progress get no row.

@@ -4,20 +4,27 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config.run import RunConfig
 from rlrun.core.types import State
 from rlrun.migrations import teams_1
+from rlrun.migrations.moments import upgrade_moments
 
 
-def upgrade_agent(agent: dict[str, Any], steps: Any) -> dict[str, Any]:
-    """A fall that lasted the whole run was kept as its length."""
-    return {"anneal_again": agent.get("anneal_steps") in (steps, "${steps}")} | agent
+def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
+    """The kind was called pursuit, and a fall that lasted the whole run was kept as its length."""
+    agent = stored["agent"]
+    if agent.get("kind") != "pursuit":
+        return stored
+    agent = agent | {"kind": "team"}
+    if agent.get("anneal_steps") in (stored.get("steps"), "${steps}"):
+        agent["anneal_steps"] = None
+    return teams_1.upgrade_config(stored | {"agent": agent})
 
 
 def _model(state: State) -> State:
     """Returns lose the floor under their spread, which hid tiny rewards. No policy reads them."""
-    returns = state["returns"]
-    spread = {"deviation": np.sqrt(returns["variance"]), "fixed_floor": None}
-    return state | {"returns": {"count": returns["count"], "mean": returns["mean"]} | spread}
+    moments = {name: upgrade_moments(state[name]) for name in ("observations", "joint") if name in state}
+    return state | moments | {"returns": upgrade_moments(state["returns"], floor=0.0)}
 
 
 def _learner(state: State) -> State:
@@ -41,10 +48,11 @@ def _env(state: State, agents: int) -> State:
     return {"copies": copies}
 
 
-def upgrade(state: State, anneal_steps: int | None) -> State:
+def upgrade(config: RunConfig, state: State) -> State:
     if "schedule" in state:
         return state
     state = teams_1.upgrade(state)
+    anneal_steps = getattr(config.agent, "anneal_steps", None)
     agents = len(state["team"]["names"])
     evaluator = state["evaluator"]
     return state | {
@@ -52,6 +60,6 @@ def upgrade(state: State, anneal_steps: int | None) -> State:
         "evaluator": evaluator and evaluator | {"env": _env(evaluator["env"], agents)},
         "team": state["team"] | {"literal": True},
         "models": [_model(model) for model in state["models"]],
-        "schedule": {"start": 0, "end": anneal_steps or 0, "height": 1.0},
+        "schedule": {"start": 0, "end": config.steps if anneal_steps is None else anneal_steps, "height": 1.0},
         "learners": [_learner(learner) for learner in state["learners"]],
     }

@@ -156,6 +156,7 @@ def _prepare(config: RunConfig, trainer: Trainer, start: Checkpoint | None) -> N
         trainer.evaluate_steps(0)
     if start:
         trainer.step = start.step
-        trainer.restore(upgraded_state(config, start.trainer))
+        unextended = config.model_copy(update={"steps": start.config["steps"]})
+        trainer.restore(upgraded_state(unextended, start.trainer))
     elif config.init_from:
         trainer.adopt(starting_point(config))

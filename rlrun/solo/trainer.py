@@ -176,7 +176,7 @@ class SoloTrainer(EpisodicTrainer):
         if own.normalizes_observations and not stored.is_wide and not stored.normalizes_observations:
             raise InputError(
                 "The stored run did not keep the statistics of NormalizeObservation, so its networks would misread "
-                "this env. Leave the wrapper out if that run had none, and else set env.literal=true."
+                "this env. Leave the wrapper out if that run had none, and else extend it with `rlrun resume`."
             )
         if not own.reads_like(replace(stored, flattened=own.flattened | stored.flattened)):
             self.close()

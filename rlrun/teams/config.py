@@ -41,7 +41,7 @@ class TeamAgent(AgentConfig):
         *("layers", "activation", "cell", "hidden"),
         *("critic", "critic_state", "baseline_layers", "baseline_activation", "baseline_cell"),
     )
-    kind: Literal["pursuit"] = "pursuit"
+    kind: Literal["team"] = "team"
     groups: Annotated[Any, PlainValidator(_groups)] = "auto"
     """Each group has its own networks and rewards. auto goes by the name before a trailing _N; null is one group;
     {NAME: [AGENTS]} lists them."""
@@ -89,8 +89,6 @@ class TeamAgent(AgentConfig):
     anneal_steps: Natural | None = 0
     """`lr` falls linearly over this many steps to `final_lr_share` of itself; 0 keeps it constant.
     null is the whole run, and gives each extension of it a fall of its own."""
-    anneal_again: bool = False
-    """A run that is longer than a number in `anneal_steps` is treated as an extension too."""
     final_lr_share: Fraction = 0.02
     epochs: Count | None = 1
     minibatches: Count = 8
@@ -109,19 +107,11 @@ class TeamAgent(AgentConfig):
     """Each batch is cut in this many parts, which run on threads. Results depend on it, not on `threads`."""
 
     @model_validator(mode="after")
-    def _id_needs_sharing(self) -> Self:
+    def _keys_take_effect(self) -> Self:
         if self.agent_id and self.control != "shared":
             raise ValueError(f"agent.agent_id=true is for agent.control=shared, not {self.control}")
-        return self
-
-    @model_validator(mode="after")
-    def _critic_is_central(self) -> Self:
         if not self.critic_state and self.critic != "central":
             raise ValueError("agent.critic_state=false is for agent.critic=central")
-        return self
-
-    @model_validator(mode="after")
-    def _cell_is_there(self) -> Self:
         if self.hidden != type(self).model_fields["hidden"].default and not self.has_memory:
             raise ValueError("agent.hidden is the size of a cell. Add agent.cell=gru, or set agent.layers")
         return self

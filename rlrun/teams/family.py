@@ -25,7 +25,7 @@ class TeamsFamily(Family):
     title = "Multi-agent"
     serves = TEAM
     schemas: ClassVar = {
-        "agent": {"pursuit": TeamAgent},
+        "agent": {"team": TeamAgent},
         "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv, "gym_team": GymTeamEnv},
         "buffer": {"rollout": Rollout},
     }

@@ -96,5 +96,4 @@ class Inputs:
                 mean, deviation = pooled_moments(means, moments.deviation[own].reshape(part.shape), axes)
                 pooled.mean[own] = np.broadcast_to(np.expand_dims(mean, axes), part.shape).ravel()
                 pooled.deviation[own] = np.broadcast_to(np.expand_dims(deviation, axes), part.shape).ravel()
-        pooled.fixed_floor = moments.fixed_floor
         return pooled

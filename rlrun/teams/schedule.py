@@ -25,8 +25,7 @@ class Schedule:
 
     def _begin(self, fall: _Fall, step: int) -> None:
         self._fall = fall
-        follows_the_run = self._config.anneal_steps is None or self._config.anneal_again
-        if follows_the_run and 0 < fall.end < self._steps:
+        if self._config.anneal_steps is None and 0 < fall.end < self._steps:
             # From where a run of the new length would be, unless that is too low to learn anything.
             self._fall = _Fall(step, self._steps, max(1 - step / self._steps, _LEAST_RESTART))
 

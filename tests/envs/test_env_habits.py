@@ -1,5 +1,6 @@
 """Envs as people write them: the right result, or a refusal that names the cause."""
 
+import re
 import statistics
 
 import gymnasium
@@ -16,7 +17,9 @@ import rlrun
 from rlrun.core.errors import SettingError
 from rlrun.core.stats import RunningMoments, mean_and_stderr
 from rlrun.envs.pictures import choose_pictures
-from rlrun.registry import family_of
+from rlrun.migrations.configs import upgraded
+from rlrun.migrations.moments import upgrade_moments
+from rlrun.registry import family_of, parse_run
 from rlrun.run.saved import open_checkpoint
 
 SMALL = "env=gym agent.layers=[8] agent.warmup_steps=40 buffer.batch_size=8 buffer.capacity=500 eval.episodes=2"
@@ -135,7 +138,23 @@ def test_a_run_says_and_stores_which_features_it_chose():
     trainer = trainer_for(line)
     assert trainer.introduction() == ["Features: flat, a vector of length 128."]
     assert type(policy_of(line, trainer).network.encoder.features).__name__ == "Flat"
-    assert "picture of 8 × 16" in trainer_for(f"{line} env.literal=true").introduction()[0]
+
+
+def test_a_run_of_format_2_reads_its_env_as_it_did_but_no_new_one_can(rlrun_cli):
+    line = f"{SAC} env.id=FrozenLake-v1 env.wrappers=[{FLATTEN},{STACK}]"
+    stored = configure(line).plain()
+    del stored["env"]["missing_metrics"]
+    config = parse_run(parse_run(upgraded(stored)).plain())
+    assert "picture of 8 × 16" in family_of(config).trainer(config, None).introduction()[0]
+    assert "Unknown key env.literal" in rlrun_cli(f"{line} env.literal=true", status=2).err
+    assert not re.search("literal|format", rlrun_cli(f"{line} --cfg job").out)
+
+
+def test_stored_moments_scale_as_they_did():
+    mean = np.array([0, 0, 1, 1e9, 1e9])
+    moments = RunningMoments(5, precision=float(np.finfo(np.float32).eps))
+    moments.restore(upgrade_moments({"count": 9, "mean": mean, "variance": np.square([9e-9, 2, 2e-8, 1e-7, 0])}))
+    assert moments.shift_and_scale(np.float64)[1] == pytest.approx([1, 0.5, 5e7, 1e7, 1])
 
 
 @pytest.mark.parametrize("key", ["final_obs", "final_observation", "terminal_observation"])

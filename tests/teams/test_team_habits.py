@@ -135,7 +135,7 @@ def test_each_extension_has_a_fall_of_its_own():
 @pytest.mark.parametrize(("anneal_steps", "share"), [(64, 0.902), (32, 0.02)])
 def test_a_stored_fall_starts_again_only_if_it_lasted_the_whole_run(anneal_steps, share):
     stored = configure(f"{SMALL} agent.anneal_steps={anneal_steps}").plain()
-    del stored["agent"]["anneal_again"]
+    stored["agent"]["kind"] = "pursuit"
     schedule = Schedule(parse_run(upgraded(stored)).agent, 640)
     schedule.restore({"start": 0, "end": anneal_steps, "height": 1.0}, 64)
     assert schedule.lr_share(64) == pytest.approx(share)

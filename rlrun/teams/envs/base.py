@@ -45,7 +45,7 @@ class Team:
     pictures: list[str] = field(default_factory=list)
     """Those of them that are plainly pictures."""
     literal: bool = False
-    """As `env.literal`. Observations are then read as float32."""
+    """As in an env's config."""
 
     def planes(self, plain: bool = False) -> dict[int, Plane]:
         """Of the first agent's grids, or only its plain pictures, by their place among its observation's parts."""
