@@ -19,6 +19,7 @@ from rlrun.core.stats import RunningMoments, mean_and_stderr
 from rlrun.envs.pictures import choose_pictures
 from rlrun.migrations.configs import upgraded
 from rlrun.migrations.moments import upgrade_moments
+from rlrun.migrations.states import upgraded_state
 from rlrun.registry import family_of, parse_run
 from rlrun.run.saved import open_checkpoint
 
@@ -147,7 +148,7 @@ def test_a_run_of_format_2_reads_its_env_as_it_did_but_no_new_one_can(rlrun_cli)
     config = parse_run(parse_run(upgraded(stored)).plain())
     assert "picture of 8 × 16" in family_of(config).trainer(config, None).introduction()[0]
     assert "Unknown key env.literal" in rlrun_cli(f"{line} env.literal=true", status=2).err
-    assert not re.search("literal|format", rlrun_cli(f"{line} --cfg job").out)
+    assert not re.search("literal|format 2", rlrun_cli(f"{line} --cfg job").out)
 
 
 def test_stored_moments_scale_as_they_did():
@@ -259,8 +260,9 @@ def test_an_adopted_policy_acts_from_the_first_step_and_after_a_resume():
 def test_the_network_keys_of_a_format_1_run_are_enough_to_adopt_it(name):
     checkpoint, folder = open_checkpoint(DATA / "format_1" / name)
     stored = folder.config_from(checkpoint.config)
-    agent = type(stored.agent)(**{key: getattr(stored.agent, key) for key in stored.agent.network_keys})
+    agent = type(stored.agent)(**stored.agent.model_dump(include=set(stored.agent.network_keys)))
     config = stored.model_copy(update={"agent": agent, "env": stored.env.model_copy(update={"literal": False})})
     trainer = family_of(config).trainer(config, None)
-    trainer.adopt(checkpoint.trainer)
-    assert trainer.evaluate() == family_of(stored).evaluate(stored, checkpoint.trainer, None)
+    state = upgraded_state(stored, checkpoint.trainer)
+    trainer.adopt(state)
+    assert trainer.evaluate() == family_of(stored).evaluate(stored, state, None)

@@ -84,7 +84,8 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
         assert_same_table(rows, expected_of(folder)["resumed"])
     assert (summary_of("old")["status"], summary_of("old")["steps"]) == ("finished", 300)
     now = flatten(yaml.safe_load(Path("old/.hydra/config.yaml").read_text()))
-    assert {key for key in config if now.get(key) != config[key]} <= {"steps", budget, "env.path", "env.strict_files"}
+    migrated = {"env.path", "env.strict_files", "agent.kind", "agent.anneal_steps"}
+    assert {key for key in config if now.get(key) != config[key]} <= {"steps", budget, *migrated}
 
 
 @each(SWEEPS, spare_the_newest=True)
