@@ -66,7 +66,7 @@ def draw_band(axes: Axes, x: Array, interval: Sequence[Array], seeds: Sequence[C
     axes.dataLim.set(limits)
 
 
-def draw_bars(axes: Axes, bars: Iterable[tuple[str, Sequence[Any], Array, dict[str, Any]]]) -> None:
+def draw_bars(axes: Axes, bars: Iterable[tuple[str, Sequence[Any], Array, Any]]) -> None:
     """A row for each label, interval, seeds' scores and style."""
     labels = []
     for row, (label, (value, low, high), scores, style) in enumerate(bars):

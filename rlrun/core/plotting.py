@@ -49,7 +49,7 @@ def styled(width: float | None = None, height: float | None = None) -> Iterator[
     """With a size, in inches, for every figure that is made within."""
     token = _SIZE.set((width, height))
     is_narrow = width and width < _NARROW_INCHES
-    style = _STYLE | ({"font.size": 8, "axes.titlesize": 8} if is_narrow else {})
+    style: Any = _STYLE | ({"font.size": 8, "axes.titlesize": 8} if is_narrow else {})
     try:
         with matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -80,17 +80,17 @@ class Scalar:
     def at_least(self, other: Scalar) -> Scalar:
         return self._pick(">", other)
 
-    def _holds(self, comparison: str, other: Number) -> Any:
+    def holds(self, comparison: str, other: Number) -> Any:
         compare = self.builder.fcmp_unordered if comparison == "!=" else self.builder.fcmp_ordered
         return compare(comparison, *self._paired(other))
 
     def compare(self, comparison: str, other: Scalar) -> Scalar:
         """1 where it holds, and else 0."""
-        return Scalar(self.builder, self.builder.uitofp(self._holds(comparison, other), self._paired(other)[0].type))
+        return Scalar(self.builder, self.builder.uitofp(self.holds(comparison, other), self._paired(other)[0].type))
 
     def choose(self, if_true: Scalar, if_false: Scalar) -> Scalar:
         options = (if_true.wide(), if_false.wide()) if self.value.type == _WIDE else if_true._paired(if_false)
-        return Scalar(self.builder, self.builder.select(self._holds("!=", 0.0), *options))
+        return Scalar(self.builder, self.builder.select(self.holds("!=", 0.0), *options))
 
     def call(self, name: str, *others: Scalar) -> Scalar:
         """One of LLVM's functions of floats."""

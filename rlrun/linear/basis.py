@@ -1,7 +1,8 @@
 """The basis in which a question is learned, and its error there."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,8 @@ from rlrun.core.types import Array
 from rlrun.linear.layout import Scoring
 
 
-@dataclass(frozen=True)
-class Axes:
-    """Each array has a row for each run, or one for all."""
+class Axes(NamedTuple):
+    """Each array has a row for each repetition, or one for all."""
 
     outward_rfu: Array
     """Maps weights in the basis to weights of the original features."""
@@ -19,28 +19,17 @@ class Axes:
 
 
 @dataclass(frozen=True)
-class Basis(ABC):
+class Basis:
     size: int
     axes: Axes | None
     """None where the features are used as they are."""
-
-    @property
-    def scoring(self) -> Scoring:
-        return "none"
-
-    @property
-    def listed(self) -> int:
-        """How many features are not zero, if that is few and the same in every state. Dot products skip the rest."""
-        return 0
-
-    @property
-    def error_ry(self) -> Array:
-        """What the kernel needs for its `scoring`."""
-        return np.zeros((1, 1))
-
-    @abstractmethod
-    def error_of(self, weights_rgu: Array) -> Array:
-        """Shaped (r, g). Its rounding must not depend on how many settings there are."""
+    error_of: Callable[[Array], Array]
+    """From weights shaped (r, g, u) to (r, g). Its rounding must not depend on how many settings there are."""
+    scoring: Scoring = "none"
+    error_ry: Array = field(default_factory=lambda: np.zeros((1, 1)))
+    """What the kernel needs for its `scoring`: the floor, the offsets, then the scales."""
+    listed: int = 0
+    """How many features are not zero, if that is few and the same in every state. Dot products skip the rest."""
 
     def inward(self, weights_rf: Array) -> Array:
         return np.einsum("rfu,rf->ru", self.axes.inward_rfu, weights_rf) if self.axes else weights_rf

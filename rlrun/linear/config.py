@@ -23,9 +23,9 @@ class PredictionAgent(AgentConfig):
     bins: Count = 100
     """Points on the learning curve that is kept for each setting."""
     keep_runs: bool = False
-    """Also keep each run's own curve and scores."""
+    """Also keep each repetition's own curve and scores."""
     keep_weights: bool = False
-    """Also keep the weights at the end of each bin, averaged over runs, and draw them."""
+    """Also keep the weights at the end of each bin, averaged over repetitions, and draw them."""
     optimizer: Literal["sgd", "adagrad", "adam"] = "sgd"
     adam_beta1: _Decay = 0.99
     adam_beta2: _Decay = 0.999

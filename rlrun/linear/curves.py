@@ -6,7 +6,7 @@ from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array, State
 
 DIVERGENCE = 1e6
-"""A setting has diverged once any run's mean error over a bin is this many times the larger of 1 and its first."""
+"""A setting has diverged once a repetition's mean error over a bin is this many times max(1, the first error)."""
 
 
 class Curves:

@@ -17,19 +17,7 @@ from rlrun.core.jit import compiled
 from rlrun.core.types import Array
 from rlrun.linear.algebra import Scalar, Space, Stored, Vector, add_outer
 from rlrun.linear.emission import emit
-from rlrun.linear.layout import (
-    AREA,
-    COLUMNS,
-    ERROR,
-    LAST,
-    MATTERS,
-    NEXT_STATE,
-    STATE,
-    TICKS_AFTER,
-    TICKS_BEFORE,
-    Scoring,
-    layout_of,
-)
+from rlrun.linear.layout import AREA, COLUMNS, ERROR, LAST, Move, Scoring, rows_of
 from rlrun.linear.program import Program
 from rlrun.linear.shortcuts import off_target
 
@@ -41,14 +29,19 @@ _STRANDS = 6
 """For the many features of a tiled log. Tasks keep one, and with it the rounding of their stored runs."""
 _EVENT_NUMBERS = 2**14
 """Events are listed this many numbers at a time, so that they stay in the cache."""
-_programs: dict[str, tuple[Program, Scoring, int]] = {}
-"""By name, which is all that Numba can hand to an intrinsic."""
 
 
-class _Shape(NamedTuple):
-    scoring: Scoring
+class Kind(NamedTuple):
+    """All that a kernel is compiled for."""
+
+    program: Program
     size: int
+    scoring: Scoring
     listed: int
+
+
+_kinds: dict[str, Kind] = {}
+"""By name, which is all that Numba can hand to an intrinsic."""
 
 
 class _Step:
@@ -58,39 +51,38 @@ class _Step:
     those two, the `listed` features at which it is not zero.
     """
 
-    def __init__(self, program: Program, shape: _Shape, memory: Stored, event: Stored, error: Stored) -> None:
-        self._program = program
-        self._shape = shape
+    def __init__(self, kind: Kind, memory: Stored, event: Stored, error: Stored) -> None:
+        self._program, self._size, self._scoring, self._listed = kind
         self._memory = memory
         self._event = event
         self._error = error
-        is_long = shape.scoring == "none" and shape.size > 4 * _STRANDS
-        self._space = Space(memory.builder, shape.size, _STRANDS if is_long else 1)
-        rows = layout_of(program, shape.size).rows
-        self._places = {variable: memory.skip(span.start) for variable, span in rows.items()}
+        is_long = kind.scoring == "none" and kind.size > 4 * _STRANDS
+        self._space = Space(memory.builder, kind.size, _STRANDS if is_long else 1)
+        self._places = {name: memory.skip(span.start) for name, span in rows_of(kind.program, kind.size).items()}
 
-    def _transition(self) -> dict[str, Any]:
-        size = self._shape.size
-        listed = self._shape.listed
-        row = {column: self._event[1 + place] for place, column in enumerate(COLUMNS)}
-        last = {column: self._event[1 + _WIDTH + place] for place, column in enumerate(COLUMNS)}
+    def _inputs(self, parameters: dict[str, Stored]) -> dict[str, Any]:
+        """By the names that a rule gives them."""
+        inputs: dict[str, Any] = {}
+        for place, column in enumerate(COLUMNS):
+            inputs[f"t.{column}"] = self._event[1 + place]
+        for name, column in LAST.items():
+            inputs[f"t.{name}"] = self._event[1 + _WIDTH + COLUMNS.index(column)]
         x = self._event.skip(_FEATURES_START)
-        x_next = self._event.skip(_FEATURES_START + size)
-        if listed:
-            self._space.sparse = {x: (x_next.skip(size), listed), x_next: (x_next.skip(size + listed), listed)}
-        features = {"x": Vector(self._space, {x: 1.0}), "x_next": Vector(self._space, {x_next: 1.0})}
-        return features | row | {field: last[column] for field, column in LAST.items()}
-
-    def _results(self, parameters: dict[str, Stored]) -> dict[str, Any]:
-        """The rule's arithmetic, on inputs such as t.x, p.alpha and m.w."""
-        transition = self._transition()
-        values = {name: place[0] for name, place in parameters.items()}
-        vectors = {name: Vector(self._space, {self._places[name]: 1.0}) for name in self._program.vectors}
-        scalars = {name: self._places[name][0] for name in self._program.scalars}
-        if "alpha" in values:
-            values["alpha"] *= transition["active"]
-        groups: dict[str, dict[str, Any]] = {"t": transition, "p": values, "m": vectors | scalars}
-        return emit(self._program, self._space, lambda name: groups[name[0]][name[2:]])
+        x_next = x.skip(self._size)
+        inputs["t.x"] = Vector(self._space, {x: 1.0})
+        inputs["t.x_next"] = Vector(self._space, {x_next: 1.0})
+        if self._listed:
+            self._space.sparse[x] = x_next.skip(self._size), self._listed
+            self._space.sparse[x_next] = x_next.skip(self._size + self._listed), self._listed
+        for name, stored in parameters.items():
+            inputs[f"p.{name}"] = stored[0]
+        if "alpha" in parameters:
+            inputs["p.alpha"] *= inputs["t.active"]
+        for name in self._program.vectors:
+            inputs[f"m.{name}"] = Vector(self._space, {self._places[name]: 1.0})
+        for name in self._program.scalars:
+            inputs[f"m.{name}"] = self._places[name][0]
+        return inputs
 
     def _store(self, results: dict[str, Any], index: Any) -> Scalar:
         """Gives the new weight. Every new entry is computed before any old one is overwritten."""
@@ -101,8 +93,8 @@ class _Step:
 
     def _squared_miss(self, results: dict[str, Any], index: Any) -> Scalar:
         """The error's numbers are laid out as `Basis.error_ry` says."""
-        size = self._shape.size
-        if self._shape.scoring == "sum":
+        size = self._size
+        if self._scoring == "sum":
             reached = self._store(results, index) * self._error.skip(1 + size)[index]
         else:
             axis = self._error.skip(1 + size).skip(self._space.builder.mul(index, index.type(size)))
@@ -113,8 +105,8 @@ class _Step:
     def emit(self, parameters: dict[str, Stored]) -> None:
         program = self._program
         memory = self._memory
-        scoring = self._shape.scoring
-        results = self._results(parameters)
+        scoring = self._scoring
+        results = emit(program, self._space, self._inputs(parameters))
         if program.outer:
             add_outer(self._places["A"], results["A left"], results["A right"])
 
@@ -133,35 +125,30 @@ class _Step:
             self._places[scalar][0] = results[scalar]
 
 
-def _type_step(
-    context: Any, name: Any, size: Any, memory: Any, parameters: Any, events: Any, error: Any, offset: Any
-) -> Any:
+def _emit_step(kind: Kind, memory: Stored, parameters: Stored, event: Stored, error: Stored) -> None:
+    by_name = {name: parameters.skip(place) for place, name in enumerate(kind.program.parameters)}
+    shorter = off_target(kind.program)
+    if not shorter:
+        _Step(kind, memory, event, error).emit(by_name)
+        return
+    is_on_target = event[1 + COLUMNS.index("pi")].holds("!=", 0.0)
+    with memory.builder.if_else(is_on_target) as (on_target, otherwise):
+        with on_target:
+            _Step(kind, memory, event, error).emit(by_name)
+        with otherwise:
+            _Step(kind._replace(program=shorter), memory, event, error).emit(by_name)
+
+
+def _type_step(context: Any, name: Any, memory: Any, parameters: Any, events: Any, error: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def stored(place: int, wide: bool) -> Stored:
+        def stored(place: int, wide: bool = False) -> Stored:
             array = context.make_array(signature.args[place])(context, builder, arguments[place])
-            return Stored(builder, array.data, wide=wide)
+            return Stored(builder, array.data, wide)
 
-        memory = stored(2, wide=True)
-        parameters = stored(3, wide=True)
-        events = stored(4, wide=False)
-        error = stored(5, wide=False)
-        event = events.skip(arguments[6])
-        program, scoring, listed = _programs[name.literal_value]
-        shape = _Shape(scoring, size.literal_value, listed)
-        by_name = {key: parameters.skip(place) for place, key in enumerate(program.parameters)}
-        shorter = off_target(program)
-        if not shorter:
-            _Step(program, shape, memory, event, error).emit(by_name)
-            return
-        pi = event[1 + COLUMNS.index("pi")]
-        is_on_target = builder.fcmp_ordered("!=", pi.value, ir.DoubleType()(0))
-        with builder.if_else(is_on_target) as (on_target, otherwise):
-            with on_target:
-                _Step(program, shape, memory, event, error).emit(by_name)
-            with otherwise:
-                _Step(shorter, shape, memory, event, error).emit(by_name)
+        event = stored(3).skip(arguments[5])
+        _emit_step(_kinds[name.literal_value], stored(1, wide=True), stored(2, wide=True), event, stored(4))
 
-    return types.void(name, size, memory, parameters, events, error, types.intp), generate
+    return types.void(name, memory, parameters, events, error, types.intp), generate
 
 
 def _type_swap_float_mode(context: Any, mode: Any) -> Any:
@@ -201,15 +188,15 @@ def _list_events(
     x = _FEATURES_START
     for time in range(1, len(path_t)):
         taken = path_t[time]
-        held += moves_x5[taken, TICKS_BEFORE]
-        if moves_x5[taken, MATTERS]:
+        held += moves_x5[taken, Move.TICKS_BEFORE.value]
+        if moves_x5[taken, Move.MATTERS.value]:
             events[count, 0] = held
             held = 0
             for column in range(_WIDTH):
                 events[count, 1 + column] = table_xy[taken, column]
                 events[count, 1 + _WIDTH + column] = table_xy[path_t[time - 1], column]
-            state = moves_x5[taken, STATE]
-            next_state = moves_x5[taken, NEXT_STATE]
+            state = moves_x5[taken, Move.STATE.value]
+            next_state = moves_x5[taken, Move.NEXT_STATE.value]
             if len(columns_sn):
                 for feature in range(2 * size):
                     events[count, x + feature] = 0
@@ -224,7 +211,7 @@ def _list_events(
                     events[count, x + feature] = features_sn[state, feature]
                     events[count, x + size + feature] = features_sn[next_state, feature]
             count += 1
-        held += moves_x5[taken, TICKS_AFTER]
+        held += moves_x5[taken, Move.TICKS_AFTER.value]
     return count, held
 
 
@@ -236,10 +223,10 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
-def kernel_for(program: Program, size: int, scoring: Scoring, listed: int) -> Callable[..., None]:
-    name = f"{program.digest}_{scoring}_{listed}"
-    _programs[name] = program, scoring, listed
-    return _kernel(name, size, listed)
+def kernel_for(kind: Kind) -> Callable[..., None]:
+    name = f"{kind.program.digest}_{kind.size}_{kind.scoring}_{kind.listed}"
+    _kinds[name] = kind
+    return _kernel(name, kind.size, kind.listed)
 
 
 @cache
@@ -273,9 +260,9 @@ def _kernel(name: str, size: int, listed: int) -> Callable[..., None]:
                     memory_wl = memory_rqwl[run, block]
                     parameters_pl = parameters_qpl[block]
                     for event in range(count):
-                        _step(name, size, memory_wl, parameters_pl, events, error_y, event * width)
+                        _step(name, memory_wl, parameters_pl, events, error_y, event * width)
         _swap_float_mode(callers_mode)
 
     # A cache file for each kernel, so that jobs which compile different ones at once cannot mix them up.
-    advance.__qualname__ = f"advance_{name}_{size}_{_source_digest()}"
+    advance.__qualname__ = f"advance_{name}_{_source_digest()}"
     return compiled(advance)

@@ -1,6 +1,7 @@
 """Where each number lives in the arrays that the kernel works on."""
 
-from dataclasses import dataclass
+from enum import IntEnum
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,8 +16,13 @@ COLUMNS = ("reward", "gamma_next", "pi", "mu", "rho", "continues", "active", "xi
 """Of a question's table, which has a row for each possible transition."""
 LAST = {"gamma": "gamma_next", "pi_last": "pi", "mu_last": "mu", "rho_last": "rho", "continuing": "continues"}
 """The parts of a rule's `t` that come from the row of the step before."""
-STATE, NEXT_STATE, MATTERS, TICKS_BEFORE, TICKS_AFTER = range(5)
-"""Of its moves. The error is counted once for each tick: before every update, or after an episode's last."""
+
+
+class Move(IntEnum):
+    """Its moves' columns. The error counts once for each tick: before every update, or after an episode's last."""
+
+    STATE, NEXT_STATE, MATTERS, TICKS_BEFORE, TICKS_AFTER = range(5)
+
 
 Scoring = Literal["sum", "matrix", "none"]
 """How the kernel finds the error after an update: feature by feature, through a matrix, or not at all."""
@@ -29,7 +35,7 @@ class Transitions(NamedTuple):
     table_xy: Array
     moves_x5: Array
     features_rsn: Array
-    """For each run, or one for all."""
+    """For each repetition, or one for all."""
     columns_sn: Array
     """Which feature each of those values is; `DENSE` if they are all there, in order."""
 
@@ -45,22 +51,16 @@ def table_of(
 
 
 def moves_of(state_x: Array, *others: Any) -> Array:
-    moves_x5 = np.zeros((len(state_x) + 1, TICKS_AFTER + 1), np.int64)
+    moves_x5 = np.zeros((len(state_x) + 1, len(Move)), np.int64)
     for place, column in enumerate((state_x, *others)):
         moves_x5[:-1, place] = column
     return moves_x5
 
 
-@dataclass(frozen=True)
-class Layout:
-    rows: dict[str, slice]
+def rows_of(program: Program, size: int) -> dict[str, slice]:
     """Of each variable in one learner's memory."""
-    height: int
-
-
-def layout_of(program: Program, size: int) -> Layout:
-    rows, height = {}, AREA + 1
     counts = dict.fromkeys(program.vectors, size) | dict.fromkeys(program.scalars, 1)
-    for variable, count in (counts | ({"A": size * size} if program.outer else {})).items():
-        rows[variable], height = slice(height, height + count), height + count
-    return Layout(rows, height)
+    if program.outer:
+        counts["A"] = size * size
+    ends = pairwise(accumulate(counts.values(), initial=AREA + 1))
+    return {name: slice(*span) for name, span in zip(counts, ends, strict=True)}

@@ -101,13 +101,7 @@ def with_optimizer(program: Program, optimizer: str, setting: str) -> Program:
 
 def with_decay(program: Program) -> Program:
     """After t updates, alpha is divided by 1 + t / `alpha_decay_steps`."""
-    updates, rebuilt = given("m.updates made"), dict[int, Value]()
+    updates = given("m.updates made")
     alpha = given("p.alpha") / (1 + updates / given("p.alpha_decay_steps"))
-    for value in program.values:
-        arguments = tuple(rebuilt[argument.serial] for argument in value.arguments)
-        same = Value(value.operation, arguments, value.is_vector, value.detail)
-        rebuilt[value.serial] = alpha if value.detail == "p.alpha" else same
-    vectors, scalars = (
-        {name: rebuilt[value.serial] for name, value in one.items()} for one in (program.vectors, program.scalars)
-    )
-    return Program(vectors, scalars | {"updates made": updates + given("t.active")})
+    decayed = program.rewritten(lambda value, _: alpha if value.detail == "p.alpha" else None)
+    return Program(decayed.vectors, decayed.scalars | {"updates made": updates + given("t.active")})

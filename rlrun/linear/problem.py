@@ -73,7 +73,7 @@ class Problem:
 
     @property
     def _bytes_per_setting(self) -> int:
-        """An upper bound: its memory, with room to solve for least squares, for each run and question."""
+        """An upper bound: its memory, with room to solve for least squares, for each repetition and question."""
         program, agent, (questions, features, _) = self.program, self._agent, self.size
         rows = max(4, len(program.vectors)) * features + max(1, len(program.scalars)) + 2
         rows += 4 * features**2 * bool(program.outer)

@@ -2,7 +2,7 @@
 
 import hashlib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -55,13 +55,22 @@ class Program:
         names = {value.detail for value in self.values if value.operation == "input"}
         return sorted(name[2:] for name in names if name.startswith("p."))
 
+    def rewritten(self, change: Callable[[Value, list[Value]], Value | None]) -> "Program":
+        """`change` takes a value and its rewritten arguments, and gives another, or None to keep its operation."""
+        made: dict[int, Value] = {}
+        for value in self.values:
+            arguments = [made[argument.serial] for argument in value.arguments]
+            same = Value(value.operation, tuple(arguments), value.is_vector, value.detail)
+            changed = change(value, arguments)
+            made[value.serial] = same if changed is None else changed
+        vectors = {name: made[value.serial] for name, value in self.vectors.items()}
+        return Program(vectors, {name: made[value.serial] for name, value in self.scalars.items()})
+
     @cached_property
     def digest(self) -> str:
         """Of its arithmetic, so it follows all that the rule calls, and no comment."""
         places = {value.serial: place for place, value in enumerate(self.values)}
-        lines = [
-            (one.operation, one.detail, [places[argument.serial] for argument in one.arguments]) for one in self.values
-        ]
+        lines = [(one.operation, one.detail, [places[part.serial] for part in one.arguments]) for one in self.values]
         results = [(name, name in self.vectors, places[value.serial]) for name, value in self.results.items()]
         return hashlib.sha256(repr((lines, results)).encode()).hexdigest()[:16]
 
@@ -109,8 +118,8 @@ def _run(rule: Rule) -> Program:
     )
     if returned is not None:
         raise RuleError("It returns a value. A rule assigns to m, as in m.w += ...")
-    vectors, scalars = ({name: memory[name] for name in names} for names in (rule.vectors, rule.scalars))
-    return Program(vectors, scalars, matrix.outer)
+    vectors = {name: memory[name] for name in rule.vectors}
+    return Program(vectors, {name: memory[name] for name in rule.scalars}, matrix.outer)
 
 
 def _place_of(error: RuleError) -> str:

@@ -1,4 +1,4 @@
-"""The learners of one question: one for each run and setting."""
+"""The learners of one question: one for each repetition and setting."""
 
 import math
 
@@ -8,8 +8,8 @@ from scipy.linalg import lstsq
 from rlrun.core.types import Array, State
 from rlrun.linear.algebra import LANES
 from rlrun.linear.basis import Basis
-from rlrun.linear.kernel import kernel_for
-from rlrun.linear.layout import AREA, ERROR, Transitions, layout_of
+from rlrun.linear.kernel import Kind, kernel_for
+from rlrun.linear.layout import AREA, ERROR, Transitions, rows_of
 from rlrun.linear.program import Program
 from rlrun.linear.shortcuts import can_rotate
 
@@ -36,23 +36,26 @@ class Question:
     def __init__(
         self, program: Program, parameters_pg: Array, runs: int, basis: Basis, initial_f: Array, in_episodes: bool
     ) -> None:
-        self._basis, self._error_ry, self._in_episodes = basis, basis.error_ry, in_episodes
+        self._basis = basis
+        self._in_episodes = in_episodes
         self._least_squares = bool(program.outer)
-        self._kernel = kernel_for(program, basis.size, basis.scoring, basis.listed)
+        self._kernel = kernel_for(Kind(program, basis.size, basis.scoring, basis.listed))
         self.settings = parameters_pg.shape[1]
-        self.blocks, layout = math.ceil(self.settings / LANES), layout_of(program, basis.size)
+        self.blocks = self._live_blocks = math.ceil(self.settings / LANES)
         padded_pg = parameters_pg[:, np.minimum(np.arange(self.blocks * LANES), self.settings - 1)]
         self._parameters_qpl = np.ascontiguousarray(padded_pg.reshape(-1, self.blocks, LANES).swapaxes(0, 1))
-        self._rows, self._memory_rqwl = layout.rows, _aligned_zeros((runs, self.blocks, layout.height, LANES))
+        self._rows = rows_of(program, basis.size)
+        height = max(span.stop for span in self._rows.values())
+        self._memory_rqwl = _aligned_zeros((runs, self.blocks, height, LANES))
         self._held_r = np.zeros(runs, np.int64)
-        """The ticks for which each run's error has held, and which are not in its area yet."""
-        self._lane_g, self._live_blocks = np.arange(self.blocks * LANES), self.blocks
+        """The ticks for which each repetition's error has held, and which are not in its area yet."""
+        self._lane_g = np.arange(self.blocks * LANES)
         """Where each setting is. The blocks after the live ones hold only those that have overflowed for good."""
         self._nan_is_final = can_rotate(program) and not program.outer
         self.adopt(np.tile(initial_f, (runs, 1)))
 
     def advance(self, path_rt: Array, transitions: Transitions, runs: slice, blocks: slice) -> None:
-        """Only a single run, with no scoring, can be shared out by blocks."""
+        """Only a single repetition, with no scoring, can be shared out by blocks."""
 
         def own(values_r: Array) -> Array:
             return values_r if len(values_r) == 1 else values_r[runs]
@@ -65,7 +68,7 @@ class Question:
             moves_x5,
             own(features_rsn),
             columns_sn,
-            own(self._error_ry),
+            own(self._basis.error_ry),
             self._parameters_qpl[: self._live_blocks][blocks],
             self._memory_rqwl[runs, blocks],
         )
@@ -100,10 +103,8 @@ class Question:
 
     def weights(self, settings: slice) -> Array:
         """Of the original features, shaped (r, g, f)."""
-        each = [
-            self._basis.outward(own_ru) + self._untouched_rf for own_ru in self._weights()[:, settings].swapaxes(0, 1)
-        ]
-        return np.stack(each, axis=1)
+        each_gru = self._weights()[:, settings].swapaxes(0, 1)
+        return np.stack([self._basis.outward(own_ru) + self._untouched_rf for own_ru in each_gru], axis=1)
 
     def adopt(self, weights_rf: Array) -> None:
         weights_ru = self._basis.inward(weights_rf)
@@ -125,7 +126,7 @@ class Question:
         return np.asarray(area_rql.reshape(len(area_rql), -1)[:, self._lane_g[: self.settings]])
 
     def retire_overflowed(self, in_every_run: bool) -> None:
-        """A rule that only adds to w never recovers from NaN, and one such run settles every mean over runs."""
+        """A rule that only adds to w never recovers from NaN, and one such repetition settles every mean."""
         if not self._nan_is_final or self._live_blocks < 2:
             return
         is_live_g = ~(np.all if in_every_run else np.any)(np.isnan(self._memory_rqwl[:, :, ERROR]), axis=0).ravel()

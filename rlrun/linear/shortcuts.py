@@ -58,21 +58,20 @@ def _results_when(program: Program, zero: tuple[str, ...]) -> dict[str, _Known]:
 
 def off_target(program: Program) -> Program | None:
     """The shorter arithmetic of a step that the target policy never takes; None if that saves too little."""
-    known, made = _known_when(program, ("t.pi", "t.rho")), dict[int, Value]()
-    for value in program.values:
-        kept = [made[one.serial] for one in value.arguments if known[one.serial] != _ZERO]
+    known = _known_when(program, ("t.pi", "t.rho"))
+
+    def without_zeros(value: Value, arguments: list[Value]) -> Value | None:
         if known[value.serial] == _ZERO:
-            made[value.serial] = Value("spread", (as_value(0),), True) if value.is_vector else as_value(0)
-        elif value.operation in ("add", "sub") and len(kept) == 1 and kept[0].is_vector == value.is_vector:
-            is_negated = value.operation == "sub" and known[value.arguments[0].serial] == _ZERO
-            made[value.serial] = -kept[0] if is_negated else kept[0]
-        else:
-            arguments = tuple(made[one.serial] for one in value.arguments)
-            made[value.serial] = Value(value.operation, arguments, value.is_vector, value.detail)
-    vectors, scalars = (
-        {name: made[one.serial] for name, one in own.items()} for own in (program.vectors, program.scalars)
-    )
-    shorter = Program(vectors, scalars)
+            return Value("spread", (as_value(0),), True) if value.is_vector else as_value(0)
+        zeros = [known[argument.serial] == _ZERO for argument in value.arguments]
+        if value.operation not in ("add", "sub") or sum(zeros) != 1:
+            return None
+        kept = arguments[zeros.index(False)]
+        if kept.is_vector != value.is_vector:
+            return None
+        return -kept if value.operation == "sub" and zeros[0] else kept
+
+    shorter = program.rewritten(without_zeros)
     return shorter if not program.outer and len(shorter.values) < 0.75 * len(program.values) else None
 
 
@@ -83,11 +82,8 @@ def can_skip_idle_steps(program: Program) -> bool:
         return False
     changed = {f"m.{name}" for name in program.vectors | program.scalars if idle[name].equals != f"m.{name}"}
     after = _results_when(program, _ZERO_AFTER_IDLE).values()
-    return (
-        "m.w" not in changed
-        and not any(one.reads & changed for one in after)
-        and all(one.is_finite for one in idle.values())
-    )
+    is_forgotten = "m.w" not in changed and not any(one.reads & changed for one in after)
+    return is_forgotten and all(one.is_finite for one in idle.values())
 
 
 def can_rotate(program: Program) -> bool:

@@ -28,7 +28,7 @@ class DataSource(ABC):
 
     @abstractmethod
     def projected_error(self, weights_rkf: Array) -> Array:
-        """The root mean squared projected Bellman error of each run."""
+        """The root mean squared projected Bellman error of each repetition."""
 
     @abstractmethod
     def predictions(self, weights_rkf: Array) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""Linear prediction: any rule, any number of questions, runs and settings, through one path."""
+"""Linear prediction: any rule, any number of questions, repetitions and settings, through one path."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -23,7 +23,7 @@ from rlrun.linear.question import Question
 
 
 class PredictionTrainer(Trainer):
-    """With a budget in episodes, each of its steps is an episode of every run."""
+    """With a budget in episodes, each of its steps is an episode of every repetition."""
 
     maximize = False
 
@@ -32,7 +32,10 @@ class PredictionTrainer(Trainer):
         """`settings` gives the swept parameters of the points to advance together, as columns."""
         agent = config.agent
         assert isinstance(agent, PredictionAgent) and isinstance(config.env, PredictionEnv)
-        self._config, self._agent, self._fused, self.metric = config, agent, settings is not None, config.env.metric
+        self._config = config
+        self._agent = agent
+        self._fused = settings is not None
+        self.metric = config.env.metric
         problem = Problem(config)
         given = {name: (settings or {}).get(f"agent.{name}", [value]) for name, value in agent.parameters.items()}
         self._parameters = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
@@ -66,14 +69,14 @@ class PredictionTrainer(Trainer):
             self.step = min(to_step, edge)
             if self.step == edge:
                 areas = [question.close_segment(edge - self._curves.last_edge(edge)) for question in self._questions]
-                self._curves.add(edge, sum(areas[1:], areas[0]) / len(areas))
+                self._curves.add(edge, np.asarray(sum(areas)) / len(areas))
                 self._keep_weights(edge)
                 for question in self._questions:
                     question.retire_overflowed(in_every_run=self._agent.keep_runs)
 
     def _errors(self) -> Array:
         errors = [question.errors() for question in self._questions]
-        return np.asarray(sum(errors[1:], errors[0]) / len(errors))
+        return np.asarray(sum(errors) / len(errors))
 
     def _weights(self, settings: slice) -> Array:
         """Shaped (r, g, k, f)."""

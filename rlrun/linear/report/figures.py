@@ -64,7 +64,7 @@ def best_curves(learners: list[LearnerResults], smooth: int) -> Picture:
         fit_errors(axes, axes.dataLim.ymin, 1.05 * axes.dataLim.ymax or 1)
         plotting.compact(axes.xaxis)
     plotting.legend(figure, *panels)
-    key = "Thick lines: means. Thin lines: each seed. Bands: ± one standard error, over seeds or a lone seed's runs."
+    key = "Thick lines: means. Thin lines: each seed. Bands: ± a standard error, over seeds or one seed's repetitions."
     add_key(figure, key)
     caption = f"Each learner's best setting, from its rerun if it had one, in bins. {key}"
     if smooth > 1:
@@ -84,7 +84,7 @@ def weights(learners: list[LearnerResults]) -> Figure:
                 axes.plot(arrays["edges"], lines[number], label=f"w{number + 1}", **style)
         else:
             axes.plot(arrays["edges"], np.transpose(lines), linewidth=0.6)
-        name = "Weights, mean over runs"
+        name = "Weights, mean over repetitions"
         name += f", the first {len(lines)}" if len(lines) < kept_kfe.shape[1] else ""
         name += ", question 0" if len(kept_kfe) > 1 else ""
         axes.set(xlabel=learner.unit.capitalize(), ylabel=name)

@@ -47,7 +47,7 @@ def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: in
         yield Picture("waterfall", caption, sensitivity.waterfall(learners), every)
     if kept := [learner for learner in learners if all("weight_curves" in arrays for arrays in learner.files)]:
         yield Picture("weights", "The weights of each learner's best setting.", figures.weights(kept))
-    caption = "Final values of the best settings, averaged over runs, beside the true ones."
+    caption = "Final values of the best settings, averaged over repetitions, beside the true ones."
     if "predictions" in leader.kept:
         caption = "What the best settings predict near the log's end, beside the returns that followed."
         yield Picture("predictions", caption, figures.predictions(learners))

@@ -1,8 +1,8 @@
 """The error of fixed weights over a whole log. It is quadratic in them, so one pass over the log serves for all."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg
@@ -46,31 +46,23 @@ def _quadratic(matrix_ff: Array, linear_f: Array, weights_fg: Array) -> Array:
     return total_g
 
 
-@dataclass(frozen=True)
-class LogBasis(Basis):
-    matrix_ff: Array
-    linear_f: Array
-    constant: float
-    tilings: int
-    direct: Callable[[Array], Array]
-    """The error of each of some weights, from the misses themselves. It is slower, but nothing in it cancels."""
+def _basis(coder: Coder, matrix_ff: Array, linear_f: Array, constant: float, direct: Callable[[Array], Array]) -> Basis:
+    """`direct` gives the error from the misses themselves. It is slower, but nothing in it cancels."""
 
-    @property
-    def listed(self) -> int:
-        return self.tilings
-
-    def error_of(self, weights_rgu: Array) -> Array:
+    def error_of(weights_rgu: Array) -> Array:
         weights_gu = weights_rgu[0]
-        squared_g = _quadratic(self.matrix_ff, self.linear_f, np.ascontiguousarray(weights_gu.T)) + self.constant
+        squared_g = _quadratic(matrix_ff, linear_f, np.ascontiguousarray(weights_gu.T)) + constant
         # Overflow can leave −∞, which must not pass for no error.
         error_g = np.where(np.isfinite(squared_g), np.sqrt(np.abs(squared_g)), np.inf)
-        terms_g = (np.square(weights_gu) * self.matrix_ff.diagonal()).sum(axis=1) + self.constant
+        terms_g = (np.square(weights_gu) * matrix_ff.diagonal()).sum(axis=1) + constant
         is_lost_g = np.isfinite(terms_g) & (squared_g <= _CANCELLED * terms_g)
-        if not (_SMALLEST_SQUARE < self.constant < np.inf and np.isfinite(self.matrix_ff.trace())):
+        if not (_SMALLEST_SQUARE < constant < np.inf and np.isfinite(matrix_ff.trace())):
             is_lost_g = np.isfinite(weights_gu).all(axis=1)
         if is_lost_g.any():
-            error_g[is_lost_g] = self.direct(weights_gu[is_lost_g])
+            error_g[is_lost_g] = direct(weights_gu[is_lost_g])
         return np.where(np.isnan(error_g), np.inf, error_g)[None]
+
+    return Basis(coder.size, coder.axes, error_of, listed=coder.tilings)
 
 
 def _length(values: Array) -> float:
@@ -95,9 +87,9 @@ def _add_products(total_fg: Array, left: Rows, right: Rows, weight_t: Array | fl
     if left.columns_tn is DENSE:
         total_fg += np.einsum("tf,tg->fg", left_tn, right.values_tn)
         return
-    columns_tm = (
-        np.tile(np.arange(total_fg.shape[1]), (len(left_tn), 1)) if right.columns_tn is DENSE else right.columns_tn
-    )
+    columns_tm = right.columns_tn
+    if columns_tm is DENSE:
+        columns_tm = np.tile(np.arange(total_fg.shape[1]), (len(left_tn), 1))
     _add_sparse_products(total_fg, left_tn, left.columns_tn, right.values_tn, columns_tm)
 
 
@@ -105,30 +97,29 @@ def pieces(start: int, stop: int) -> Iterator[slice]:
     return (slice(first, min(first + PIECE, stop)) for first in range(start, stop, PIECE))
 
 
-def return_errors(log: Log, coder: Coder) -> list[LogBasis]:
+def return_errors(log: Log, coder: Coder) -> list[Basis]:
     """For each question, the mean of (w·x − the return that followed)²."""
-    returns, done, squares = log.returns, 0, {}
-    square_ff, linear_fk = np.zeros((coder.size, coder.size)), np.zeros((coder.size, len(returns)))
-    for known in sorted(set(map(len, returns))):
+    returns = log.returns
+    square_ff = np.zeros((coder.size, coder.size))
+    linear_fk = np.zeros((coder.size, len(returns)))
+    squares = {}
+    for done, known in pairwise([0, *sorted(set(map(len, returns)))]):
         for part in pieces(done, known):
-            x, zeros_t = coder(log.row_x[part]), np.zeros(part.stop - part.start)
+            x = coder(log.row_x[part])
+            each_kt = [one[part] if len(one) >= known else np.zeros(len(x.values_tn)) for one in returns]
             _add_products(square_ff, x, x)
-            _add_products(
-                linear_fk, x, Rows(np.column_stack([one[part] if len(one) >= known else zeros_t for one in returns]))
-            )
-        done, squares[known] = known, square_ff / known
+            _add_products(linear_fk, x, Rows(np.column_stack(each_kt)))
+        squares[known] = square_ff / known
     bases = []
     for return_x, linear_f in zip(returns, linear_fk.T, strict=True):
         count = len(return_x)
         constant = float(np.square(return_x).mean())
         direct = partial(_return_misses, log, coder, return_x)
-        bases.append(
-            LogBasis(coder.size, coder.axes, squares[count], linear_f / count, constant, coder.tilings, direct)
-        )
+        bases.append(_basis(coder, squares[count], linear_f / count, constant, direct))
     return bases
 
 
-def projected_errors(log: Log, coder: Coder) -> list[LogBasis]:
+def projected_errors(log: Log, coder: Coder) -> list[Basis]:
     """For each question, (b − Aw)ᵀC⁺(b − Aw), where A, b and C are the means of ρy(x − γ′x′)ᵀ, ρry and yyᵀ.
 
     y spans what x does, which leaves the error the same, but has no units or offsets to hide a direction from C⁺.
@@ -157,7 +148,5 @@ def projected_errors(log: Log, coder: Coder) -> list[LogBasis]:
         a_uf = whiten_uf @ (own_ff - question.discount * next_ff)
         b_u = whiten_uf @ linear_f
         direct = partial(_projected_misses, a_uf, b_u)
-        bases.append(
-            LogBasis(coder.size, coder.axes, a_uf.T @ a_uf, b_u @ a_uf, float(b_u @ b_u), coder.tilings, direct)
-        )
+        bases.append(_basis(coder, a_uf.T @ a_uf, b_u @ a_uf, float(b_u @ b_u), direct))
     return bases

@@ -69,7 +69,8 @@ def _columns(path: Path, request: Request, _version: object) -> Columns:
 
 
 def read_log(config: StreamConfig) -> Log:
-    path, chances = Path(config.path), [name for name in (config.behavior, config.target) if name is not None]
+    path = Path(config.path)
+    chances = [name for name in (config.behavior, config.target) if name is not None]
     if not path.is_file():
         raise InputError(f"env.path: there is no file {path}.")
     names = tuple(dict.fromkeys([*config.inputs, *(question.cumulant for question in config.questions), *chances]))

@@ -8,13 +8,14 @@ import numpy as np
 
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
+from rlrun.linear.basis import Basis
 from rlrun.linear.env_config import StreamConfig
 from rlrun.linear.layout import Transitions, moves_of, table_of
 from rlrun.linear.program import Program
 from rlrun.linear.question import Question
 from rlrun.linear.source import DataSource, Size, Work, refuse_other_shape, shares
 from rlrun.linear.stream.coding import coder_for
-from rlrun.linear.stream.errors import LogBasis, pieces, projected_errors, return_errors
+from rlrun.linear.stream.errors import pieces, projected_errors, return_errors
 from rlrun.linear.stream.log import Log
 
 SHOWN_ROWS = 1000
@@ -67,7 +68,7 @@ class StreamSource(DataSource):
         ]
 
     @cached_property
-    def _projected(self) -> list[LogBasis]:
+    def _projected(self) -> list[Basis]:
         return self._bases if self._log.config.is_off_policy else projected_errors(self._log, self._coder)
 
     def _learn(self, part: slice, path_1t: Array, shared: Transitions, numbers: slice, blocks: slice) -> None:
@@ -79,6 +80,7 @@ class StreamSource(DataSource):
     def work_items(self, start: int, stop: int, threads: int) -> Iterator[Work]:
         by_blocks = [(slice(None), blocks) for blocks in shares(self.questions[0].blocks, threads)]
         by_questions = [(numbers, slice(None)) for numbers in shares(len(self.questions), threads)]
+        division = max(by_blocks, by_questions, key=len)
         for piece in pieces(self._offsets[start], self._offsets[stop]):
             # With the transition before, or for the first of all the table's row of zeros.
             part = slice(max(0, piece.start - 1), piece.stop)
@@ -87,9 +89,7 @@ class StreamSource(DataSource):
             features = self._coder(slice(row_x[0], row_x[-1] + 2))
             moves_x5 = moves_of(row_x - row_x[0], row_x - row_x[0] + 1, 1)
             shared = Transitions(np.zeros(0), moves_x5, features.values_tn[None], features.columns_tn)
-            yield [
-                partial(self._learn, part, path_1t, shared, *share) for share in max(by_blocks, by_questions, key=len)
-            ]
+            yield [partial(self._learn, part, path_1t, shared, *share) for share in division]
 
     def projected_error(self, weights_rkf: Array) -> Array:
         pairs = zip(self._projected, weights_rkf.swapaxes(0, 1), strict=True)

@@ -13,7 +13,6 @@ from rlrun.linear.env_config import GymTableConfig, MdpConfig, RandomWalkConfig,
 from rlrun.linear.tasks import classic
 from rlrun.linear.tasks.chains import reachable
 from rlrun.linear.tasks.files import Trajectory, naming, read_task, read_trajectory
-from rlrun.linear.tasks.random_walk import random_walk
 from rlrun.linear.tasks.rooms import rooms
 from rlrun.linear.tasks.task import Task
 
@@ -24,7 +23,7 @@ def _unsolved(config: TaskConfig) -> Task:
     if isinstance(config, MdpConfig):
         return read_task(Path(config.path))
     if isinstance(config, RandomWalkConfig):
-        return random_walk(config)
+        return classic.random_walk(config)
     if isinstance(config, GymTableConfig):
         from rlrun.linear.tasks.gym_table import gym_table
 
@@ -40,9 +39,8 @@ def _outcomes_taken(trajectory: Trajectory, task: Task) -> Array:
         if (place := first_of(np.flatnonzero(values >= count))) is not None:
             raise InputError(f"{name}[{place}] is {values[place]}, but the task's {name} are 0 to {count - 1}.")
     shape = (*task.behavior_sa.shape, len(task.start_s))
-    key_x, key_t = (
-        np.ravel_multi_index(triple, shape) for triple in (outcomes[:3], (states[:-1], actions, states[1:]))
-    )
+    key_x = np.ravel_multi_index(outcomes[:3], shape)
+    key_t = np.ravel_multi_index((states[:-1], actions, states[1:]), shape)
     results_xy = np.column_stack([outcomes.rewards_xk, outcomes.discount_xk, outcomes.ends_x])
     unclear = key_x[1:][(key_x[1:] == key_x[:-1]) & (results_xy[1:] != results_xy[:-1]).any(axis=1)]
     for wrong_t, words in ((~np.isin(key_t, key_x), "never leads"), (np.isin(key_t, unclear), "leads in several ways")):

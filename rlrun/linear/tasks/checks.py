@@ -10,7 +10,6 @@ from scipy import sparse
 
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.types import Array
-from rlrun.linear.tasks.chains import Sparse
 from rlrun.linear.tasks.task import Outcomes, Task
 
 _ALWAYS, _DENSE = ("features", "behavior", "target", "start"), ("transitions", "rewards", "discount")
@@ -110,27 +109,20 @@ def _dense_outcomes(tables: dict[str, Array], questions: int) -> Outcomes:
     return Outcomes(state_x, action_x, next_state_x, transitions[where], rewards_xk, discount_xk, ends_x)
 
 
-def checked_task(
-    outcomes: Outcomes,
-    features_sf: Sparse,
-    behavior: Array,
-    target: Array,
-    start: Array,
-    prefix: str = "",
-    **extras: Any,
-) -> Task:
+def checked_task(outcomes: Outcomes, tables: dict[str, Any], prefix: str = "", **extras: Any) -> Task:
     """`target` may have a leading axis of questions. Outcomes with one reward and discount serve them all."""
-    behavior, target = probabilities("behavior", behavior), probabilities("target", target, allow_zeros=True)
-    _refuse_where(
-        f"{prefix}target", target, (target > 0) & (behavior == 0), "but the behaviour never takes that action"
-    )
-    outcomes = outcomes.only(behavior[outcomes.state_x, outcomes.action_x] > 0).in_order()
+    behavior_sa = probabilities("behavior", tables["behavior"])
+    target = probabilities("target", tables["target"], allow_zeros=True)
+    is_unseen = (target > 0) & (behavior_sa == 0)
+    _refuse_where(f"{prefix}target", target, is_unseen, "but the behaviour never takes that action")
+    outcomes = outcomes.only(behavior_sa[outcomes.state_x, outcomes.action_x] > 0).in_order()
     shape = len(outcomes.state_x), max(outcomes.rewards_xk.shape[1], len(target) if target.ndim == 3 else 1)
-    outcomes = outcomes._replace(
-        rewards_xk=np.broadcast_to(outcomes.rewards_xk, shape), discount_xk=np.broadcast_to(outcomes.discount_xk, shape)
-    )
-    target_ksa = np.broadcast_to(target, (shape[1], *behavior.shape))
-    return Task(outcomes, sparse.csr_array(features_sf), behavior, target_ksa, probabilities("start", start), **extras)
+    outcomes = outcomes._replace(rewards_xk=np.broadcast_to(outcomes.rewards_xk, shape))
+    outcomes = outcomes._replace(discount_xk=np.broadcast_to(outcomes.discount_xk, shape))
+    target_ksa = np.broadcast_to(target, (shape[1], *behavior_sa.shape))
+    features_sf = sparse.csr_array(tables["features"])
+    start_s = probabilities("start", tables["start"])
+    return Task(outcomes, features_sf, behavior_sa, target_ksa, start_s, tables.get("initial_weights"), **extras)
 
 
 def _refuse_other_names(given: Mapping[str, Any]) -> None:
@@ -171,6 +163,4 @@ def build_task(given: Mapping[str, Any], **extras: Any) -> Task:
                 f"it should be {' or '.join(map(str, valid))}."
             )
     outcomes = listed_outcomes("outcomes", tables["outcomes"], *saz[:2]) if is_listed else _dense_outcomes(tables, k)
-    features, behavior, target, start = (tables[name] for name in _ALWAYS)
-    initial_weights_f = tables.get("initial_weights")
-    return checked_task(outcomes, features, behavior, target, start, initial_weights_f=initial_weights_f, **extras)
+    return checked_task(outcomes, tables, **extras)

@@ -87,7 +87,6 @@ def gym_table(config: GymTableConfig) -> Task:
             return np.full(shape, 1 / actions)
         return read_policy(Path(choice), key, in_play_s, actions)
 
-    behavior_sa, target_sa = policy("behavior"), policy("target") * in_play_s[:, None]
-    features_sf = sparse.eye_array(shape[0], format="csr")
-    task = checked_task(outcomes, features_sf, behavior_sa, target_sa, start_s, prefix="env.")
+    tables = {"behavior": policy("behavior"), "target": policy("target") * in_play_s[:, None], "start": start_s}
+    task = checked_task(outcomes, tables | {"features": sparse.eye_array(shape[0])}, prefix="env.")
     return replace(task, map_shape=tuple(grid), map_starts_at_top=True) if grid else task

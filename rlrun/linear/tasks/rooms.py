@@ -63,13 +63,6 @@ def rooms(high_variance: bool) -> Task:
             closer = np.array([distances.get(_moved(cell, action)) == distances[cell] - 1 for action in range(4)])
             target[question, _state(cell)] = closer / closer.sum()
             discount[question, ..., _state(cell)] = 0.9
-    tables = {
-        "transitions": transitions,
-        "rewards": rewards,
-        "discount": discount,
-        "features": features,
-        "behavior": behavior,
-        "target": target,
-        "start": np.eye(states)[0],
-    }
-    return build_task(tables, stated_xi=(1, 4), map_shape=(SIDE, SIDE))
+    tables = {"transitions": transitions, "rewards": rewards, "discount": discount, "features": features}
+    policies = {"behavior": behavior, "target": target, "start": np.eye(states)[0]}
+    return build_task(tables | policies, stated_xi=(1, 4), map_shape=(SIDE, SIDE))

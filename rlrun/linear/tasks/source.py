@@ -17,9 +17,9 @@ from rlrun.linear.program import Program
 from rlrun.linear.question import Question
 from rlrun.linear.shortcuts import can_rotate, can_skip_idle_steps
 from rlrun.linear.source import DataSource, Size, Work, refuse_other_shape, shares
-from rlrun.linear.tasks.projected_error import ProjectedError
+from rlrun.linear.tasks.chains import Sparse
 from rlrun.linear.tasks.task import Task
-from rlrun.linear.tasks.value_error import never_overlap, plain_basis, separate_basis, turned_basis
+from rlrun.linear.tasks.value_error import never_overlap, plain_basis, separate_basis, span_of, turned_basis
 from rlrun.linear.tasks.walks import Walks
 
 _SMALL_TABLE = 2**14
@@ -44,12 +44,14 @@ class TaskSource(DataSource):
         self, config: RunConfig, task: Task, recorded_t: Array | None, program: Program, parameters_pg: Array
     ) -> None:
         assert config.runs
-        self.task, self._program, self._runs, in_episodes = task, program, config.runs, config.episodes is not None
+        self.task = task
+        self._program = program
+        self._runs = config.runs
+        in_episodes = config.episodes is not None
         self._features = [task.features_sf]
         if draw := task.draw_features:
-            self._features = [
-                sparse.csr_array(draw(stream(config.seed, "features", run))) for run in range(config.runs)
-            ]
+            streams = [stream(config.seed, "features", run) for run in range(config.runs)]
+            self._features = [sparse.csr_array(draw(rng)) for rng in streams]
         self._walks = Walks(task, recorded_t, config.seed, config.runs, in_episodes)
         initial_f = np.zeros(task.features_sf.shape[1]) if task.initial_weights_f is None else task.initial_weights_f
         outcomes, self.questions, self._transitions = task.outcomes, [], []
@@ -57,9 +59,8 @@ class TaskSource(DataSource):
             active_x, gamma_x = active_s[outcomes.state_x], outcomes.discount_xk[:, number]
             matters_x = active_x | (gamma_x > 0) | (not can_skip_idle_steps(program))
             basis, features_rsn, columns_sn = self._basis_for(number, matters_x)
-            table_xy = table_of(
-                outcomes.rewards_xk[:, number], gamma_x, task.pi_x(number), task.mu_x, active_x, task.xi
-            )
+            reward_x = outcomes.rewards_xk[:, number]
+            table_xy = table_of(reward_x, gamma_x, task.pi_x(number), task.mu_x, active_x, task.xi)
             ticks = not in_episodes, outcomes.ends_x & in_episodes
             moves_x5 = moves_of(outcomes.state_x, outcomes.next_state_x, matters_x, *ticks)
             self._transitions.append(Transitions(table_xy, moves_x5, features_rsn, columns_sn))
@@ -96,11 +97,20 @@ class TaskSource(DataSource):
         return np.array([np.hstack([features_sf @ own[:, k].T for features_sf, own in pairs]) for k in questions])
 
     @cached_property
-    def _projected_error(self) -> ProjectedError:
-        return ProjectedError(self.task, self._features)
+    def _spans(self) -> list[list[Sparse]]:
+        """For each question, and each draw of the features."""
+        return [[span_of(one_sf, weighting_s) for one_sf in self._features] for weighting_s in self.task.weighting_ks]
 
     def projected_error(self, weights_rkf: Array) -> Array:
-        return self._projected_error(self._values(weights_rkf))
+        """‖Π(r + γP v − v)‖ under the weighting, for one-step returns, averaged over questions."""
+        errors_kr = []
+        for number, values_sr in enumerate(self._values(weights_rkf)):
+            rewards_s, moves_sz = self.task.bellman[number]
+            root_s1 = np.sqrt(self.task.weighting_ks[number])[:, None]
+            residual_sr = root_s1 * (rewards_s[:, None] + moves_sz @ values_sr - values_sr)
+            draws = zip(self._spans[number], np.split(residual_sr, len(self._features), axis=1), strict=True)
+            errors_kr.append(np.linalg.norm(np.hstack([span_su.T @ own_sr for span_su, own_sr in draws]), axis=0))
+        return np.asarray(np.mean(errors_kr, axis=0))
 
     def predictions(self, weights_rkf: Array) -> dict[str, Array]:
         task = self.task
@@ -109,7 +119,8 @@ class TaskSource(DataSource):
             "true_values": task.values_ks,
             "active": task.active_ks,
             "map_shape": np.array(task.map_shape or (), np.int64),
-        } | ({"map_starts_at_top": np.array(True)} if task.map_starts_at_top else {})
+            "map_starts_at_top": np.array(task.map_starts_at_top),
+        }
 
     def state(self) -> State:
         return self._walks.state() | {"features": self._features_digest}

@@ -50,7 +50,7 @@ class Task:
     start_s: Array
     initial_weights_f: Array | None = None
     draw_features: Callable[[Rng], Array] | None = None
-    """If set, each run has features of its own."""
+    """If set, each repetition has features of its own."""
     stated_xi: tuple[float, float] | None = None
     map_shape: tuple[int, int] | None = None
     """Rows and columns, if the states form a map."""

@@ -9,45 +9,39 @@ Where no state has two features, as in a table or under aggregation, it is such 
 works feature by feature keeps the features as they are, and its error takes a product with a matrix.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from scipy import sparse
 
 from rlrun.core.types import Array
 from rlrun.linear.basis import Axes, Basis
-from rlrun.linear.layout import Scoring
 from rlrun.linear.tasks.chains import Sparse
 
 
-@dataclass(frozen=True)
-class ValueBasis(Basis):
-    floor_r: Array
-    offset_ru: Array
-    scale: Array
-    """Shaped (r, u) for a plain sum, and else (r, u, u)."""
+def _basis(axes: Axes | None, floor_r: Array, offset_ru: Array, scale: Array) -> Basis:
+    """`scale` is shaped (r, u) for a plain sum, and else (r, u, u)."""
+    is_sum = scale.ndim == 2
 
-    @property
-    def scoring(self) -> Scoring:
-        return "sum" if self.scale.ndim == 2 else "matrix"
+    def error_of(weights_rgu: Array) -> Array:
+        reached_rgu = weights_rgu * scale[:, None] if is_sum else np.einsum("rgf,ruf->rgu", weights_rgu, scale)
+        return np.asarray(np.sqrt(np.square(reached_rgu - offset_ru[:, None]).sum(axis=-1) + floor_r[:, None]))
 
-    @property
-    def error_ry(self) -> Array:
-        """The floor, the offsets, then the scales."""
-        parts = [self.floor_r, self.offset_ru, self.scale.reshape(len(self.scale), -1)]
-        return np.ascontiguousarray(np.column_stack(parts))
-
-    def error_of(self, weights_rgu: Array) -> Array:
-        is_sum = self.scoring == "sum"
-        reached_rgu = (
-            weights_rgu * self.scale[:, None] if is_sum else np.einsum("rgf,ruf->rgu", weights_rgu, self.scale)
-        )
-        return np.asarray(
-            np.sqrt(np.square(reached_rgu - self.offset_ru[:, None]).sum(axis=-1) + self.floor_r[:, None])
-        )
+    error_ry = np.ascontiguousarray(np.column_stack([floor_r, offset_ru, scale.reshape(len(scale), -1)]))
+    return Basis(scale.shape[-1], axes, error_of, "sum" if is_sum else "matrix", error_ry)
 
 
 def never_overlap(features_sf: Sparse) -> bool:
     return bool(np.diff(features_sf.indptr).max() <= 1)
+
+
+def span_of(features_sf: Sparse, weighting_s: Array) -> Array | Sparse:
+    """Orthonormal columns, or zeros, that span the weighted features. Their units play no part."""
+    weighted_sf = sparse.diags_array(np.sqrt(weighting_s)) @ features_sf
+    length_f = np.sqrt((weighted_sf**2).sum(axis=0))
+    weighted_sf = weighted_sf @ sparse.diags_array(1 / np.where(length_f > 0, length_f, 1))
+    if never_overlap(features_sf):
+        return weighted_sf
+    left_sf, strength_f, _ = np.linalg.svd(weighted_sf.toarray(), full_matrices=False)
+    return left_sf * (strength_f > 1e-10 * strength_f[0])
 
 
 def _fit(features_rsu: Array, weighting_s: Array, values_s: Array) -> tuple[Array, Array, Array, Array]:
@@ -70,7 +64,7 @@ def turned_basis(features_rsf: Array, seen_s: Array, weighting_s: Array, values_
     axes_rfu = (spanning_ruf * spanned_ru[..., None])[:, :size].mT
     floor_r, offset_ru, scale_ru, turn_ruu = _fit(features_rsf @ axes_rfu, weighting_s, values_s)
     axes_rfu = axes_rfu @ turn_ruu.mT
-    return ValueBasis(size, Axes(axes_rfu / unit_r1f.mT, axes_rfu * unit_r1f.mT), floor_r, offset_ru, scale_ru)
+    return _basis(Axes(axes_rfu / unit_r1f.mT, axes_rfu * unit_r1f.mT), floor_r, offset_ru, scale_ru)
 
 
 def plain_basis(features_rsf: Array, weighting_s: Array, values_s: Array) -> Basis:
@@ -78,7 +72,7 @@ def plain_basis(features_rsf: Array, weighting_s: Array, values_s: Array) -> Bas
     floor_r, offset_ru, scale_ru, turn_ruf = _fit(features_rsf, weighting_s, values_s)
     lacking = (0, 0), (0, size - scale_ru.shape[1])
     scale_rff = np.pad(scale_ru[..., None] * turn_ruf, (*lacking, (0, 0)))
-    return ValueBasis(size, None, floor_r, np.pad(offset_ru, lacking), scale_rff)
+    return _basis(None, floor_r, np.pad(offset_ru, lacking), scale_rff)
 
 
 def separate_basis(features_sf: Sparse, weighting_s: Array, values_s: Array) -> Basis:
@@ -87,4 +81,4 @@ def separate_basis(features_sf: Sparse, weighting_s: Array, values_s: Array) -> 
     divisor_f = np.where(scale_f > 0, scale_f, 1)
     offset_f = (weighting_s * values_s) @ features_sf / divisor_f
     floor = weighting_s @ np.square(values_s - features_sf @ (offset_f / divisor_f))
-    return ValueBasis(len(scale_f), None, np.array([floor]), offset_f[None], scale_f[None])
+    return _basis(None, np.array([floor]), offset_f[None], scale_f[None])

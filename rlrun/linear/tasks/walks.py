@@ -1,4 +1,4 @@
-"""The behaviour's experience, for many runs, as numbers into the task's outcomes."""
+"""The behaviour's experience, for many repetitions, as numbers into the task's outcomes."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def _walk(
 
 
 class Walks:
-    """A run's walk depends on the seed and its own number alone."""
+    """A repetition's walk depends on the seed and its own number alone."""
 
     def __init__(self, task: Task, recorded_t: Array | None, seed: int, runs: int, in_episodes: bool = False) -> None:
         outcomes, states = task.outcomes, len(task.start_s)
@@ -62,7 +62,7 @@ class Walks:
     def pieces(self, start: int, stop: int) -> Iterator[Array]:
         """The outcomes of these steps, or episodes, shaped (r, t). Each piece repeats the one before it as its first.
 
-        One past the last outcome stands for none: before a run's first step, and after its share of episodes.
+        One past the last outcome stands for none: before a walk's first step, and after its share of episodes.
         """
         if self._recorded_t is not None and self._offsets is not None:
             taken_t = self._recorded_t[self._offsets[start] : self._offsets[stop]]
