@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.analysis import statistics
 
-TRIALS, rng = 1000, np.random.default_rng(0)
+SIMULATIONS, rng = 1000, np.random.default_rng(0)
 SHAPES = {
     "bell-shaped": lambda size: rng.normal(size=size),
     "skewed": lambda size: rng.exponential(size=size),
@@ -22,7 +22,7 @@ def covered(intervals: list[tuple], truth: float) -> str:
 
 
 def coverage(name: str, seeds: int) -> str:
-    population, draws = SHAPES[name](10**6), SHAPES[name]((TRIALS, 2, seeds))
+    population, draws = SHAPES[name](10**6), SHAPES[name]((SIMULATIONS, 2, seeds))
     mean, iqm = population.mean(), statistics.interquartile_mean(population)
     figures = [
         covered([statistics.mean_interval(tasks[0]) for tasks in draws], mean),

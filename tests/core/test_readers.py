@@ -120,12 +120,13 @@ def test_aliases_within_the_limits_are_read():
     np.testing.assert_equal(read_task(Path("task.yaml")).values_ks, [[2, 2]])
 
 
-def test_other_input_beyond_a_limit_is_refused(rlrun_cli):
+def test_other_input_beyond_a_limit_is_refused(rlrun_cli, monkeypatch):
     with zipfile.ZipFile("task.npz", "w") as archive, archive.open("start.npy", "w") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "|b1", "fortran_order": False, "shape": (10**5,) * 3})
     assert "Cannot read" in rlrun_cli("env=mdp env.path=task.npz", status=2).err
-    np.savez_compressed("task.npz", start=np.zeros((251, 10**6), bool))
-    assert "the limit is" in rlrun_cli("env=mdp env.path=task.npz", status=2).err
+    monkeypatch.setattr("rlrun.linear.tasks.files._MOST_ENTRIES", 1000)
+    np.savez("task.npz", start=np.zeros(1001, bool))
+    assert "the limit is 1,000" in rlrun_cli("env=mdp env.path=task.npz", status=2).err
     for depth, words in ((5000, "40 levels"), (50, "so many axes"), (500, "so many axes")):
         Path("task.json").write_text(
             json.dumps(TWO_STATES | {"start": 7}).replace("7", "[" * depth + "1" + "]" * depth)

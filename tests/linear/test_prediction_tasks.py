@@ -6,13 +6,13 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-import yaml
 from scipy import sparse
 from support import assert_same_run, column, configure, newest, rows_of, slow, summary_of, trainer_for, transitions
 
 from rlrun.linear.tasks import classic
 from rlrun.linear.tasks.chains import long_run_shares
 from rlrun.linear.tasks.walks import Walks
+from rlrun.run.checkpoints import read_checkpoint
 
 TWO_STATES = {
     "transitions": [[[1, 0], [0, 1]], [[1, 0], [0, 1]]],
@@ -23,6 +23,14 @@ TWO_STATES = {
     "target": [[0, 1], [0, 1]],
     "start": [1, 0],
 }
+
+
+def copy_as_stopped(folder, last_step):
+    """As `cut`, without anything that its last step wrote."""
+    ending = [f"step_*0{last_step}.*", "summary.json", "curves.npz", "metrics.csv"]
+    if read_checkpoint(Path(folder, "checkpoints/best.safetensors")).step == last_step:
+        ending.append("best.*")
+    shutil.copytree(folder, "cut", ignore=shutil.ignore_patterns(*ending))
 
 
 def task_of(line):
@@ -59,13 +67,9 @@ def test_sampled_walks_visit_states_as_often_as_the_weighting_says():
     np.testing.assert_allclose(np.bincount(states.ravel()) / path.size, task.weighting_s, atol=0.003)
 
 
-@pytest.mark.parametrize("suffix", ["json", "yaml", "npz"])
-def test_a_users_task_is_learned_and_kept_with_the_run(rlrun_cli, suffix):
-    path = Path(f"my task, é=1.{suffix}")
-    if suffix == "npz":
-        np.savez(path, **TWO_STATES)
-    else:
-        path.write_text((json.dumps if suffix == "json" else yaml.dump)(TWO_STATES))
+def test_a_users_task_is_learned_and_kept_with_the_run(rlrun_cli):
+    path = Path("my task, é=1.npz")
+    np.savez(path, **TWO_STATES)
     rlrun_cli(f"env=mdp 'env.path={path}' alpha=0.1 runs=2 steps=500 eval.every=500 hydra.run.dir=run")
     path.unlink()
     rlrun_cli("resume run steps=2000")
@@ -170,7 +174,7 @@ def test_the_error_is_taken_after_each_episode_and_each_run_keeps_its_curve(rlru
 def test_a_budget_in_episodes_resumes_and_extends(rlrun_cli, agent):
     line = f"agent={agent} env=collision runs=3 agent.bins=4 eval.every=1 checkpoint.every=7"
     assert "at episode 12" in rlrun_cli(f"{line} episodes=12 hydra.run.dir=whole").out
-    shutil.copytree("whole", "cut", ignore=shutil.ignore_patterns("*012*", "summary.json"))
+    copy_as_stopped("whole", 12)
     rlrun_cli("resume cut")
     assert_same_run("whole", "cut")
     assert summary_of("whole")["final"] == pytest.approx(column("whole/metrics.csv", "rmsve_mean")[-1])

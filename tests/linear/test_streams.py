@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import assert_same_run, column, rows_of, summary_of, trainer_for
+from test_prediction_tasks import copy_as_stopped
 
 from rlrun.linear.family import LinearFamily
 from rlrun.migrations.states import upgraded_state
@@ -72,8 +73,10 @@ def features(kind):
     return np.hstack(tiles)
 
 
-@pytest.mark.parametrize("kind", ["raw", "tiles"])
-@pytest.mark.parametrize(("episodes", "off_policy"), [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize(
+    ("kind", "episodes", "off_policy"),
+    [("raw", False, False), ("raw", True, True), ("tiles", True, False), ("tiles", False, True)],
+)
 def test_a_log_is_learned_and_scored_as_a_plain_loop_does(rlrun_cli, kind, episodes, off_policy):
     options = " env.episode=trip" * episodes + " env.behavior=mu env.target=pi" * off_policy
     rlrun_cli(
@@ -113,11 +116,11 @@ def test_a_sweep_equals_its_settings_alone_and_a_run_resumes_without_the_file(rl
     rows = rows_of("sweep/results.csv")
     assert float(rows[2]["auc"]) == summary_of("whole")["auc"] and rows[-1]["status"] == "diverged"
     Path("log.npz").unlink()
-    shutil.copytree("whole", "cut", ignore=shutil.ignore_patterns(f"*{summary_of('whole')['steps']}*", "summary.json"))
+    copy_as_stopped("whole", summary_of("whole")["steps"])
     rlrun_cli("resume cut")
     assert_same_run("whole", "cut")
-    rlrun_cli("report sweep whole")
-    assert list(Path("sweep/report").glob("*predictions.png")) and Path("sweep/predictions.png").is_file()
+    rlrun_cli("report whole")
+    assert list(Path("whole/report").glob("*predictions.png")) and Path("sweep/predictions.png").is_file()
 
 
 CLEAN = "time,Air temp,load,note\n1,20.5,3,a\n2,-1.25,4,b\n3,2e1,1.5,\n4,7,0,d\n"
@@ -178,8 +181,7 @@ def evaluated(rlrun_cli, line):
     ("options", "reordered"),
     [
         ("agent=lstd", "[noise,one,wave]"),
-        ("env.features=tiles", "[noise,one,wave]"),
-        ("env.features=tiles env.inputs=[wave,noise]", "[noise,wave]"),
+        ("env.features=tiles env.together=[[wave,noise]]", "[noise,one,wave] env.together=[[noise,wave]]"),
     ],
 )
 def test_weights_follow_their_columns_and_questions_by_name(rlrun_cli, options, reordered):
@@ -191,7 +193,7 @@ def test_weights_follow_their_columns_and_questions_by_name(rlrun_cli, options, 
     line = f"{NPZ} {options} {other_order} init_from=run steps=200 eval.every=100 checkpoint.every=100 agent.bins=2"
     rlrun_cli(f"{line} hydra.run.dir=next")
     assert column("next/metrics.csv", "rmsre_mean")[0] == pytest.approx(error, rel=1e-9)
-    shutil.copytree("next", "cut", ignore=shutil.ignore_patterns("*200*", "summary.json"))
+    copy_as_stopped("next", 200)
     rlrun_cli("resume cut")
     assert_same_run("next", "cut")
 

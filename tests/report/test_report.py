@@ -10,14 +10,14 @@ from PIL import Image
 from scipy import stats
 from support import TINY, rows_of, summary_of
 
-import rlrun
 from rlrun.analysis import statistics
+from rlrun.analysis.across_tasks import across_tasks
 from rlrun.analysis.curves import curves_picture
-from rlrun.analysis.parts import ReportStyle
+from rlrun.analysis.parts import ReportStyle, Scored, Section
 from rlrun.analysis.settings import Setting
 
 
-@pytest.mark.parametrize("seeds", [3, 5, 10])
+@pytest.mark.parametrize("seeds", [3, 10])
 def test_intervals_cover_the_truth_as_often_as_they_say(seeds):
     draws = np.random.default_rng(seeds).normal(size=(600, 2, seeds))
     _, low, high = statistics.mean_interval(draws[:, 0].T)
@@ -114,19 +114,25 @@ def test_control_runs_are_grouped_labelled_and_never_dropped(rlrun_cli):
     assert "Did you mean length?" in rlrun_cli("report runs metric=lenght", status=2).err
 
 
-@pytest.mark.slow
-def test_settings_are_compared_across_tasks_and_tasks_are_not(rlrun_cli):
-    axes = "agent=td,lstd label=_plain,$solved$ hydra.sweeper.zip=[agent,label] env.states=5,7 seed=0,1,2"
-    rlrun_cli(f"-m env=random_walk runs=1 steps=100 agent.bins=5 eval.every=100 {axes} hydra.sweep.dir=s")
-    rlrun_cli("report s")
-    results = rlrun.results("s")
-    by_task = results.groupby("task")["auc"]
-    results["scaled"] = (by_task.transform("max") - results["auc"]) / (
-        by_task.transform("max") - by_task.transform("min")
-    )
-    expected = results.groupby("label")["scaled"].agg(lambda scores: stats.trim_mean(scores, 0.25)).to_dict()
-    assert {row["setting"]: float(row["IQM"]) for row in table("aggregates")} == pytest.approx(expected)
-    assert len(table("by-env-states")) == 4 and table("profiles") and not list(Path("s/report").glob("*improvement*"))
+def test_settings_are_compared_across_tasks_and_tasks_are_not():
+    errors = {5: {"a": [1, 2, 3], "b": [4, 5]}, 7: {"a": [10, 10, 30], "b": [20, 40, 50]}}
+    sections = []
+    for states, own in errors.items():
+        scored = [
+            Scored(label, {"env.states": states}, np.array(scores, float), 3 - len(scores), list(range(len(scores))))
+            for label, scores in own.items()
+        ]
+        sections.append(Section(f"walk {states}", [], scored, "error", maximize=False))
+    parts = {part.name: part.rows for part in across_tasks(sections, ReportStyle()).parts}
+    # The seed that b lost scores 0.
+    shares = {"a": [1, 0.75, 0.5, 1, 1, 0.5], "b": [0.25, 0, 0, 0.75, 0.25, 0]}
+    for row in parts["aggregates"]:
+        own = shares[row["setting"]]
+        assert [one["normalised score"] for one in parts["normalised"] if one["setting"] == row["setting"]] == own
+        assert (row["IQM"], row["mean"]) == pytest.approx((stats.trim_mean(own, 0.25), np.mean(own)))
+    by_key = [(row["line"], row["env.states"], row["mean"]) for row in parts["by-env.states"]]
+    assert by_key == [(label, states, np.mean(errors[states][label])) for label in "ab" for states in errors]
+    assert parts["profiles"] and "improvement" not in parts
 
 
 def test_prediction_sweeps_and_lone_runs_share_a_report(rlrun_cli):

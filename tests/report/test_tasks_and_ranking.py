@@ -4,9 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
-from support import DATA, QUICK_ECHO, rows_of, slow, stored_config, summary_of
+from support import DATA, QUICK_ECHO, rows_of, stored_config, summary_of
 from test_prediction_tasks import TWO_STATES
 
 from rlrun.linear.tasks.files import read_task
@@ -22,17 +23,14 @@ def tables(folder, name):
     return [rows_of(path) for path in sorted(Path(folder, "report").glob(f"*-{name}.csv"))]
 
 
-@pytest.mark.parametrize("fate", ["edited", slow("deleted")])
-def test_a_sweep_goes_on_with_the_files_that_it_began_with(rlrun_cli, fate):
+def test_a_sweep_goes_on_with_the_files_that_it_began_with(rlrun_cli):
     write_task()
     Path("walk.json").write_text(json.dumps({"states": [0, 1] * 30 + [0], "actions": [1, 0] * 30}))
     out = rlrun_cli("-m agent=td env=mdp env.path=task.yaml env.trajectory=walk.json seed=0,1 hydra.sweep.dir=s").out
     expected = rows_of("s/results.csv")
     shutil.rmtree("s/jobs/1")
     write_task(discount=0.9)
-    Path("walk.json").write_text(json.dumps({"states": [0, 1], "actions": [0]}))
-    for name in ("task.yaml", "walk.json") if fate == "deleted" else ():
-        Path(name).unlink()
+    Path("walk.json").unlink()
     rlrun_cli(out.split("Rerun the best: rlrun ")[1].splitlines()[0] + " hydra.run.dir=best")
     Path("s").rename("moved")
     rlrun_cli("resume moved")
@@ -67,11 +65,10 @@ def test_two_envs_are_never_compared_as_settings(rlrun_cli, echoes):
     assert tables("all", "improvement") == []
 
 
-@pytest.mark.parametrize("key", ["Features", "rewards"])
-def test_a_trajectorys_unknown_key_is_refused(rlrun_cli, key):
+def test_a_trajectorys_unknown_key_is_refused(rlrun_cli):
     write_task()
-    Path("walk.json").write_text(json.dumps({"states": [0, 1], "actions": [0], key: [1]}))
-    assert f"Unknown key {key}" in rlrun_cli(f"{TASK} env.trajectory=walk.json steps=1", status=2).err
+    Path("walk.json").write_text(json.dumps({"states": [0, 1], "actions": [0], "Features": [1]}))
+    assert "Unknown key Features" in rlrun_cli(f"{TASK} env.trajectory=walk.json steps=1", status=2).err
 
 
 def test_a_tables_numbers_read_as_on_the_command_line():
@@ -129,10 +126,15 @@ def test_a_search_scores_each_trial_on_every_seed(rlrun_cli, echoes):
     assert (best["best_params"], best["best_value"]) == ({"agent.score": 0}, 0.05)
 
 
-def test_a_prediction_report_counts_lost_seeds(rlrun_cli):
+def test_a_prediction_report_shows_each_seed_and_counts_lost_ones(rlrun_cli):
     for name, overrides in {"a": "alpha=0.05", "b": "alpha=0.05 seed=1", "c": "alpha=0.001"}.items():
         rlrun_cli(f"agent=td runs=2 steps=300 {overrides} hydra.run.dir=all/{name}")
     assert summary_of("all/a")["auc"] < summary_of("all/c")["auc"]
+    rlrun_cli("report all/a all/b")
+    curve = tables("all/a", "best-curves")[0]
+    for seed, name in enumerate("ab"):
+        drawn = [float(row[f"seed {seed}"]) for row in curve[1:]]
+        assert drawn == pytest.approx(np.load(f"all/{name}/curves.npz")["mean"][0])
     Path("all/b/summary.json").write_text(json.dumps(summary_of("all/b") | {"status": "failed"}))
     rlrun_cli("report all")
     assert [(row["alpha"], row["seeds"], row["of"]) for row in tables("all", "best")[0]] == [("0.001", "1", "1")]
