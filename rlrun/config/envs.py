@@ -103,7 +103,7 @@ class OutsideEnv(EpisodicEnv):
     observed_mask: bool = None  # type: ignore[assignment]
     """Obey an observation's own `action_mask` entry, and do not take it for just another input.
     null is true, unless `action_mask` is false."""
-    literal: bool = Field(default=False, alias=LITERAL)
+    literal: bool = Field(default=False, alias=LITERAL)  # type: ignore[literal-required]
     """Read float32, take huge action bounds at their word, and leave normalising wrappers at work."""
 
     @classmethod

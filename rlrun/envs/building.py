@@ -23,6 +23,15 @@ def blaming(what: str) -> Iterator[None]:
         raise InputError(f"{what}. {explain_in_place(error)}") from error
 
 
+@contextmanager
+def closed_if_refused(env: Any) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        env.close()
+        raise
+
+
 def takes(function: Callable[..., Any], name: str) -> bool:
     parameters = inspect.signature(function).parameters
     return name in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -38,7 +47,10 @@ def _call(node: Mapping[str, Any], key: str, *first: Any) -> Any:
 
 
 def instantiated(node: Any, key: str) -> Any:
-    """A copy, in which each mapping with a `_target_` is what that gives, as in Hydra."""
+    """A copy, in which each mapping with a `_target_` is what that gives, as in Hydra.
+
+    Hydra's own would resolve "${...}" in values a second time, and does not take `module:name`.
+    """
     if isinstance(node, list):
         return [instantiated(item, f"{key}.{place}") for place, item in enumerate(node)]
     if not isinstance(node, dict):
@@ -51,15 +63,12 @@ def instantiated(node: Any, key: str) -> Any:
 def wrapped(env: Any, wrappers: Sequence[str | Mapping[str, Any]], prepare: Callable[[Any], None] | None = None) -> Any:
     """`prepare` gets what each wrapper gives, before the next is applied."""
     for place, wrapper in enumerate(wrappers):
-        node, key = {"_target_": wrapper} if isinstance(wrapper, str) else wrapper, f"env.wrappers.{place}"
-        try:
-            outer = _call({**node, "_partial_": False}, key, env)
-            if not all(callable(getattr(outer, name, None)) for name in ("reset", "step")):
-                raise InputError(f"{key}: {node['_target_']} should give an env, not {outer!r}.")
+        node = {"_target_": wrapper} if isinstance(wrapper, str) else wrapper
+        key = f"env.wrappers.{place}"
+        with closed_if_refused(env):
+            env = _call({**node, "_partial_": False}, key, env)
+            if not all(callable(getattr(env, name, None)) for name in ("reset", "step")):
+                raise InputError(f"{key}: {node['_target_']} should give an env, not {env!r}.")
             if prepare:
-                prepare(outer)
-        except InputError:
-            env.close()
-            raise
-        env = outer
+                prepare(env)
     return env

@@ -2,25 +2,19 @@
 
 import copy
 import importlib
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import wrappers
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
-from gymnasium.wrappers import (
-    NormalizeObservation,
-    NormalizeReward,
-    RescaleAction,
-    RescaleObservation,
-    TimeLimit,
-    TransformObservation,
-)
 
 from rlrun.config.envs import GymEnv, OutsideEnv
 from rlrun.core.caller import adopt_definitions
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.imports import import_object
-from rlrun.envs.building import blaming, instantiated, takes, wrapped
+from rlrun.envs.building import blaming, closed_if_refused, instantiated, takes, wrapped
 from rlrun.envs.habits import layers_of, mend_habits
 from rlrun.envs.layout import flatten_in_order
 from rlrun.envs.masks import reveal_hidden_mask
@@ -72,7 +66,7 @@ def _called(maker: Any, kwargs: dict[str, Any], render: bool) -> Any:
                 raise
             del offered[refused[0]]
     _refuse_other_kinds(env)
-    return TimeLimit(env, limit) if limit and limit > 0 else env
+    return wrappers.TimeLimit(env, limit) if limit and limit > 0 else env
 
 
 def _refuse_other_kinds(env: Any) -> None:
@@ -100,13 +94,13 @@ def _narrowed(env: Env, config: OutsideEnv) -> Env:
         env.close()
         raise InputError(f"env.observe={keep} should index a vector, but {config.id} observes {space}.")
     kept = gymnasium.spaces.Box(space.low[keep], space.high[keep], dtype=space.dtype.type)
-    return TransformObservation(env, lambda observation: np.asarray(observation).reshape(space.shape)[keep], kept)
+    return wrappers.TransformObservation(env, lambda seen: np.asarray(seen).reshape(space.shape)[keep], kept)
 
 
 def _refuse_rescaling_without_limits(layer: Any) -> None:
-    if isinstance(layer, RescaleAction):
+    if isinstance(layer, wrappers.RescaleAction):
         refuse_limitless(layer.env.action_space)
-    if isinstance(layer, RescaleObservation):
+    if isinstance(layer, wrappers.RescaleObservation):
         space = layer.env.observation_space
         assert isinstance(space, gymnasium.spaces.Box)
         has_low, has_high = limited_sides(space, _NO_LIMIT_TO_OBSERVATIONS)
@@ -117,32 +111,21 @@ def _refuse_rescaling_without_limits(layer: Any) -> None:
             )
 
 
-class _Preparer:
-    """Prepares each layer of an env once, from the inside out."""
-
-    def __init__(self, config: OutsideEnv, for_scores: bool, flattened: dict[str, Space]) -> None:
-        self._config = config
-        self._for_scores = for_scores
-        self._flattened = flattened
-        self._done: list[Any] = []
-
-    def __call__(self, env: Any) -> None:
-        for layer in reversed(layers_of(env)):
-            if not any(layer is other for other in self._done):
-                self._prepare(layer)
-                self._done.append(layer)
-
-    def _prepare(self, layer: Any) -> None:
-        config = self._config
+def _prepare(config: OutsideEnv, for_scores: bool, flattened: dict[str, Space], done: list[Any], env: Any) -> None:
+    """Each layer that is not `done` yet, from the inside out."""
+    for layer in reversed(layers_of(env)):
+        if any(layer is other for other in done):
+            continue
         if not config.literal:
             _refuse_rescaling_without_limits(layer)
         if isinstance(config, GymEnv):
-            flatten_in_order(layer, self._flattened)
+            flatten_in_order(layer, flattened)
             if not config.literal:
-                switch_off_observation_normalizer(layer, self._done)
-            if self._for_scores or not config.literal:
-                switch_off_reward_normalizer(layer, self._done)
+                switch_off_observation_normalizer(layer, done)
+        if for_scores or not config.literal:
+            switch_off_reward_normalizer(layer, done)
         mend_habits(layer)
+        done.append(layer)
 
 
 def make_env(
@@ -150,12 +133,9 @@ def make_env(
 ) -> Env:
     """`for_scores` is for an evaluation, which never takes normalised rewards. `flattened` is a `Layout`'s."""
     env = _unwrapped(config, render)
-    prepare = _Preparer(config, for_scores, flattened or {})
-    try:
+    prepare = partial(_prepare, config, for_scores, flattened or {}, [])
+    with closed_if_refused(env):
         prepare(env)
-    except InputError:
-        env.close()
-        raise
     # env.observe comes first, unless it takes a wrapper to make a vector.
     if _is_vector(env):
         env = wrapped(_narrowed(env, config), config.wrappers, prepare)
@@ -184,11 +164,17 @@ def _unwrapped(config: OutsideEnv, render: bool) -> Env:
 def make_env_for_users_agent(config: OutsideEnv, render: bool = False, for_scores: bool = False) -> Env:
     """Such an agent has none of rlrun's running scales to take over from a normalising wrapper."""
     env = make_env(config, render, for_scores)
-    for kind in [NormalizeObservation] if for_scores else [NormalizeObservation, NormalizeReward]:
-        if has_normalizer(layers_of(env), kind) and not config.literal:
-            env.close()
-            raise InputError(
-                f"The env is wrapped in {kind.__name__}, whose statistics no checkpoint or evaluation would have. "
-                "Leave it out, and normalise in your trainer, which can keep them in its state()."
-            )
+    cure = "normalise in your trainer, which can keep them in its state()"
+    refuse_normalizer(env, config, wrappers.NormalizeObservation, cure)
+    if not for_scores:
+        refuse_normalizer(env, config, wrappers.NormalizeReward, cure)
     return env
+
+
+def refuse_normalizer(env: Env, config: OutsideEnv, kind: type, cure: str) -> None:
+    if has_normalizer(layers_of(env), kind) and not config.literal:
+        env.close()
+        raise InputError(
+            f"The env is wrapped in {kind.__name__}, whose statistics no checkpoint or evaluation would have. "
+            f"Leave it out, and {cure}."
+        )

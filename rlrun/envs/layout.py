@@ -9,8 +9,9 @@ from gymnasium.wrappers import FlattenObservation, NormalizeObservation, Normali
 
 from rlrun.core.types import State
 from rlrun.envs.normalizers import has_normalizer
-from rlrun.envs.pictures import choose_pictures, find_pictures
+from rlrun.envs.pictures import find_pictures
 from rlrun.envs.spaces import (
+    SIMPLE,
     ObservationCodec,
     Plane,
     Space,
@@ -33,18 +34,10 @@ def _picklable(space: Space) -> Space:
 
 def _flattened_by(layer: Any) -> dict[str, Space]:
     """The Dict or Tuple whose names this wrapper hides, by its side: observation or action."""
-    found = {}
-    if isinstance(layer, FlattenObservation):
-        found = {"observation": layer.flattened_space}  # type: ignore[attr-defined]
-    elif isinstance(layer, FlattenAction):
-        found = {"action": layer.flattened_space}
-    simple = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-    return {
-        side: space
-        for side, space in found.items()
-        if isinstance(space, spaces.Dict | spaces.Tuple)
-        and all(isinstance(part.space, simple) for part in parts_of(space))
-    }
+    space = getattr(layer, "flattened_space", None) if isinstance(layer, FlattenObservation | FlattenAction) else None
+    if isinstance(space, spaces.Dict | spaces.Tuple) and all(isinstance(one.space, SIMPLE) for one in parts_of(space)):
+        return {"action" if isinstance(layer, FlattenAction) else "observation": space}
+    return {}
 
 
 def flatten_in_order(layer: Any, flattened: dict[str, Space]) -> None:
@@ -82,14 +75,14 @@ class Layout:
     @classmethod
     def of(cls, layers: list[Any]) -> Self:
         """Of an env, from its wrappers inwards."""
-        seen = [layer.observation_space for layer in layers if hasattr(layer, "observation_space")]
+        seen, *beneath = [layer.observation_space for layer in layers if hasattr(layer, "observation_space")]
         flattened = {side: _picklable(space) for layer in layers for side, space in _flattened_by(layer).items()}
         return cls(
-            observation_space=_picklable(seen[0]),
+            observation_space=_picklable(seen),
             action_space=_picklable(layers[0].action_space),
             flattened=flattened,
-            pictures=choose_pictures(seen),
-            grids=choose_pictures(seen, guess=True),
+            pictures=find_pictures(seen, beneath=beneath),
+            grids=find_pictures(seen, guess=True, beneath=beneath),
             is_wide=True,
             normalizes_observations=has_normalizer(layers, NormalizeObservation),
             normalizes_rewards=has_normalizer(layers, NormalizeReward),

@@ -29,21 +29,6 @@ def _is_plainly_a_picture(space: Space) -> bool:
     return bool(np.all(space.low == 0) and (np.all(space.high == 1) or np.all(space.high == 255)))
 
 
-def find_pictures(space: Space, guess: bool = False, smallest: int = SMALLEST_SIDE) -> dict[int, Plane]:
-    """From the space alone, by their place in `parts_of(space)`.
-
-    With `guess`, any grid counts if nothing is plainly a picture.
-    """
-    plain, grids = {}, {}
-    for place, part in enumerate(parts_of(space)):
-        is_array = isinstance(part.space, spaces.Box | spaces.MultiBinary) and 2 <= len(part.shape) <= 4
-        if is_array and (plane := _plane_of(part.shape, smallest)):
-            grids[place] = plane
-            if _is_plainly_a_picture(part.space):
-                plain[place] = plane
-    return plain or (grids if guess else {})
-
-
 def _frames_in(layers: Sequence[Space]) -> dict[tuple[int, ...], tuple[int, ...]]:
     """For each shape that a wrapper made by stacking, the shape of one frame."""
     frames: dict[tuple[int, ...], tuple[int, ...]] = {}
@@ -65,21 +50,24 @@ def _has_columns_of_their_own(space: Space) -> bool:
     return bool(np.any(space.low != space.low[0, 0]) or np.any(space.high != space.high[0, 0]))
 
 
-def choose_pictures(layers: Sequence[Space], guess: bool = False, smallest: int = SMALLEST_SIDE) -> dict[int, Plane]:
-    """As `find_pictures`, for an env that is at hand: an axis along which frames are stacked is never a picture's.
+def find_pictures(
+    space: Space, guess: bool = False, smallest: int = SMALLEST_SIDE, beneath: Sequence[Space] | None = None
+) -> dict[int, Plane]:
+    """By their place in `parts_of(space)`. With `guess`, any grid counts if nothing is plainly a picture.
 
-    `layers` are the observation spaces of its wrappers from the outside in, and then its own. Store the answer.
+    For an env that is at hand, `beneath` has the spaces under its wrappers, from the outside in. Stacks of vectors
+    and tables are then told from pictures, so store the answer.
     """
-    frames = _frames_in(layers)
+    frames = _frames_in([space, *(beneath or [])])
     plain = {}
     grids = {}
-    for place, part in enumerate(parts_of(layers[0])):
+    for place, part in enumerate(parts_of(space)):
         frame = frames.get(part.shape, part.shape)
-        if not (isinstance(part.space, spaces.Box | spaces.MultiBinary) and 2 <= len(frame) <= 4):
-            continue
-        if plane := _plane_of(frame, smallest):
+        is_array = isinstance(part.space, spaces.Box | spaces.MultiBinary) and 2 <= len(frame) <= 4
+        if is_array and (plane := _plane_of(frame, smallest)):
             stacked = len(part.shape) - len(frame)
             grids[place] = (plane[0] + stacked, plane[1] + stacked)
-            if _is_plainly_a_picture(part.space) and not _has_columns_of_their_own(part.space):
+            is_table = beneath is not None and _has_columns_of_their_own(part.space)
+            if _is_plainly_a_picture(part.space) and not is_table:
                 plain[place] = grids[place]
     return plain or (grids if guess else {})

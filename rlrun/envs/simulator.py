@@ -11,6 +11,7 @@ from rlrun.config.envs import GymEnv
 from rlrun.core.errors import InputError, RunError, SettingError
 from rlrun.core.types import Array, Metrics, Rng
 from rlrun.envs import masks
+from rlrun.envs.building import closed_if_refused
 from rlrun.envs.gym_env import make_env
 from rlrun.envs.info import InfoReader
 from rlrun.envs.layout import Layout
@@ -51,14 +52,11 @@ class Simulator(Simulation):
         env = make_env(config, render, purpose == "evaluation", layout.flattened if layout else None)
         super().__init__(env, purpose)
         self._config = config
-        try:
+        with closed_if_refused(self):
             self.actions = ActionCodec(self.env.action_space)
             self._layout = self._read_as(layout)
             if config.action_mask and not self.actions.discrete:
                 raise InputError(f"env.action_mask=true is for discrete actions, not {self.env.action_space}.")
-        except InputError:
-            self.close()
-            raise
         self.observations = self._layout.observations
         self._masks = masks.Masks(self.observations, self.actions, config.observed_mask)
         is_wanted = self.actions.discrete and not self._masks.places

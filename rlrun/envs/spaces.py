@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,7 @@ Plane = tuple[int, int]
 MAX_CHOICES = 4096
 _NO_LIMIT = 1e10
 _BOUND_ACTION = "'env.wrappers=[{_target_:rlrun.wrappers.BoundAction,low:-1,high:1}]', with bounds that suit the env"
-_SIMPLE = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+SIMPLE = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
 def describe_space(space: Space) -> State:
@@ -107,6 +108,13 @@ class Part:
         for key in self.path:
             observation = observation[key]
         return observation
+
+    def flat(self, observation: Any, dtype: type) -> Array:
+        """As `spaces.flatten`, but a Box's values keep their precision, whatever type the space names."""
+        value = self.within(observation)
+        if not isinstance(self.space, spaces.Box):
+            value = spaces.flatten(self.space, value)
+        return np.asarray(value, dtype).ravel()
 
     def read(self, observation: Any) -> Array:
         """A copy of this part, in its shape and type."""
@@ -203,7 +211,7 @@ def refuse_limitless(actions: Space) -> None:
 
 def _refuse_unreadable(space: Space) -> None:
     parts = parts_of(space)
-    unreadable = [part for part in parts if not isinstance(part.space, _SIMPLE)]
+    unreadable = [part for part in parts if not isinstance(part.space, SIMPLE)]
     if not unreadable:
         return
     first, lost = unreadable[0], {part.path[:1] for part in unreadable}
@@ -227,7 +235,7 @@ def _cure_for_actions(space: Space) -> str:
         return _BOUND_ACTION
     parts = [part.space for part in parts_of(space)]
     team = ". If each entry is an agent's, use env=gym_team" if isinstance(space, spaces.Tuple) else ""
-    if all(isinstance(part, _SIMPLE) for part in parts):
+    if all(isinstance(part, SIMPLE) for part in parts):
         bounding = "" if has_limits(space) else "{_target_:rlrun.wrappers.BoundAction,low:-1,high:1},"
         return f"env.wrappers=[{bounding}rlrun.wrappers.FlattenAction]{team}"
     return "a wrapper such as gymnasium.wrappers.TransformAction in env.wrappers"
@@ -265,7 +273,6 @@ class ObservationCodec:
         grids: dict[int, Plane] | None = None,
     ) -> None:
         _refuse_unreadable(space)
-        self.description = describe_space(space)
         self.space = space
         self.parts = [replace(part, is_wide=wide and _is_wide(part.space)) for part in parts_of(space)]
         self.pictures = pictures or {}
@@ -273,17 +280,14 @@ class ObservationCodec:
         self._flat_type = np.float64 if any(part.is_wide for part in self.parts) else np.float32
         self._indices = [place for place, part in enumerate(self.parts) if part.is_index]
         self.size: int = spaces.flatdim(space)
-        self._is_floats = isinstance(space, spaces.Box) and space.dtype == np.float32
 
-    def encode(self, observation: Any) -> Array:
-        """As one vector, of float32 unless a part is wide: boxes flattened, discrete values one-hot."""
-        try:
-            flat = np.ravel(observation) if self._is_floats else spaces.flatten(self.space, observation)
-            vector = np.asarray(flat, dtype=self._flat_type)
+    def encode(self, observation: Any, dtype: type | None = None) -> Array:
+        """As one vector, by default of float32 unless a part is wide: boxes flattened, discrete values one-hot."""
+        with suppress(IndexError, KeyError, TypeError, ValueError):
+            pieces = [part.flat(observation, dtype or self._flat_type) for part in self.parts]
+            vector = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
             if vector.shape == (self.size,):
                 return vector
-        except (IndexError, KeyError, TypeError, ValueError):
-            pass
         raise ValueError(f"The observation {observation!r} is not in {self.space}.")
 
     def split(self, observation: Any) -> Observation:
@@ -326,7 +330,6 @@ class ActionCodec:
                 f"The action space {space} is not supported. Valid: a Box of floats with finite bounds, "
                 f"Discrete, or MultiDiscrete with up to {MAX_CHOICES} combinations. Add {_cure_for_actions(space)}."
             )
-        self.description = describe_space(space)
 
     def decode(self, action: Array) -> Any:
         space = self.space

@@ -121,6 +121,10 @@ class TeamAgent(AgentConfig):
         return bool(self.cell) or self.baseline_cell not in (None, "same")
 
     @property
+    def reads_state(self) -> bool:
+        return self.critic == "central" and self.critic_state
+
+    @property
     def user_code(self) -> list[str]:
         return [] if self.features in FEATURES else [f"agent.features={self.features}"]
 

@@ -24,7 +24,10 @@ def require_finite(values: Array, what: str) -> None:
 
 
 class Adam:
-    """Kingma and Ba (2015), after clipping the gradient's norm."""
+    """Kingma and Ba (2015), after clipping the gradient's norm.
+
+    Keras's takes several times as long over one vector, and adds its epsilon before correcting the bias, not after.
+    """
 
     def __init__(self, size: int, max_norm: float) -> None:
         self._mean, self._square = np.zeros((2, size), np.float32)

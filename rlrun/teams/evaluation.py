@@ -28,7 +28,7 @@ class TeamMatch(Match):
         copies: int,
         filmed: int,
     ) -> None:
-        self._env = make_team_env(config.eval_env, copies, config.eval_seed, "evaluation", filmed > 0, like=like)
+        self._env = make_team_env(config.eval_env, copies, config.eval_seed, "evaluation", like=like, render=filmed > 0)
         self._player = new_player(copies)
         self._returns = Returns(self._env, find_groups(groups, self._env.team))
         self.frames_per_second = self._env.frames_per_second

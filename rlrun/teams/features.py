@@ -74,29 +74,29 @@ class Features:
         self.initial_weights = np.concatenate([np.zeros(0), *map(np.ravel, trained)], dtype=np.float32)
         self.fixed: list[Array] = [variable.numpy() for variable in self._layer.non_trainable_variables]
         """What the layer holds but does not train."""
-        self._check(setting, example_bo, (keras.layers.Dropout, keras.layers.BatchNormalization))
+        self._check(setting, example_bo)
 
     def _examples(self) -> Array:
         codec = ObservationCodec(self._space)
         rows = zip(*codec.examples(_BATCH, 0), strict=True)
         return np.array([codec.encode(codec.nest(list(row))) for row in rows])
 
-    def _check(self, setting: str, example_bo: Array, idle: Any) -> None:
+    def _check(self, setting: str, example_bo: Array) -> None:
         with blaming(f"{setting} cannot be compiled"):
             compiled = tf.function(self.__call__, autograph=False)
             together, alone = (compiled(self.initial_weights, rows).numpy() for rows in (example_bo, example_bo[:1]))
+            in_training = self(self.initial_weights, example_bo, training=True)
         if not np.allclose(together[:1], alone, rtol=1e-3, atol=1e-3, equal_nan=True):
             raise InputError(f"{setting} is random, or mixes the rows of a batch: a row gave another result alone.")
-        layers = self._layer._flatten_layers()
-        for kind in sorted({type(layer).__name__ for layer in layers if isinstance(layer, idle) and layer.trainable}):
-            warn(f"{setting} is always called with training=False, so its {kind} does not act as in training.")
+        if not np.allclose(together, in_training, rtol=1e-3, atol=1e-3, equal_nan=True):
+            warn(f"{setting} is always called with training=False, so its dropout or batch norm is never at work.")
 
     def _nested(self, flat_bo: Tensor) -> Any:
         pieces = tf.split(flat_bo, [spaces.flatdim(part.space) for part in self._parts], 1)
         return nest(self._space, [_unflattened(*pair) for pair in zip(self._parts, pieces, strict=True)])
 
-    def __call__(self, weights: Tensor, flat_bo: Tensor) -> Tensor:
+    def __call__(self, weights: Tensor, flat_bo: Tensor, training: bool = False) -> Tensor:
         pieces = tf.split(weights, list(map(math.prod, self._shapes))) if self._shapes else []
         trained = [tf.reshape(piece, shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
-        output, _ = self._layer.stateless_call(trained, self.fixed, self._nested(flat_bo), training=False)
+        output, _ = self._layer.stateless_call(trained, self.fixed, self._nested(flat_bo), training=training)
         return tf.reshape(tf.cast(output, tf.float32), (-1, self.output_size))

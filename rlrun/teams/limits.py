@@ -65,11 +65,7 @@ def check(config: RunConfig) -> None:
     assert isinstance(agent, TeamAgent) and isinstance(buffer, Rollout)
     teams = []
     for options in stages(config.env).values():
-        with closing(
-            make_team_env(
-                options, 1, config.seed, "training", with_state=agent.critic == "central" and agent.critic_state
-            )
-        ) as env:
+        with closing(make_team_env(options, 1, config.seed, "training", with_state=agent.reads_state)) as env:
             teams.append(env.team)
     team, groups = teams[0], find_groups(agent.groups, teams[0])
     if len({one.state_size for one in teams}) > 1:

@@ -12,7 +12,7 @@ from rlrun.core.types import Array, State
 from rlrun.envs.spaces import ObservationCodec
 from rlrun.teams.acting import Acting
 from rlrun.teams.config import GymTeamEnv, TeamAgent
-from rlrun.teams.envs.agents import flat_observation, plain_name
+from rlrun.teams.envs.agents import plain_name
 from rlrun.teams.envs.base import Team, TeamObservation
 from rlrun.teams.model import models_for
 
@@ -77,7 +77,7 @@ class TeamPolicy:
         masks = {} if mask is None else self._by_place("mask", mask)
         sight = TeamObservation(self.team, 1, self.team.float_type)
         for place, seen in observations.items():
-            sight.observation_eno[0, place, : self._codecs[place].size] = flat_observation(self._codecs[place], seen)
+            sight.observation_eno[0, place, : self._codecs[place].size] = self._codecs[place].encode(seen, np.float64)
             sight.alive_en[0, place] = True
         if self.team.mask_width or masks:
             self._mask(sight, masks, mask is not None)

@@ -84,16 +84,11 @@ class TeamTrainer(EpisodicTrainer):
 
     def _open(self, stage: int, like: Team | None = None) -> TeamEnv:
         config = self._config
-        processes = min(thread_count(config.threads), self._copies // _COPIES_FOR_A_PROCESS)
-        return make_team_env(
-            self._stages[stage],
-            self._copies,
-            config.seed,
-            "training",
-            with_state=self._agent.critic == "central" and self._agent.critic_state,
-            helpers=max(0, processes - 1) if config.steps >= _STEPS_FOR_PROCESSES else 0,
-            like=like,
-        )
+        helpers = 0
+        if config.steps >= _STEPS_FOR_PROCESSES:
+            helpers = max(0, min(thread_count(config.threads), self._copies // _COPIES_FOR_A_PROCESS) - 1)
+        options = self._stages[stage]
+        return make_team_env(options, self._copies, config.seed, "training", helpers, self._agent.reads_state, like)
 
     @property
     def is_masked(self) -> bool:

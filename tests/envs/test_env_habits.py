@@ -16,7 +16,7 @@ from support import DATA, column, comparable, configure, trainer_for
 import rlrun
 from rlrun.core.errors import SettingError
 from rlrun.core.stats import RunningMoments, mean_and_stderr
-from rlrun.envs.pictures import choose_pictures
+from rlrun.envs.pictures import find_pictures
 from rlrun.migrations.configs import upgraded
 from rlrun.migrations.moments import upgrade_moments
 from rlrun.migrations.states import upgraded_state
@@ -131,7 +131,7 @@ def test_the_parts_of_a_dict_are_matched_by_name(wrappers):
     ],
 )
 def test_stacking_makes_no_picture_and_spoils_none(frame, plane):
-    assert choose_pictures([batch_space(frame, 8), frame]).get(0) == plane
+    assert find_pictures(batch_space(frame, 8), beneath=[frame]).get(0) == plane
 
 
 def test_a_run_says_and_stores_which_features_it_chose():

@@ -23,6 +23,12 @@ OPTION_SETS = [
 ]
 
 
+def place(env, pursuers, evaders):
+    """On these (x, y), in an env of one copy."""
+    cells = [(np.array([crowd]) + env.rules.border) @ [1, env.rules.moves[2]] for crowd in (pursuers, evaders)]
+    env.restore(env.state() | {"pursuer_en": cells[0], "evader_ev": cells[1]})
+
+
 class ScriptedEvaders:
     def act(self, _):
         return next(self.moves)
@@ -38,7 +44,7 @@ def test_the_same_positions_and_moves_give_the_same_results(options):
         if not ours.alive_en.any():
             seen, _ = theirs.reset(seed=step)
             ours.begin(np.array([0]), np.array([step]))
-            ours.place(0, *([agent.current_position() for agent in crowd] for crowd in (game.pursuers, game.evaders)))
+            place(ours, *([agent.current_position() for agent in crowd] for crowd in (game.pursuers, game.evaders)))
             np.testing.assert_equal(ours.observation_eno[0], [view.ravel() for view in seen.values()])
         actions, moves = (rng.integers(5, size=ours.alive_en.shape), rng.integers(5, size=ours.world.evader_ev.shape))
         before = ours.tallies()["caught"][0]
@@ -104,7 +110,7 @@ def test_on_a_drawn_map_every_wall_closes_a_side():
     Path("map.txt").write_text("#...\n##..\n")
     env = Pursuit(PursuitEnv(map="map.txt", n_pursuers=1, n_evaders=1, freeze_evaders=True), 1, 0, "test")
     env.begin(np.array([0]), np.array([0]))
-    env.place(0, [(3, 0)], [(1, 0)])
+    place(env, [(3, 0)], [(1, 0)])
     env.step(np.array([[0]]))
     assert env.tallies()["caught"] == 1 and not env.alive_en.any() and not env.truncated_en.any()
 
@@ -116,7 +122,7 @@ def test_each_catcher_is_paid_for_every_pursuer_that_catches_in_that_step(shared
     env = Pursuit(PursuitEnv(**options, **rewards, freeze_evaders=True), 1, 0, "test")
     env.begin(np.array([0]), np.array([0]))
     # Two catch one evader and three another. The last is alone with the third.
-    env.place(0, [(1, 1)] * 2 + [(4, 4)] * 3 + [(7, 7)], [(1, 1), (4, 4), (7, 7)])
+    place(env, [(1, 1)] * 2 + [(4, 4)] * 3 + [(7, 7)], [(1, 1), (4, 4), (7, 7)])
     env.step(np.full((1, 6), 4))
     own = [5 + 2 * 5 - 1] * 5 + [-1]
     np.testing.assert_allclose(env.reward_en[0], [np.mean(own)] * 6 if shared else own)

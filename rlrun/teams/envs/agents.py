@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Hashable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from gymnasium import spaces
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, Rng
 from rlrun.envs import masks
-from rlrun.envs.spaces import ObservationCodec, Part, Space, limited_sides, parts_of
+from rlrun.envs.spaces import Space, limited_sides, parts_of
 
 
 def plain_name(name: Any) -> Hashable:
@@ -20,23 +19,6 @@ def plain_name(name: Any) -> Hashable:
         return tuple(map(plain_name, name))
     name = name.item() if isinstance(name, np.generic) else name
     return name if isinstance(name, str | int | float) and not isinstance(name, enum.Enum) else str(name)
-
-
-def flat_part(part: Part, whole: Any) -> Array:
-    """As `spaces.flatten`, but a Box's values keep their precision, whatever type the space names."""
-    value = part.within(whole)
-    if isinstance(part.space, spaces.Box):
-        return np.asarray(value, np.float64).ravel()
-    return np.asarray(spaces.flatten(part.space, value))
-
-
-def flat_observation(codec: ObservationCodec, observation: Any) -> Array:
-    with suppress(IndexError, KeyError, TypeError, ValueError):
-        pieces = [flat_part(part, observation) for part in codec.parts]
-        vector = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
-        if vector.shape == (codec.size,):
-            return vector
-    raise ValueError(f"The observation {observation!r} is not in {codec.space}.")
 
 
 class Actions:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,10 +18,16 @@ LARGEST_STATE = 16_384
 """A state with more numbers is a picture of the whole world, which a dense layer would learn little from."""
 SMALLEST_GRID = 3
 _LARGEST_VECTOR = 4096
+_SPACES = ("observation_spaces", "action_spaces")
 
 
 def label_of(part: Part) -> str:
     return f"{list(part.path)} {part.shape}"
+
+
+def grids_in(space: Space, beneath: list[Space] | None = None) -> dict[int, Plane]:
+    """Small ones count only if there is no other."""
+    return find_pictures(space, True, beneath=beneath) or find_pictures(space, True, SMALLEST_GRID, beneath)
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,8 @@ class Team:
     def planes(self, plain: bool = False) -> dict[int, Plane]:
         """Of the first agent's grids, or only its plain pictures, by their place among its observation's parts."""
         space = self.observation_spaces[0]
-        if self.grids is None and plain:
-            return find_pictures(space)
         if self.grids is None:
-            return find_pictures(space, guess=True) or find_pictures(space, guess=True, smallest=SMALLEST_GRID)
+            return find_pictures(space) if plain else grids_in(space)
         wanted = self.pictures if plain else self.grids
         labels = enumerate(map(label_of, parts_of(space)))
         return {place: (self.grids[label][0], self.grids[label][1]) for place, label in labels if label in wanted}
@@ -115,28 +119,16 @@ class Team:
         return all(isinstance(space, spaces.Discrete) for space in self.action_spaces)
 
     def only(self, places: list[int]) -> "Team":
-        names, seen, actions = (
-            [values[place] for place in places] for values in (self.names, self.observation_spaces, self.action_spaces)
-        )
-        return replace(self, names=names, observation_spaces=seen, action_spaces=actions)
+        by_agent: State = {key: [getattr(self, key)[place] for place in places] for key in ("names", *_SPACES)}
+        return replace(self, **by_agent)
 
     def describe(self) -> State:
-        return {
-            "names": self.plain_names,
-            "observation_spaces": [describe_space(space) for space in self.observation_spaces],
-            "action_spaces": [describe_space(space) for space in self.action_spaces],
-            "observed_mask": self.observed_mask,
-            "given_mask": self.given_mask,
-            "state_size": self.state_size,
-            "state_parts": self.state_parts,
-            "grids": self.grids,
-            "pictures": self.pictures,
-            "literal": self.literal,
-        }
+        state = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "awaits_mask"}
+        return state | {"names": self.plain_names} | {key: list(map(describe_space, state[key])) for key in _SPACES}
 
     @staticmethod
     def rebuild(state: State) -> "Team":
-        rebuilt: State = {key: list(map(rebuild_space, state[key])) for key in ("observation_spaces", "action_spaces")}
+        rebuilt: State = {key: list(map(rebuild_space, state[key])) for key in _SPACES}
         rebuilt["names"] = list(map(plain_name, state["names"]))
         return Team(**state | rebuilt)
 

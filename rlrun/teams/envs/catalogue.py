@@ -25,10 +25,10 @@ def make_team_env(
     copies: int,
     seed: int,
     purpose: str,
-    render: bool = False,
-    with_state: bool = False,
     helpers: int = 0,
+    with_state: bool = False,
     like: Team | None = None,
+    render: bool = False,
 ) -> TeamEnv:
     """`helpers` more processes may share the copies of a user's env, whose team is arranged `like` another."""
     if isinstance(config, PursuitEnv):

@@ -39,11 +39,11 @@ class GymTeam:
         self.state = next(filter(callable, (getattr(layer, "state", None) for layer in layers_of(env))), None)
         self._masks = OfferedMasks(self, by_place=True)
 
-    def layered_spaces(self, agent: str) -> list[Space]:
-        """The agent's observation space in each wrapper, from the outside in."""
+    def spaces_beneath(self, agent: str) -> list[Space]:
+        """The agent's observation space under each wrapper, from the outside in."""
         place = self.possible_agents.index(agent)
-        wholes = [layer.observation_space for layer in layers_of(self.env)]
-        return [one[place] for one in wholes if isinstance(one, spaces.Tuple) and len(one) == len(wholes[0])]
+        outer, *inner = (layer.observation_space for layer in layers_of(self.env))
+        return [one[place] for one in inner if isinstance(one, spaces.Tuple) and len(one) == len(outer)]
 
     def _dealt(self, what: str, values: Any, may_be_one: bool = False) -> ByAgent:
         if values is None or isinstance(values, Mapping):

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from rlrun.core.errors import InputError
-from rlrun.envs.spaces import Space, in_order_of, parts_of
+from rlrun.envs.spaces import Space, forms_in, in_order_of, parts_of
 from rlrun.teams.envs.base import Team
 
 
 def _parts(space: Space) -> frozenset[Any]:
-    return frozenset((part.path, part.shape, str(part.counts) if part.is_index else "") for part in parts_of(space))
+    return frozenset(forms_in(space).items())
 
 
 def arranged(team: Team, model: Team | None) -> Team:

@@ -13,36 +13,22 @@ from rlrun.core.imports import import_object
 from rlrun.envs import gym_env
 from rlrun.envs.building import blaming, wrapped
 from rlrun.envs.habits import layers_of, mend_habits
-from rlrun.envs.normalizers import has_normalizer, switch_off_reward_normalizer
-from rlrun.envs.pictures import choose_pictures
+from rlrun.envs.pictures import find_pictures
 from rlrun.envs.screen import draw_without_screen
 from rlrun.envs.spaces import ObservationCodec, Space, parts_of
 from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
-from rlrun.teams.envs.agents import flat_observation
-from rlrun.teams.envs.base import LARGEST_STATE, SMALLEST_GRID, Team, label_of
+from rlrun.teams.envs.base import LARGEST_STATE, Team, grids_in, label_of
 from rlrun.teams.envs.gym_team import GymTeam
 from rlrun.teams.envs.naming import arranged
 from rlrun.teams.envs.world_state import flat_state, state_parts
 
 
-def _gym_team(config: GymTeamEnv, render: bool) -> GymTeam:
-    env = gym_env.make_env(config, render)
-    layers = layers_of(env)
-    if has_normalizer(layers, NormalizeObservation) and not config.literal:
-        env.close()
-        raise InputError(
-            f"{config.id} is wrapped in NormalizeObservation, whose statistics no checkpoint or evaluation would "
-            "have. Leave it out: rlrun standardises observations itself."
-        )
-    # Scores are in the env's own rewards, and a team standardises its returns itself.
-    for place, layer in enumerate(layers):
-        switch_off_reward_normalizer(layer, layers[place + 1 :])
-    return GymTeam(env, config.id)
-
-
 def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
     if isinstance(config, GymTeamEnv):
-        return _gym_team(config, render)
+        # Scores are in the env's own rewards, and a team standardises its returns itself.
+        env = gym_env.make_env(config, render, for_scores=True)
+        gym_env.refuse_normalizer(env, config, NormalizeObservation, "let rlrun standardise observations")
+        return GymTeam(env, config.id)
     draw_without_screen(mujoco=render)
     pettingzoo = import_extra("pettingzoo", "env=pettingzoo", "pettingzoo")
     kwargs = deepcopy(config.kwargs) | ({"render_mode": "rgb_array"} if render else {})
@@ -73,47 +59,42 @@ def _reads_state(env: Any, team: Team) -> Team:
         observations, _ = env.reset(seed=0)
         state_s = flat_state(env, [])
         pairs = zip(team.names, team.observation_spaces, strict=True)
-        seen = [(ObservationCodec(space), observations.get(name)) for name, space in pairs]
-        joined = np.concatenate(
-            [np.zeros(0), *(flat_observation(codec, one) for codec, one in seen if one is not None)]
-        )
+        seen = [(ObservationCodec(space), observations[name]) for name, space in pairs if name in observations]
+        joined_s = [number for codec, one in seen if one is not None for number in codec.encode(one, np.float64)]
         # MPE's is everyone's observations, worked out again. Many distinct values make a coincidence unlikely.
-        is_repeat = np.array_equal(state_s, joined) and len(np.unique(state_s)) > len(state_s) / 4 > 2
+        is_repeat = np.array_equal(state_s, joined_s) and len(np.unique(state_s)) > len(state_s) / 4 > 2
         if not is_repeat and len(state_s) <= LARGEST_STATE:
             return replace(team, state_size=len(state_s), state_parts=list(state_parts(env)))
     return team
 
 
-def _layered_spaces(env: Any, name: Any) -> list[Space]:
+def _spaces_beneath(env: Any, name: Any) -> list[Space]:
     if isinstance(env, GymTeam):
-        return env.layered_spaces(name)
-    found = []
-    for layer in layers_of(env):
-        # A wrapper may have changed the agents.
-        if name in getattr(layer, "possible_agents", ()) and callable(getattr(layer, "observation_space", None)):
-            found.append(layer.observation_space(name))
-    return found
+        return env.spaces_beneath(name)
+    # A wrapper may have changed the agents.
+    layers = [layer for layer in layers_of(env)[1:] if name in getattr(layer, "possible_agents", ())]
+    return [layer.observation_space(name) for layer in layers if callable(getattr(layer, "observation_space", None))]
 
 
 def _with_grids(env: Any, team: Team) -> Team:
     grids: dict[str, list[int]] = {}
     pictures = set()
     for name, space in zip(team.names, team.observation_spaces, strict=True):
-        layers = [space, *_layered_spaces(env, name)[1:]]
+        beneath = _spaces_beneath(env, name)
         labels = [label_of(part) for part in parts_of(space)]
-        planes = choose_pictures(layers, guess=True) or choose_pictures(layers, guess=True, smallest=SMALLEST_GRID)
-        grids |= {labels[place]: list(plane) for place, plane in planes.items()}
-        pictures |= {labels[place] for place in choose_pictures(layers)}
+        grids |= {labels[place]: list(plane) for place, plane in grids_in(space, beneath).items()}
+        pictures |= {labels[place] for place in find_pictures(space, beneath=beneath)}
     return replace(team, grids=grids, pictures=sorted(pictures))
 
 
 def team_of(env: Any, config: OutsideTeamEnv, with_state: bool, like: Team | None) -> Team:
     """In the order of `like`. For the state's size, an episode is begun."""
-    if hasattr(env, "agent_iter") or not len(getattr(env, "possible_agents", None) or ()):
-        cure = (
-            " For a Gymnasium env with an entry per agent, use env=gym_team." if not hasattr(env, "agent_iter") else ""
+    if hasattr(env, "agent_iter"):
+        raise InputError(f"env.id={config.id} is not a parallel env.")
+    if not len(getattr(env, "possible_agents", None) or ()):
+        raise InputError(
+            f"env.id={config.id} has no possible_agents. For a Gymnasium env with an entry per agent, use env=gym_team."
         )
-        raise InputError(f"env.id={config.id} is not a parallel env with possible_agents.{cure}")
     names = list(env.possible_agents)
     seen, actions = (list(map(space_of, names)) for space_of in (env.observation_space, env.action_space))
     team = Team(names, seen, actions, config.observed_mask, bool(config.action_mask), literal=config.literal)

@@ -94,17 +94,6 @@ class Pursuit(TeamEnv):
         pursuit_rules.step(self.rules, self.world, action_en, moves, self.reward_en, self.alive_en, self.truncated_en)
         self._observe(playing)
 
-    def place(self, copy: int, pursuer_positions: Array, evader_positions: Array) -> None:
-        """Put everyone on chosen cells."""
-        for cells, positions in ((self.world.pursuer_en, pursuer_positions), (self.world.evader_ev, evader_positions)):
-            cells[copy] = (np.asarray(positions) + self.rules.border) @ [1, self.rules.moves[2]]
-        self._redraw(np.array([copy]))
-
-    def _redraw(self, copies: Array) -> None:
-        for copy in copies.tolist():
-            pursuit_rules.lay_board(self.rules, self.world, copy)
-        self._observe(copies)
-
     def grid(self, copy: int | Array) -> Array:
         """The whole map, shaped (y, x, 3) like a view."""
         board_e, inside = self.world.board_e, slice(self.rules.border, -self.rules.border)
@@ -123,4 +112,7 @@ class Pursuit(TeamEnv):
         self.alive_en[:] = state["alive"]
         for name in World._fields[1:]:
             getattr(self.world, name)[:] = state[name]
-        self._redraw(np.flatnonzero(self.alive_en[:, 0]))
+        playing = np.flatnonzero(self.alive_en[:, 0])
+        for copy in playing.tolist():
+            pursuit_rules.lay_board(self.rules, self.world, copy)
+        self._observe(playing)

@@ -8,7 +8,6 @@ from gymnasium import spaces
 
 from rlrun.core.types import Array
 from rlrun.envs.spaces import parts_of
-from rlrun.teams.envs.agents import flat_part
 
 
 def _named_numbers(state: Any, path: list[Any]) -> dict[str, Array]:
@@ -26,7 +25,7 @@ def state_parts(env: Any) -> dict[str, Array]:
     state = env.state()
     space = getattr(env, "state_space", None)
     if isinstance(space, spaces.Space) and not isinstance(space, spaces.Box):
-        return {f"state{list(part.path)}": flat_part(part, state) for part in parts_of(space)}
+        return {f"state{list(part.path)}": part.flat(state, np.float64) for part in parts_of(space)}
     return _named_numbers(state, [])
 
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlrun.core.errors import InputError, RunError, SettingError
+from rlrun.core.errors import RunError, SettingError
 from rlrun.core.types import Array, Metrics, Rng
 from rlrun.envs import masks
+from rlrun.envs.building import closed_if_refused
 from rlrun.envs.mismatch import Flaw, flaws_in
 from rlrun.envs.simulation import Simulation
 from rlrun.envs.spaces import ObservationCodec
 from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
-from rlrun.teams.envs.agents import flat_observation
 from rlrun.teams.envs.base import Team
 from rlrun.teams.envs.opening import make_parallel_env, team_of
 from rlrun.teams.envs.team_info import ByAgent, OfferedMasks, TeamInfo, before_its_reset
@@ -51,12 +51,9 @@ class ZooCopy(Simulation):
         super().__init__(make_parallel_env(config, render), purpose)
         self._has_metrics = bool(config.metrics)
         self._insists_on_mask = bool(config.action_mask)
-        try:
+        with closed_if_refused(self):
             self.team = team = team_of(self.env, config, with_state, like)
             self._codecs = [ObservationCodec(space) for space in team.observation_spaces]
-        except InputError:
-            self.close()
-            raise
         self._places = {name: place for place, name in enumerate(team.names)}
         self._listed = [self._places[name] for name in self.env.possible_agents]
         """The env's own order, in which it is given the actions."""
@@ -147,7 +144,7 @@ class ZooCopy(Simulation):
             if observations.get(name) is not None:
                 if self.examining:
                     self.note_flaws(flaws_in(codec, observations[name]))
-                observation_no[agent, : codec.size] = flat_observation(codec, observations[name])
+                observation_no[agent, : codec.size] = codec.encode(observations[name], np.float64)
         if not np.isfinite(observation_no).all():
             raise RunError(f"The {self.purpose} env returned a non-finite observation.")
         return observation_no
