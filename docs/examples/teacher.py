@@ -23,8 +23,8 @@ class Taught(gymnasium.Wrapper):
     def __init__(self):
         super().__init__(gymnasium.make("Pendulum-v1"))
 
-    def reset(self, **options):
-        observation, info = self.env.reset(**options)
+    def reset(self, *, seed=None, options=None):
+        observation, info = self.env.reset(seed=seed, options=options)
         return observation, info | {"teacher": swing_up(*observation)}
 
     def step(self, action):
