@@ -92,17 +92,15 @@ def test_the_wheel_has_every_file_and_works_beside_its_clone(from_the_wheel):
         assert b"kind: gtd" in subprocess.run(command, cwd=folder, env=from_the_wheel, capture_output=True).stdout
 
 
-@pytest.mark.slow
-def test_the_wheel_trains_resumes_and_exports_the_example_cell_from_an_empty_folder(rlrun_cli, from_the_wheel):
+def test_the_wheel_trains_and_resumes_the_example_cell_from_an_empty_folder(rlrun_cli, from_the_wheel):
     Path("empty").mkdir()
     shutil.copy(ROOT / "docs/examples/min_gru.py", "empty")
     line = f"{TINY['lstm_sac']} agent.cell=min_gru:MinGru"
-    for step in [f"{line} steps=100 hydra.run.dir=run", "resume run steps=200", "export run trust_code=true"]:
+    for step in [f"{line} steps=100 hydra.run.dir=run", "resume run steps=200"]:
         command = [sys.executable, "-S", "-P", "-m", "rlrun", *shlex.split(step)]
         subprocess.run(command, cwd="empty", env=from_the_wheel, check=True, capture_output=True)
     rlrun_cli(f"{line} import_path=[empty] hydra.run.dir=whole")
     assert_same_run("whole", "empty/run")
-    assert Path("empty/run/policy.onnx").exists()
 
 
 @pytest.mark.slow

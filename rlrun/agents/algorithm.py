@@ -97,6 +97,10 @@ class Algorithm(PolicyNetwork):
         """
         if not (isinstance(every, int) and every > 0):
             raise ValueError(f"every={every} should be a whole number from 1")
+        names = [loss.__name__ for objective in self.objectives for loss in objective.losses]
+        names += [getattr(loss, "__name__", "<lambda>") for loss in losses]
+        if not losses or "<lambda>" in names or len(set(names)) < len(names):
+            raise ValueError("give one or more methods, each with a name of its own, by which it is logged")
         parameters: list[Tensor] = []
         for owner in over:
             parameters += owner.parameters() if isinstance(owner, nn.Module) else [owner]

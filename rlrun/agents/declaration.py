@@ -34,6 +34,8 @@ def class_of(name: str) -> type[Algorithm]:
             f"agent.algorithm={name} defines __init__. Make its networks in build(self), and declare its parameters "
             "as class attributes, such as `noise: float = 0.1`."
         )
+    if found.forward is not Algorithm.forward:
+        raise InputError(f"agent.algorithm={name} defines forward, which is rlrun's own. Actions come from act.")
     return found
 
 

@@ -34,8 +34,11 @@ def _numbers_of(module: nn.Module) -> list[Tensor]:
 
 
 def _descend(losses: dict[str, Tensor], parameters: list[Tensor]) -> None:
-    # Another objective may share part of the graph.
-    functools.reduce(torch.add, losses.values()).backward(inputs=trainable(parameters), retain_graph=True)
+    total = functools.reduce(torch.add, losses.values())
+    # A term may be a plain zero where it has nothing to say.
+    if total.requires_grad:
+        # Another objective may share part of the graph.
+        total.backward(inputs=trainable(parameters), retain_graph=True)
 
 
 class Learner:

@@ -106,7 +106,7 @@ def _check_terms(learner: Learner, batch: Batch) -> None:
         name = f"agent.terms.{key} ({algorithm.config.active_terms[key]['_target_']})"
         if key in taken:
             raise InputError(f"{name} has the name of something that the algorithm logs. Give it another.")
-        cure = "Compute it from steps.output or steps.activity, without detach, item or argmax."
+        cure = "Compute it from steps.output or steps.activity, even where it is zero, without detach or argmax."
         loss = _check_loss(name, partial(term, steps), list(algorithm.parameters()), cure)
         lacking = [key for key, values in steps.info.items() if values.isnan().any()]
         if lacking and not loss.isfinite():

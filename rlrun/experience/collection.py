@@ -8,8 +8,10 @@ from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
 from rlrun.envs.episodes import Episodes
 from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.envs.simulator import Seen
 from rlrun.experience.config import ExploringConfig
-from rlrun.experience.exploration import Explorer, Player
+from rlrun.experience.evaluation import Player
+from rlrun.experience.exploration import Explorer
 from rlrun.experience.replay import EpisodeReplay
 from rlrun.experience.returns import SeenReturns
 from rlrun.experience.rollouts import Rollouts
@@ -31,7 +33,6 @@ class Collector:
     ) -> None:
         self._config = config
         self._envs = envs
-        self._player = player
         self._buffer = buffer
         self._watch = watch
         self._returns = returns
@@ -42,7 +43,7 @@ class Collector:
         self.has_policy = False
         """If true, no action is random: the networks come from another run, or learn only from their own actions."""
 
-    def collect(self, step: int) -> None:
+    def collect(self, step: int) -> Seen:
         """Add step number `step`, counted from 0, to the buffer."""
         count = len(self._envs)
         for due in range(step, step + count):
@@ -52,13 +53,13 @@ class Collector:
         env, explorer = self._envs[copy], self._explorers[copy]
         env.finish()
         seen = env.seen
-        explorer.note(seen.reward, seen.terminated)
+        explorer.rewards.note(seen.reward, seen.terminated)
         self._buffer.add(env.previous_action, seen, explorer.memory[0], copy)
-        self._player.observe(seen.observation, seen.reward)
         self._returns.add(seen.reward, seen.terminated, copy)
         if seen.is_over:
             self.finished.append({"step": step + 1, **self._scores.complete(env.score())})
             self._watch.note_episode(seen.offered)
+        return seen
 
     def _send(self, copy: int, step: int) -> None:
         env, explorer = self._envs[copy], self._explorers[copy]
@@ -66,14 +67,20 @@ class Collector:
             env.begin(copy if env.index < 0 else env.index + len(self._envs))
             explorer.begin_episode()
             self._buffer.begin(env.seen, copy)
+        finds = sum(other.rewards.finds for other in self._explorers)
+        at_random = not self.has_policy and self._is_at_random(step, env.index // len(self._envs), finds)
+        env.start_step(explorer.choose(at_random, searching=finds < _ENOUGH_FINDS))
+
+    def _is_at_random(self, step: int, episode: int, finds: int) -> bool:
+        if step < self._config.steps_before_learning:
+            return True
         # While every step has paid the same, the policy can only have learned noise, and would explore less.
-        at_random = step < self._config.steps_before_learning or not any(other.has_signal for other in self._explorers)
-        finds = sum(other.finds for other in self._explorers)
-        searching = finds < _ENOUGH_FINDS
+        if not any(explorer.rewards.has_signal for explorer in self._explorers):
+            return True
         # After one find the policy may already know the way, so it gets every other episode.
-        is_policys_turn = finds and env.index // len(self._envs) % 2
-        at_random |= searching and not is_policys_turn and self._config.warmup_steps is None and step < _LONGEST_SEARCH
-        env.start_step(explorer.choose(at_random and not self.has_policy, searching))
+        if finds >= _ENOUGH_FINDS or (finds and episode % 2):
+            return False
+        return self._config.warmup_steps is None and step < _LONGEST_SEARCH
 
     def state(self) -> State:
         pairs = zip(self._envs, self._explorers, strict=True)

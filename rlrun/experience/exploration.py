@@ -5,14 +5,14 @@ for a number of steps from a zeta distribution (Dabney, Ostrovski and Barreto 20
 timescale a like share of the steps.
 """
 
-from typing import Protocol
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from rlrun.core.types import Array, Rng, State
 from rlrun.envs.episodes import Episodes
-from rlrun.envs.spaces import Observation
 from rlrun.experience.config import ExploringConfig
+from rlrun.experience.evaluation import Player
 from rlrun.experience.returns import SeenReturns
 
 _ZETA_EXPONENT, _LONGEST = 2.0, 16
@@ -20,36 +20,45 @@ _ZETA_EXPONENT, _LONGEST = 2.0, 16
 _SEARCH_EXPONENT, _SEARCH_LONGEST = 1.5, 100
 
 
-class Player(Protocol):
-    """The networks, as experience sees them. The caller keeps the recurrent state."""
+@dataclass
+class RewardHistory:
+    first_reward: float | None = None
+    has_signal: bool = False
+    finds: int = 0
+    """Rewards that the state brought: an ending, or a change under a held action, which rules out its cost."""
+    reward_of_this_draw: float | None = None
+    last_reward: float = 0.0
+    changes_less_repeats: int = 0
 
-    def blank_state(self, count: int = 1) -> Array: ...
-
-    def noise(self, rng: Rng) -> Array: ...
-
-    def act_in(self, envs: list[Episodes], state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]: ...
-
-    def observe(self, observation: Observation, reward: float) -> None: ...
+    def note(self, reward: float, terminated: bool) -> None:
+        if self.first_reward is None:
+            self.first_reward = reward
+        # While nothing pays, an ending tells nothing either, and the entropy bonus would teach the policy to avoid it.
+        is_paid_ending = terminated and reward != 0
+        self.has_signal |= reward != self.first_reward or is_paid_ending
+        self.finds += is_paid_ending or self.reward_of_this_draw not in (None, reward)
+        self.changes_less_repeats += 1 if reward != self.last_reward else -1
+        self.reward_of_this_draw = self.last_reward = reward
 
 
 class Explorer:
     """Chooses the actions of one copy of the training env, and keeps the actor's recurrent state."""
 
     def __init__(self, config: ExploringConfig, player: Player, env: Episodes, returns: SeenReturns, rng: Rng) -> None:
-        self._config, self._player, self._env, self._returns, self._rng = config, player, env, returns, rng
+        self._config = config
+        self._player = player
+        self._env = env
+        self._returns = returns
+        self._rng = rng
         self.memory = player.blank_state()
+        self.rewards = RewardHistory()
         self._noise = np.zeros((1, env.actions.size), np.float32)
         self._random_action = np.zeros(env.actions.size, np.float32)
         self._steps_left = 0
-        self._first_reward: float | None = None
-        self.has_signal = False
-        self.finds = 0
-        """Rewards that the state brought: an ending, or a change under a held action, which rules out its cost."""
-        self._reward_of_this_draw: float | None = None
-        self._last_reward, self._changes_less_repeats = 0.0, 0
 
     def begin_episode(self) -> None:
-        self.memory, self._steps_left = self._player.blank_state(), 0
+        self.memory = self._player.blank_state()
+        self._steps_left = 0
 
     def choose(self, at_random: bool, searching: bool) -> Array:
         env, legal = self._env, self._env.seen.legal
@@ -62,21 +71,10 @@ class Explorer:
         actions, self.memory = self._player.act_in([env], self.memory, self._noise)
         return self._random_action if at_random else np.asarray(actions[0])
 
-    def note(self, reward: float, terminated: bool) -> None:
-        """What the last action led to."""
-        if self._first_reward is None:
-            self._first_reward = reward
-        # While nothing pays, an ending tells nothing either, and the entropy bonus would teach the policy to avoid it.
-        is_paid_ending = terminated and reward != 0
-        self.has_signal |= reward != self._first_reward or is_paid_ending
-        self.finds += is_paid_ending or self._reward_of_this_draw not in (None, reward)
-        self._changes_less_repeats += 1 if reward != self._last_reward else -1
-        self._reward_of_this_draw = self._last_reward = reward
-
     def _usual_hold(self) -> int:
         if self._env.actions.discrete:
             # Where most steps change the reward, it shows the way, and held actions only bias the n-step targets.
-            return 1 if self._changes_less_repeats > 0 else _LONGEST
+            return 1 if self.rewards.changes_less_repeats > 0 else _LONGEST
         # Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
         return _LONGEST if self._returns.any_terminated else 1
 
@@ -89,7 +87,7 @@ class Explorer:
             exponent, longest = _SEARCH_EXPONENT, _SEARCH_LONGEST
         self._steps_left = min(self._rng.zipf(exponent), longest) if longest > 1 else 1
         if longest > 1:
-            self._reward_of_this_draw = None
+            self.rewards.reward_of_this_draw = None
 
     def state(self) -> State:
         return {
@@ -97,21 +95,14 @@ class Explorer:
             "noise": self._noise,
             "random_action": self._random_action,
             "steps_left": self._steps_left,
-            "first_reward": self._first_reward,
-            "has_signal": self.has_signal,
-            "finds": self.finds,
-            "reward_of_this_draw": self._reward_of_this_draw,
-            "last_reward": self._last_reward,
-            "changes_less_repeats": self._changes_less_repeats,
             "rng": self._rng.bit_generator.state,
+            **asdict(self.rewards),
         }
 
     def restore(self, state: State) -> None:
-        self.memory, self._noise, self._random_action = state["memory"], state["noise"], state["random_action"]
-        self._steps_left, self._first_reward = state["steps_left"], state["first_reward"]
-        self.has_signal = state["has_signal"]
-        self.finds = state["finds"]
-        self._reward_of_this_draw = state["reward_of_this_draw"]
-        self._last_reward = state["last_reward"]
-        self._changes_less_repeats = state["changes_less_repeats"]
+        self.memory = state["memory"]
+        self._noise = state["noise"]
+        self._random_action = state["random_action"]
+        self._steps_left = state["steps_left"]
         self._rng.bit_generator.state = state["rng"]
+        self.rewards = RewardHistory(**{name: state[name] for name in asdict(self.rewards)})

@@ -25,10 +25,6 @@ class Player:
         self._scaling = network.encoder.scaling
         self._device = self._scaling.reward_scale.device
 
-    def observe(self, observation: Observation, reward: float) -> None:
-        """Only training calls this: to evaluation the running scales are read-only."""
-        self._scaling.update(observation, reward)
-
     def blank_state(self, count: int = 1) -> Array:
         return np.zeros((count, self.network.encoder.state_size), np.float32)
 

@@ -94,6 +94,7 @@ class Scaling(nn.Module):
         return [boxes[place].forward(part) if place in boxes else part for place, part in enumerate(parts)]
 
     def update(self, observation: Observation, reward: float) -> None:
+        """Only training calls this: to evaluation the scaling is read-only."""
         means, deviations = self._means[self._count], self._deviations[self._count]
         for place, box in self._boxes.items():
             columns = self._columns[place]

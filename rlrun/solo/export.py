@@ -16,12 +16,28 @@ from torch import Tensor, nn
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, explain, import_extra
 from rlrun.core.files import replacing
-from rlrun.core.types import State
+from rlrun.core.types import Array, State
 from rlrun.core.version import __version__
+from rlrun.envs.spaces import ActionCodec
 from rlrun.networks.randomness import CPU, seeded_torch
 from rlrun.solo.policy import SoloPolicy
 
 _OPSET = 18
+
+
+def _action_table(codec: ActionCodec) -> Array:
+    """What turns an action in the networks' form into the env's."""
+    if isinstance(codec.space, spaces.Box):
+        return np.array([codec.centre, codec.radius, codec.space.low.ravel(), codec.space.high.ravel()], np.float32)
+    return np.array([codec.decode(np.arange(codec.size) == choice) for choice in range(codec.size)], np.int64)
+
+
+def _mask_columns(policy: SoloPolicy) -> Tensor | None:
+    """Which flags each choice needs, of the observation's mask and the env's side by side."""
+    observed = policy.masks.entry_width if policy.masks.places else 0
+    spans = [(0, observed), (observed, policy.mask_width)]
+    columns = [start + policy.masks.columns(width) for start, width in spans if width]
+    return nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None
 
 
 class Ports(nn.Module):
@@ -29,34 +45,20 @@ class Ports(nn.Module):
 
     def __init__(self, policy: SoloPolicy, with_noise: bool) -> None:
         super().__init__()
+        encoder = policy.network.encoder
         self.network = policy.network
+        self.table = nn.Buffer(torch.from_numpy(_action_table(policy.actions)))
+        self.mask_columns = _mask_columns(policy)
         self._parts = policy.observations.parts
-        codec = policy.actions
-        unit = self.network.encoder.scaling.reward_unit
+        self._mask_places = policy.masks.places
+        self._action_shape = policy.actions.space.shape or ()
+        unit = encoder.scaling.reward_unit
         self._reward_unit = None if unit == 1 else nn.Buffer(torch.tensor([unit], dtype=torch.float64))
+        optional = {"state": encoder.is_recurrent, "reward": encoder.reads_reward, "noise": with_noise}
+        optional["mask"] = policy.mask_width > 0
         self.inputs = [".".join(["observation", *map(str, part.path)]) for part in self._parts]
-        optional = {
-            "state": self.network.encoder.is_recurrent,
-            "reward": self.network.encoder.reads_reward,
-            "noise": with_noise,
-        }
-        optional["mask"], self._mask_places = bool(policy.mask_width), policy.masks.places
-        self.inputs += [name for name, present in optional.items() if present]
-        self.outputs = ["action", "next_state"] if self.network.encoder.is_recurrent else ["action"]
-        self._action_shape = codec.space.shape or ()
-        if isinstance(codec.space, spaces.Box):
-            table = np.array(
-                [codec.centre, codec.radius, codec.space.low.ravel(), codec.space.high.ravel()], np.float32
-            )
-        else:
-            table = np.array([codec.decode(np.arange(codec.size) == choice) for choice in range(codec.size)], np.int64)
-        self.table = nn.Buffer(torch.from_numpy(table))
-        widths = ([policy.masks.entry_width] if self._mask_places else []) + (
-            [policy.mask_width] if policy.mask_width else []
-        )
-        # Which of the masks' flags, side by side, each choice needs.
-        columns = [start + policy.masks.columns(width) for start, width in zip([0, *widths], widths, strict=False)]
-        self.mask_columns = nn.Buffer(torch.from_numpy(np.concatenate(columns, axis=1))) if columns else None
+        self.inputs += [name for name, is_present in optional.items() if is_present]
+        self.outputs = ["action", "next_state"] if encoder.is_recurrent else ["action"]
 
     def examples(self, policy: SoloPolicy, batch: int) -> list[Tensor]:
         generator = torch.Generator().manual_seed(batch)
@@ -112,9 +114,9 @@ class Ports(nn.Module):
         else:
             centre_a, radius_a, low_a, high_a = self.table
             for_env = (centre_a + radius_a * action_ba).maximum(low_a).minimum(high_a).reshape(-1, *self._action_shape)
-        return (
-            (for_env, torch.cat([next_state_bm, action_ba], dim=1)) if self.network.encoder.is_recurrent else (for_env,)
-        )
+        if "state" not in given:
+            return (for_env,)
+        return for_env, torch.cat([next_state_bm, action_ba], dim=1)
 
 
 @contextmanager

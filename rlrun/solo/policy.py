@@ -35,7 +35,9 @@ class SoloPolicy:
         self.network.encoder.scaling.restore(state["scaling"])
         self._player = Player(self.network, bool(agent.user_code))
         self._deterministic = config.eval.deterministic
-        self._seed, self._calls, self._rng = config.seed, 0, stream(config.seed, "loaded policy")
+        self._seed = config.seed
+        self._calls = 0
+        self._rng = stream(config.seed, "loaded policy")
         self.reset()
 
     def reset(self) -> None:
@@ -45,9 +47,9 @@ class SoloPolicy:
     @property
     def state(self) -> Array:
         """All that the policy remembers: the cell's state, then the previous action. Empty if it has no memory."""
-        return np.concatenate(
-            [self._memory[0], self._action[0]] if self.network.encoder.is_recurrent else [self._memory[0]]
-        )
+        if not self.network.encoder.is_recurrent:
+            return np.zeros(0, np.float32)
+        return np.concatenate([self._memory[0], self._action[0]])
 
     @state.setter
     def state(self, values: Any) -> None:
@@ -63,14 +65,14 @@ class SoloPolicy:
         self.observations.encode(observation)
         parts = self.observations.split(observation)
         legal = self._legal(parts, mask)
-        noise_ba, moment = None if greedy else self._player.noise(self._rng), (self._seed, "policy", self._calls)
+        noise_ba = None if greedy else self._player.noise(self._rng)
         self._action, self._memory = self._player.act(
             [part[None] for part in parts],
             self._action,
             np.array(reward, np.float64).reshape(1),
             self._memory,
             noise_ba,
-            moment,
+            (self._seed, "policy", self._calls),
             None if legal is None else legal[None],
         )
         self._calls += 1

@@ -133,12 +133,12 @@ class SoloTrainer(EpisodicTrainer):
         return lines
 
     def advance(self, to_step: int) -> None:
-        counters = vars(self.algorithm)
+        scaling = self.algorithm.encoder.scaling
         while self.step < to_step:
-            self._collector.collect(self.step)
+            seen = self._collector.collect(self.step)
+            scaling.update(seen.observation, seen.reward)
             self.step += 1
-            # Past the module's own way of setting attributes, which is slow.
-            counters["step"] = self.step
+            self.algorithm.step = self.step
             self.learning.after_step(self.step)
 
     def finished_episodes(self) -> list[Metrics]:

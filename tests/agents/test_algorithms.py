@@ -1,5 +1,6 @@
 """A user's algorithm and terms come through the same door as SAC."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -180,3 +181,11 @@ def test_a_fault_is_named_before_training(rlrun_cli, fault, words):
     error = rlrun_cli(f"agent=sac {RECORDED} {fault} hydra.run.dir=run", status=2).err
     assert [word for word in words if word not in error] == []
     assert not Path("run").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("place", "least"), [(0, -250), (2, -250), (3, 150)])
+def test_the_manuals_examples_learn(rlrun_cli, place, least):
+    line = re.findall(r"^rlrun (.*)", (ROOT / "docs/algorithms.md").read_text(), re.MULTILINE)[place]
+    rlrun_cli(f"{line.replace('docs/', f'{ROOT}/docs/')} hydra.run.dir=run")
+    assert summary_of("run")["final"] > least

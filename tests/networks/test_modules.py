@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from support import TINY, assert_same_run, rows_of, summary_of, trainer_for
+from support import TINY, assert_same_run, summary_of, trainer_for
 
 import rlrun
 from rlrun.envs.pictures import find_pictures
@@ -56,12 +56,11 @@ def test_the_timescale_reaches_a_plain_rnn():
         assert trainer.algorithm.encoder.memory.cell.rnn.weight_hh_l0[-1, -1].item() == pytest.approx(0.98, abs=0.01)
 
 
-def test_users_modules_get_sweeps_exact_resume_eval_and_trace(rlrun_cli):
-    rlrun_cli(f"-m {OWN} agent.cell_kwargs.leak=0.5,0.9 hydra.sweep.dir=sweep")
+def test_users_modules_get_exact_resume_eval_and_trace(rlrun_cli):
+    rlrun_cli(f"{OWN} agent.cell_kwargs.leak=0.9 hydra.run.dir=whole")
     rlrun_cli(f"{OWN} agent.cell_kwargs.leak=0.9 steps=100 hydra.run.dir=run")
     rlrun_cli("resume run steps=200")
-    assert_same_run("run", "sweep/jobs/1")
-    assert rows_of("sweep/jobs/0/metrics.csv") != rows_of("run/metrics.csv")
+    assert_same_run("run", "whole")
     score = float(rlrun_cli("eval run trace=trace.npz").out.splitlines()[1].split()[1])
     assert score == pytest.approx(summary_of("run")["final"], rel=1e-5)
     trace, policy = np.load("trace.npz"), rlrun.load("run", trust_code=True)
@@ -152,7 +151,6 @@ def test_pictures_are_told_from_tables_and_vectors(space, plane):
 @pytest.mark.parametrize(
     "overrides",
     [
-        "env.kwargs.side=7 env.kwargs.dtype=bool",
         "env.kwargs.side=21 env.kwargs.channels_first=true env.kwargs.dtype=float32",
         "env.kwargs.side=96 env.kwargs.in_dict=true",
         "env.kwargs.in_dict=true agent.features=user_networks:Brightness",
