@@ -11,16 +11,17 @@ from rlrun.envs.history import History, replay
 from rlrun.envs.hosting import Host, close_all, open_hosts
 from rlrun.envs.layout import Layout
 from rlrun.envs.masks import Masks
-from rlrun.envs.simulator import Description, Seen, Simulator
+from rlrun.envs.simulator import Seen, Simulator
 from rlrun.envs.spaces import ActionCodec
 
 
 class Episodes(History):
     """One copy of an env, playing numbered episodes. Actions are in the networks' form."""
 
-    def __init__(self, config: GymEnv, seed: int, purpose: str, host: Host, description: Description) -> None:
+    def __init__(self, config: GymEnv, seed: int, purpose: str, host: Host, layout: Layout, speed: float) -> None:
         self.host = host
-        self.layout, self.frames_per_second = description
+        self.layout = layout
+        self.frames_per_second = speed
         self.observations = self.layout.observations
         self.actions = ActionCodec(self.layout.action_space)
         super().__init__(seed, purpose, (self.actions.size,), np.float32)
@@ -41,7 +42,7 @@ class Episodes(History):
         All are read by `layout`, or else by the first one's own.
         """
         hosts = open_hosts(config.isolate, Simulator, [(config, purpose, render, layout) for render in renders])
-        envs = [cls(config, seed, purpose, *hosted) for hosted in hosts]
+        envs = [cls(config, seed, purpose, host, *description) for host, description in hosts]
         if layout or all(env.layout.reads_like(envs[0].layout) for env in envs):
             return envs
         close_envs(envs)

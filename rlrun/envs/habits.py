@@ -29,6 +29,11 @@ def layers_of(env: Any) -> list[Any]:
     return [env, *layers_of(inner)]
 
 
+def outermost(layers: list[Any], name: str) -> Any:
+    """The attribute of the first layer that has it; or None."""
+    return next((found for layer in layers if (found := getattr(layer, name, None)) is not None), None)
+
+
 def copied(value: Any) -> Any:
     """With arrays of its own, at any depth."""
     if isinstance(value, np.ndarray):

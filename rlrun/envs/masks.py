@@ -9,15 +9,20 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.core.types import Array
+from rlrun.envs.habits import outermost
+from rlrun.envs.mismatch import Flaw
 from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, Part, Space, parts_of
 
 KEY = "action_mask"
 OPT_OUT = "With env.observed_mask=false it is just another input."
 IGNORE = "To train without it, set env.action_mask=false."
+ABSENT = f'env.action_mask=true, but the env has no action_masks(), and its info has no "{KEY}"'
+DEAD_END = "allows no legal action, but the episode has not ended. End it there, or keep one action legal"
 
 
-def misfit(width: int, actions: Space) -> str:
-    return f"The observation's {KEY} has {width} flags, which do not fit {actions}, so it cannot be obeyed. {OPT_OUT}"
+def misfit(width: int, actions: Space) -> dict[str, Flaw]:
+    message = f"The observation's {KEY} has {width} flags, which do not fit {actions}, so it cannot be obeyed."
+    return {"mask": Flaw(f"{message} {OPT_OUT}", is_fatal=not isinstance(actions, spaces.Box))}
 
 
 def read_flags(mask: Any, widths: list[int]) -> Array:
@@ -67,10 +72,8 @@ def offered_by(layers: list[Any], info: Any) -> Any:
     """The mask in `info`, or else that of the outermost of an env's layers that has `action_masks`; or None."""
     if isinstance(info, Mapping) and (mask := info.get(KEY)) is not None:
         return mask
-    for layer in layers:
-        if (offer := getattr(layer, "action_masks", None)) is not None:
-            return offer() if callable(offer) else offer
-    return None
+    offer = outermost(layers, "action_masks")
+    return offer() if callable(offer) else offer
 
 
 def undeclared_in(observation: Any, space: Space) -> Any:

@@ -105,14 +105,10 @@ class Probe:
         repeats = self._pass(first, 0) == seen
         self._search(first)
         if not repeats:
+            hides = f" It also hides whether copies disturb each other. If they might: {_ISOLATE}"
             self._find(
                 f"The env's seed does not repeat it: the same seed and actions gave another episode. {_INEXACT} "
-                "Draw from self.np_random, and carry nothing between episodes."
-                + (
-                    f" It also hides whether copies disturb each other. If they might: {_ISOLATE}"
-                    if self.shared
-                    else ""
-                )
+                f"Draw from self.np_random, and carry nothing between episodes.{hides if self.shared else ''}"
             )
         alone = None
         try:
@@ -218,9 +214,8 @@ def _run(probe: Probe) -> Findings:
         if probe.shared:
             raise
         # If that is the env's habit, the run will meet it too.
-        return Findings(
-            [Flaw(f"In a probe: {error}", False)] if isinstance(error, RunError) else [], probe.env.awaited_keys
-        )
+        flaws = [Flaw(f"In a probe: {error}", False)] if isinstance(error, RunError) else []
+        return Findings(flaws, probe.env.awaited_keys)
     close_all([host])
     assert isinstance(findings, Findings)
     return findings
@@ -228,10 +223,13 @@ def _run(probe: Probe) -> Findings:
 
 def probe_envs(config: RunConfig, subject: Callable[..., Simulation], copies: int) -> list[Findings]:
     """Of the training env, and of evaluation's if that differs. `subject` takes an env's config and its purpose."""
-    training, evaluation = config.env, config.eval_env
+    training = config.env
+    evaluation = config.eval_env
     assert isinstance(training, OutsideEnv) and isinstance(evaluation, OutsideEnv)
-    plays_whole, evaluates_here = config.eval_mode == "episodes", config.eval_mode != "off" and not evaluation.isolate
-    build, build_other = partial(subject, training, "training"), partial(subject, evaluation, "evaluation")
+    plays_whole = config.eval_mode == "episodes"
+    evaluates_here = config.eval_mode != "off" and not evaluation.isolate
+    build = partial(subject, training, "training")
+    build_other = partial(subject, evaluation, "evaluation")
     shared = not training.isolate and (copies > 1 or evaluates_here)
     if config.eval_mode == "off" or evaluation == training:
         return [_run(Probe(build, training, plays_whole, shared))]

@@ -21,11 +21,6 @@ from rlrun.envs.simulation import Simulation
 from rlrun.envs.spaces import ActionCodec, Observation, ObservationCodec, in_order_of, refuse_limitless
 
 
-class Description(NamedTuple):
-    layout: Layout
-    frames_per_second: float
-
-
 class Seen(NamedTuple):
     """What a reset or a step gave."""
 
@@ -82,8 +77,8 @@ class Simulator(Simulation):
             flattened=own.flattened,
         )
 
-    def describe(self) -> Description:
-        return Description(self._layout, frame_rate_of(self.env) or 30)
+    def describe(self) -> tuple[Layout, float]:
+        return self._layout, frame_rate_of(self.env) or 30
 
     def reset(self, seed: int) -> Seen:
         self.digest = 0
@@ -126,10 +121,7 @@ class Simulator(Simulation):
         if mask is None and self._config.observed_mask:
             mask = masks.undeclared_in(observation, self.observations.space)
         if mask is None and self._config.action_mask and not (self.is_over or self._masks.places):
-            raise SettingError(
-                f'env.action_mask=true, but the env has no action_masks(), and its info has no "{masks.KEY}". '
-                f"It has: {', '.join(map(str, info)) or 'nothing'}."
-            )
+            raise SettingError(f"{masks.ABSENT}. It has: {', '.join(map(str, info)) or 'nothing'}.")
         return mask
 
     def _read_masks(self, observation: Any, parts: Observation, info: Any) -> Array | None:
@@ -147,10 +139,7 @@ class Simulator(Simulation):
         if legal is not None and legal.any():
             return legal
         if not self.is_over:
-            raise SettingError(
-                f"The {self.purpose} env's action mask allows no legal action, but its episode has not ended. "
-                f"End the episode there, or keep one action legal. {way_out}"
-            )
+            raise SettingError(f"The {self.purpose} env's action mask {masks.DEAD_END}. {way_out}")
         return None
 
     def _examine(self, observation: Any) -> None:
@@ -164,7 +153,7 @@ class Simulator(Simulation):
             )
         is_stacked = masks.hiding_place(self.layers) is not None
         if given.entry_width and self._config.observed_mask and not (given.places or is_stacked):
-            found["mask"] = Flaw(masks.misfit(given.entry_width, self.actions.space), self.actions.discrete)
+            found |= masks.misfit(given.entry_width, self.actions.space)
         self.note_flaws(found)
         if not (self._config.literal or any(flaw.is_fatal for flaw in found.values())):
             self._precision.note(observation)

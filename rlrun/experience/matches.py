@@ -1,9 +1,8 @@
 """Scoring, filming and tracing whoever plays an env, on episodes that training never sees."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,39 +18,33 @@ Row = dict[str, Any]
 """One step of a trace."""
 
 
-class Match(ABC):
+class Match(Protocol):
     """Some copies of an env, and whoever plays them."""
 
     frames_per_second: float
 
-    @abstractmethod
     def begin(self, episodes: range) -> None:
         """Start these in the first copies."""
 
-    @abstractmethod
     def playing(self) -> list[int]:
         """The copies whose episodes go on."""
 
-    @abstractmethod
     def step(self, rngs: list[Rng] | None, is_traced: bool) -> dict[int, Row]:
         """Actions are drawn with a generator for each episode, or else are the likeliest. Gives a row by copy."""
 
-    @abstractmethod
     def frame(self, copy: int) -> Array: ...
 
-    @abstractmethod
     def score(self, copy: int) -> tuple[Metrics, set[str]]:
         """Of the episode that has ended; and `InfoReader.offered`."""
 
-    @abstractmethod
     def close(self) -> None: ...
 
     def state(self) -> State:
         """Only a match of one copy that is interleaved with training is saved."""
-        raise NotImplementedError
+        return {}
 
     def restore(self, state: State) -> None:
-        raise NotImplementedError
+        return
 
 
 class Evaluation:

@@ -55,6 +55,7 @@ class TeamTrainer(EpisodicTrainer):
         self._stage = 0
         self.watch = InfoWatch()
         self._metrics = config.env.metrics
+        self._awaited = config.env.awaited_keys
         self._scores = EpisodeScores(config.env.metrics, config.env.meanings)
         self._finished: list[Metrics] = []
         self._build(None)
@@ -231,6 +232,8 @@ class TeamTrainer(EpisodicTrainer):
         self.env.restore(state["env"])
         self._evaluator.restore(state["evaluator"])
         self.watch.restore(state.get("watch"))
+        # The resume may have said what a rare metric's absence means.
+        self.watch.awaited = [key for key in self.watch.awaited if key in self._awaited]
         for name, rng in self._rngs.items():
             rng.bit_generator.state = state["rngs"][name]
 

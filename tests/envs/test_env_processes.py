@@ -35,7 +35,7 @@ def test_copies_share_the_steps_and_keep_the_updates(copies):
 
 @pytest.mark.parametrize("name", ["copies", slow("pettingzoo")])
 def test_isolating_changes_no_result(rlrun_cli, name):
-    line = TINY[name] + " agent.anneal_steps=0" * (name == "pettingzoo")
+    line = TINY[name] + (" agent.anneal_steps=0" if name == "pettingzoo" else " env.copies=2 eval.episodes=1")
     rlrun_cli(f"{line} hydra.run.dir=here")
     rlrun_cli(f"{line} env.isolate=true steps=100 hydra.run.dir=apart")
     rlrun_cli("resume apart steps=200")

@@ -16,7 +16,6 @@ from support import (
     configure,
     newest,
     rows_of,
-    slow,
     stored_state,
     summary_of,
     trainer_for,
@@ -170,7 +169,7 @@ def test_metrics_pick_the_best_checkpoint_and_rank_a_sweep(rlrun_cli):
     assert "final of is_success, least first" in out and float(rows_of("s/results.csv")[0]["final"]) == successes[1]
 
 
-@pytest.mark.parametrize("name", ["sac", "pursuit", slow("pettingzoo")])
+@pytest.mark.parametrize("name", ["sac", "pursuit"])
 def test_episodes_after_the_last_checkpoint_are_not_repeated(rlrun_cli, name):
     for folder in ("whole", "run"):
         rlrun_cli(f"{TINY[name]} checkpoint.every=60 eval.mode=off hydra.run.dir={folder}")

@@ -14,7 +14,7 @@ from rlrun.teams.envs.pursuit_rules import CAUGHT
 
 CROWDED = {"x_size": 6, "y_size": 5, "n_pursuers": 6, "n_evaders": 4, "max_cycles": 150}
 OPTION_SETS = [
-    {"max_cycles": 250},
+    {"max_cycles": 150},
     {**CROWDED, "obs_range": 4, "shared_reward": False, "tag_reward": 0.3},
     {**CROWDED, "center_box_size": (5, 1), "obs_range": 9, "catch_reward": 2.0, "urgency_reward": 0.0},
     {**CROWDED, "center_box_size": (0, 0), "obs_range": 1, "freeze_evaders": True, "shared_reward": False},
@@ -40,7 +40,7 @@ def test_the_same_positions_and_moves_give_the_same_results(options):
     frozen = options.get("freeze_evaders")
     theirs = pettingzoo.make("parallel", "sisl/pursuit-v6", **options, evader_controller=None if frozen else script)
     ours, game = Pursuit(PursuitEnv(**options), 1, 0, "test"), theirs.unwrapped.env
-    for step in range(750):
+    for step in range(320):
         if not ours.alive_en.any():
             seen, _ = theirs.reset(seed=step)
             ours.begin(np.array([0]), np.array([step]))

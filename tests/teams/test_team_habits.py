@@ -179,6 +179,25 @@ def test_a_metric_of_some_agents_needs_a_meaning_for_the_others():
         finished(opened(line))
 
 
+def test_a_resume_stops_waiting_for_a_metric_that_it_explains():
+    line = f"{SMALL} env.metrics=[rare]"
+    first = trainer_for(line)
+    first.watch.awaited = ["rare"]
+    for meaning, awaited in (("null", ["rare"]), (0, [])):
+        resumed = trainer_for(f"{line} env.missing_metrics={meaning}")
+        resumed.restore(first.state())
+        assert resumed.watch.awaited == awaited
+
+
+def test_a_copy_that_cannot_be_replayed_begins_anew_and_the_others_go_on(capsys):
+    state = trained("", 4).state()
+    state["env"]["copies"][1]["digest"] += 1
+    resumed = trainer_for(SMALL)
+    resumed.restore(state)
+    assert resumed.env.alive_en.any(axis=1).tolist() == [True, False]
+    assert capsys.readouterr().err.count("cannot be restored") == 1
+
+
 def test_a_mask_is_obeyed_from_whenever_it_is_offered():
     assert trainer_for(f"{SMALL} env.id=team_envs:Gated env.kwargs.by=method").is_masked
     assert not trainer_for(f"{SMALL} env.id=team_envs:Gated env.kwargs.by=method env.action_mask=false").is_masked

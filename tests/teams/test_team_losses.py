@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
-from support import TINY, trainer_for
+from support import TINY, configure, trainer_for
 
 from rlrun.teams.distribution import Categorical, Gaussian
+from rlrun.teams.recipe import recipe_for
 from rlrun.teams.trpo import conjugate_gradient
 
 SMALL = "env=pettingzoo agent.layers=[5] buffer.envs=2 buffer.length=8 agent.minibatches=1 agent.shards=1"
@@ -211,20 +212,13 @@ def test_the_actor_and_the_critic_have_step_sizes_of_their_own(key, still):
     assert moved.any() and not moved[still].any()
 
 
-@pytest.mark.parametrize(
-    ("env", "values"),
-    [
-        ("Game", "gamma=0.97 lmbda=0.8 lr=0.002 entropy=0.01 epochs=4"),
-        ("Steer", "gamma=0.99 lmbda=0.9 lr=0.001 entropy=0 epochs=8"),
-    ],
-)
-def test_mappos_open_values_follow_the_kind_of_actions_unless_given(env, values):
-    def weights_after(settings):
-        overrides = " ".join(f"agent.{setting}" for setting in settings.split())
-        trainer = trainer_for(f"agent=mappo {SMALL} env.id=team_envs:{env} {overrides}")
+def test_mappos_open_values_follow_the_kind_of_actions_unless_given():
+    def weights_after(overrides):
+        trainer = trainer_for(f"agent=mappo {SMALL} env.id=team_envs:Steer {overrides}")
         trainer.advance(32)
         return trainer.models[0].weights
 
-    by_default = weights_after("")
-    np.testing.assert_equal(by_default, weights_after(values))
-    assert (by_default != weights_after("entropy=0.5")).any()
+    given = "agent.gamma=0.99 agent.lmbda=0.9 agent.lr=0.001 agent.entropy=0 agent.epochs=8"
+    np.testing.assert_equal(weights_after(""), weights_after(given))
+    agent = configure(f"agent=mappo {SMALL} env.id=team_envs:Game agent.entropy=0.5").agent
+    assert recipe_for(agent, is_continuous=False) == (0.97, 0.8, 0.002, 0.5, 4)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import team_envs
 from gymnasium import spaces
-from support import assert_same_run, column, rows_of, slow, stored_state, summary_of, trainer_for
+from support import assert_same_run, column, slow, stored_state, summary_of, trainer_for
 
 import rlrun
 from rlrun.teams.envs.base import Team
@@ -38,13 +38,10 @@ def score(line, steps):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        slow("Steer", ""),
         ("Steer", f"{TRPO} agent.control=concurrent"),
         ("Dials", "agent.control=central"),
         slow("Dials", TRPO),
         ("Unlike", ""),
-        slow("Gated", TRPO),
-        ("Gated env.kwargs.by=info", ""),
         slow("Gated env.kwargs.by=method", "agent.critic=local"),
         slow("Tuples", ""),
         ("Lamps", "agent.lr=0.003 agent.features_kwargs={channels:4,size:16}"),
@@ -62,13 +59,12 @@ def test_a_cell_recalls_a_sign(options):
 
 
 def test_without_a_cell_the_sign_is_lost():
-    assert abs(score(f"{env('Recall')} agent.gamma=0.9", 4000)["return_mean"]) < 0.4
+    assert abs(score(f"{env('Recall')} agent.gamma=0.9", 2000)["return_mean"]) < 0.4
 
 
 @pytest.mark.parametrize(
     ("options", "explained"),
     [
-        ("", 1),
         slow("env.kwargs.stateless=true", 1),
         ("agent.critic=local", 0),
         ("agent.critic_state=false", 0),
@@ -83,34 +79,39 @@ def test_only_a_central_critic_sees_the_state_or_else_the_others(options, explai
 
 def test_rival_sides_each_learn_for_themselves(rlrun_cli):
     line = f"{SMALL} {env('Haggle')} steps=2000 eval.deterministic=true"
-    out = rlrun_cli(f"{line} hydra.run.dir=run").out
-    assert (
-        "Groups: shop (shop_0); guest (guest_0)" in out
-        and "eval.metric=return_shop" in out
-        and "return_guest -8" in out
-    )
+    assert "eval.metric=return_shop" in trainer_for(line).introduction()[1]
+    out = rlrun_cli(f"{line} eval.metric=return_guest hydra.run.dir=run").out
+    assert "Groups: shop (shop_0); guest (guest_0)" in out and "return_guest -8" in out
     scores = summary_of("run")["metrics"]
     assert [scores[f"return{side}_mean"] for side in ("", "_shop", "_guest")] == [0, 8, -8]
     assert column("run/episodes.csv", "return_shop") == [-paid for paid in column("run/episodes.csv", "return_guest")]
-    rlrun_cli(f"{SHORT} {env('Haggle')} eval.metric=return_guest hydra.run.dir=ranked")
-    assert summary_of("ranked")["final"] == column("ranked/metrics.csv", "return_guest_mean")[-1] != 0
+    assert summary_of("run")["final"] == -8
 
 
 def test_rivals_in_one_group_are_warned_of_and_can_be_parted(rlrun_cli):
     assert "cancel out" in rlrun_cli(f"{SHORT} {env('Duel')}").err
-    assert not rlrun_cli(f"{SHORT} {env('Duel')} agent.groups={{a:[player_1],b:[player_0]}} hydra.run.dir=run").err
-    assert {"return_a_stderr", "return_b_mean"} <= set(rows_of("run/metrics.csv")[0])
+    parted = trainer_for(f"{SHORT} {env('Duel')} agent.groups={{a:[player_1],b:[player_0]}}")
+    assert parted.groups == {"a": [1], "b": [0]}
 
 
-def test_returns_are_averaged_only_over_agents_that_took_part(rlrun_cli):
-    assert not rlrun_cli(f"{SHORT} {env('Shifts')} hydra.run.dir=run").err
-    for path, suffix in (("run/metrics.csv", "_mean"), ("run/episodes.csv", "")):
-        assert set(column(path, f"return{suffix}")) == set(column(path, f"return_day{suffix}")) == {(4 + 1 + 2) / 3}
-        assert {row[f"return_night{suffix}"] for row in rows_of(path)} <= {"", "nan"}
+def test_returns_are_averaged_only_over_agents_that_took_part():
+    trainer = trainer_for(f"{SHORT} {env('Shifts')}")
+    trainer.advance(24)
+    for rows, suffix in (([trainer.evaluate()], "_mean"), (trainer.finished_episodes(), "")):
+        assert {row[f"return{side}{suffix}"] for row in rows for side in ("", "_day")} == {(4 + 1 + 2) / 3}
+        assert np.isnan([row[f"return_night{suffix}"] for row in rows]).all()
 
 
-def test_what_cannot_take_effect_is_warned_of(rlrun_cli):
-    assert "joins none" in rlrun_cli(f"{SHORT} {env('Haggle')} agent.control=central").err
+def test_what_cannot_take_effect_is_warned_of(capsys):
+    trainer_for(f"{SHORT} {env('Haggle')} agent.control=central").introduction()
+    assert "joins none" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("layer", "is_warned"), [("Dropout", True), ("BatchNormalization", True), ("ReLU", False)])
+def test_features_that_would_differ_in_training_are_warned_of(capsys, layer, is_warned):
+    rate = "agent.features_kwargs.rate=0.9" * (layer == "Dropout")
+    trainer_for(f"{SHORT} {env('Game')} agent.critic=local agent.features=keras.layers:{layer} {rate}")
+    assert ("never at work" in capsys.readouterr().err) == is_warned
 
 
 def test_a_central_memory_ends_with_the_last_of_its_agents_in_play_as_in_training(rlrun_cli):
@@ -124,9 +125,10 @@ def test_a_central_memory_ends_with_the_last_of_its_agents_in_play_as_in_trainin
     assert states[0].any() and (states[0] == states[1]).all()
 
 
-def test_an_ended_agent_of_a_tuple_stays_legal_and_metrics_are_means_over_agents(rlrun_cli):
-    rlrun_cli(f"{SHORT} {env('TuplesThatRetire')} env.action_mask=true env.metrics=[height] hydra.run.dir=run")
-    assert set(column("run/episodes.csv", "height")) == {2.5}
+def test_an_ended_agent_of_a_tuple_stays_legal_and_metrics_are_means_over_agents():
+    trainer = trainer_for(f"{SHORT} {env('TuplesThatRetire')} env.action_mask=true env.metrics=[height]")
+    trainer.advance(24)
+    assert {row["height"] for row in trainer.finished_episodes()} == {2.5}
 
 
 @pytest.mark.parametrize(

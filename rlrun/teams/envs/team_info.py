@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlrun.config.envs import SKIP
-from rlrun.core.errors import SettingError
+from rlrun.core.errors import RunError, SettingError
 from rlrun.core.types import Metrics
 from rlrun.envs import masks
-from rlrun.envs.habits import FINAL_OBSERVATIONS, layers_of
+from rlrun.envs.habits import FINAL_OBSERVATIONS, layers_of, outermost
 from rlrun.envs.info import InfoReader
 from rlrun.teams.config import OutsideTeamEnv
 
@@ -45,8 +45,8 @@ class OfferedMasks:
 
     def __init__(self, env: Any, by_place: bool) -> None:
         self._names = list(env.possible_agents)
-        methods = (getattr(layer, "action_masks", None) for layer in layers_of(env))
-        self._ask = next(filter(callable, methods), None)
+        offer = outermost(layers_of(env), "action_masks")
+        self._ask = offer if callable(offer) else None
         self._takes_agent = bool(self._ask and inspect.signature(self._ask).parameters)
         self._keys = dict(zip(self._names, range(len(self._names)) if by_place else self._names, strict=True))
 
@@ -85,8 +85,8 @@ class TeamInfo:
         self._shared.read({key: value for key, value in infos.items() if key not in self._readers})
         self.offered = self.offered.union(self._shared.offered, *(one.offered for one in self._readers.values()))
 
-    def means(self) -> Metrics:
-        """Of a whole episode: the team's own value of each key, or else the mean of its agents'. Raises ValueError."""
+    def means(self, is_probe: bool) -> Metrics:
+        """Of a whole episode: the team's own value of each key, or else the mean of its agents'."""
         means = dict(self._shared.values)
         for key in self._keys:
             given = {name: reader.values[key] for name, reader in self._readers.items() if key in reader.values}
@@ -95,7 +95,8 @@ class TeamInfo:
             values = list(given.values())
             silent = [name for name in self._readers if name in self._took_part and name not in given]
             if silent and key not in self._meanings:
-                raise ValueError(
+                # A run that meets this late can be resumed with the answer.
+                raise (SettingError if is_probe else RunError)(
                     f"env.metrics: {next(iter(given))} had info[{key!r}] in an episode and {silent[0]} did not, and "
                     "the mean of some agents alone could mislead. Say what it is for the others: "
                     "env.missing_metrics=0 counts it as 0, and env.missing_metrics=skip leaves them out."

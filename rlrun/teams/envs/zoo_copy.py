@@ -11,7 +11,7 @@ from rlrun.core.errors import RunError, SettingError
 from rlrun.core.types import Array, Metrics, Rng
 from rlrun.envs import masks
 from rlrun.envs.building import closed_if_refused
-from rlrun.envs.mismatch import Flaw, flaws_in
+from rlrun.envs.mismatch import flaws_in
 from rlrun.envs.simulation import Simulation
 from rlrun.envs.spaces import ObservationCodec
 from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
@@ -49,8 +49,7 @@ class ZooCopy(Simulation):
         like: Team | None = None,
     ) -> None:
         super().__init__(make_parallel_env(config, render), purpose)
-        self._has_metrics = bool(config.metrics)
-        self._insists_on_mask = bool(config.action_mask)
+        self._config = config
         with closed_if_refused(self):
             self.team = team = team_of(self.env, config, with_state, like)
             self._codecs = [ObservationCodec(space) for space in team.observation_spaces]
@@ -99,8 +98,9 @@ class ZooCopy(Simulation):
         if self._acting and all(ends_n[agent] for agent in self._acting):
             kept, infos = before_its_reset(infos, list(self.env.possible_agents))
             # Those that ended are there again, so any others belong to the next episode too.
-            is_refilled = all(team.names[agent] in present for agent in self._acting) and self._all_have_ended(alive_n)
-            has_reset = bool(kept) or (is_refilled and any(alive_n))
+            others = {agent for agent, is_alive in enumerate(alive_n) if is_alive}
+            is_refilled = all(team.names[agent] in present for agent in self._acting) and others <= self._ended
+            has_reset = bool(kept or (is_refilled and others))
             if has_reset:
                 observations = kept
                 alive_n = [False] * len(alive_n)
@@ -122,6 +122,8 @@ class ZooCopy(Simulation):
             self._examine()
         if team.state_size and not has_reset:
             self._read_state()
+        if self._config.metrics:
+            self._info.read(infos, [team.names[agent] for agent in self._acting])
         self._seen = Seen(
             observation_no.astype(team.observation_type, copy=False),
             self._legal(observation_no, sighted_n, infos) if team.mask_width else self._all_legal_nl,
@@ -131,12 +133,9 @@ class ZooCopy(Simulation):
             self._rewards(rewards),
             truncated_n,
             self.digest,
-            self._read(infos) if self._has_metrics else {},
+            self._info.means(is_probe=self.examining) if self.is_over else {},
         )
         return self._seen
-
-    def _all_have_ended(self, alive_n: list[bool]) -> bool:
-        return all(agent in self._ended for agent, alive in enumerate(alive_n) if alive)
 
     def _flattened(self, observations: Any) -> Array:
         observation_no: Array = np.zeros((len(self._codecs), self.team.observation_size), self.team.float_type)
@@ -179,24 +178,18 @@ class ZooCopy(Simulation):
         for agent in choosers:
             mask, name = team.masks[agent], team.names[agent]
             if name not in given and not mask.columns:
-                if self._insists_on_mask and sighted_n[agent]:
-                    raise SettingError(
-                        f"env.action_mask=true, but the env has no action_masks(), and the info of {name} "
-                        f'has no "{masks.KEY}".'
-                    )
+                if self._config.action_mask and sighted_n[agent]:
+                    raise SettingError(f"{masks.ABSENT} for {name}.")
                 continue
             self.gave_mask |= not mask.columns
             try:
                 legal_l = mask.legal(observation_no[agent], given.get(name))
             except ValueError as error:
-                raise SettingError(f"The action mask of {name} {error}. env.action_mask=false ignores it.") from None
+                raise SettingError(f"The action mask of {name} {error}. {masks.IGNORE}") from None
             if mask.allows_any(legal_l):
                 legal_nl[agent, : mask.width] = legal_l
             elif sighted_n[agent]:
-                raise SettingError(
-                    f"The action mask of {name} allows no legal action, but that agent's episode has not ended. "
-                    "End it there, or keep one action legal."
-                )
+                raise SettingError(f"The action mask of {name} {masks.DEAD_END}.")
         return legal_nl
 
     def _examine(self) -> None:
@@ -204,16 +197,7 @@ class ZooCopy(Simulation):
         for agent in self._acting:
             mask = team.masks[agent]
             if mask.entry_width and team.observed_mask and not mask.columns:
-                message = masks.misfit(mask.entry_width, team.action_spaces[agent])
-                self.note_flaws({"mask": Flaw(message, bool(mask.width))})
-
-    def _read(self, infos: ByAgent) -> Metrics:
-        self._info.read(infos, [self.team.names[agent] for agent in self._acting])
-        try:
-            return self._info.means() if self.is_over else {}
-        except ValueError as error:
-            # A run that meets this late can be resumed with the answer.
-            raise (SettingError if self.examining else RunError)(str(error)) from None
+                self.note_flaws(masks.misfit(mask.entry_width, team.action_spaces[agent]))
 
     def step_at_random(self, rng: Rng) -> Seen:
         action_nd = np.zeros((len(self.team.names), self.team.action_width))
