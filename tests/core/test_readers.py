@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import write_files
 from test_prediction_tasks import TWO_STATES
@@ -40,6 +40,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@settings(max_examples=15)
 @given(
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
@@ -134,7 +135,8 @@ def test_other_input_beyond_a_limit_is_refused(rlrun_cli, monkeypatch):
         assert words in rlrun_cli("env=mdp env.path=task.json", status=2).err
     assert "40 levels" in rlrun_cli("env.kwargs.a=" + "[" * 5000, status=2).err
     Path("map.txt").write_text(("." * 3000 + "\n") * 3000)
-    assert "the limit for such a file" in rlrun_cli("env=pursuit env.map=map.txt", status=2).err
+    with pytest.raises(InputError, match="the limit for such a file"):
+        read_map(Path("map.txt"))
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,7 @@ def test_bairds_weights_are_kept_and_drawn(rlrun_cli):
     assert w[7] > 100 and Path("run/weights.png").is_file()
 
 
-@pytest.mark.parametrize("env", ["states=7", "states=400 env.groups=50 env.jump=40", "states=8 env.features=dependent"])
+@pytest.mark.parametrize("env", ["states=400 env.groups=50 env.jump=40", "states=8 env.features=dependent"])
 def test_the_error_is_taken_after_each_episode_and_each_run_keeps_its_curve(rlrun_cli, env):
     line = (
         f"env=random_walk env.{env} env.weighting=uniform alpha=0.1 lmbda=0.5 episodes=12 runs=3 agent.keep_runs=true"

@@ -38,18 +38,22 @@ def test_a_sweep_goes_on_with_the_files_that_it_began_with(rlrun_cli):
     assert stored_config("moved/jobs/1")["env"]["path"] == str(Path("task.yaml").absolute())
 
 
-def test_a_task_is_known_by_its_content(rlrun_cli):
+def test_a_task_is_known_by_its_content_and_shows_each_seed(rlrun_cli):
     write_task()
     write_task("same.json")
-    rlrun_cli(f"-m {TASK} seed=0,1 hydra.sweep.dir=all/s")
+    rlrun_cli(f"{TASK} hydra.run.dir=all/s")
     rlrun_cli(f"{TASK} env.path=same.json seed=2 hydra.run.dir=all/z")
     rlrun_cli("report all")
-    assert [[(row["learner"], row["seeds"]) for row in table] for table in tables("all", "best")] == [[("td", "3")]]
+    assert [[(row["learner"], row["seeds"]) for row in table] for table in tables("all", "best")] == [[("td", "2")]]
+    curve = tables("all", "best-curves")[0]
+    for seed, name in ((0, "s"), (2, "z")):
+        drawn = [float(row[f"seed {seed}"]) for row in curve[1:]]
+        assert drawn == pytest.approx(np.load(f"all/{name}/curves.npz")["mean"][0])
     Path("all/report/01-my-notes.csv").touch()
     write_task(discount=0.9)
     rlrun_cli(f"{TASK} seed=3 hydra.run.dir=all/edited")
     rlrun_cli("report all")
-    assert sorted(table[0]["seeds"] for table in tables("all", "best")) == ["1", "3"]
+    assert sorted(table[0]["seeds"] for table in tables("all", "best")) == ["1", "2"]
     page = Path("all/report.html").read_text()
     assert [path.name for path in Path("all/report").iterdir() if path.name not in page] == ["01-my-notes.csv"]
 
@@ -126,15 +130,10 @@ def test_a_search_scores_each_trial_on_every_seed(rlrun_cli, echoes):
     assert (best["best_params"], best["best_value"]) == ({"agent.score": 0}, 0.05)
 
 
-def test_a_prediction_report_shows_each_seed_and_counts_lost_ones(rlrun_cli):
+def test_a_prediction_report_counts_lost_seeds(rlrun_cli):
     for name, overrides in {"a": "alpha=0.05", "b": "alpha=0.05 seed=1", "c": "alpha=0.001"}.items():
         rlrun_cli(f"agent=td runs=2 steps=300 {overrides} hydra.run.dir=all/{name}")
     assert summary_of("all/a")["auc"] < summary_of("all/c")["auc"]
-    rlrun_cli("report all/a all/b")
-    curve = tables("all/a", "best-curves")[0]
-    for seed, name in enumerate("ab"):
-        drawn = [float(row[f"seed {seed}"]) for row in curve[1:]]
-        assert drawn == pytest.approx(np.load(f"all/{name}/curves.npz")["mean"][0])
     Path("all/b/summary.json").write_text(json.dumps(summary_of("all/b") | {"status": "failed"}))
     rlrun_cli("report all")
     assert [(row["alpha"], row["seeds"], row["of"]) for row in tables("all", "best")[0]] == [("0.001", "1", "1")]
