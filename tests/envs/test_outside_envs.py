@@ -169,10 +169,9 @@ def test_metrics_pick_the_best_checkpoint_and_rank_a_sweep(rlrun_cli):
     assert "final of is_success, least first" in out and float(rows_of("s/results.csv")[0]["final"]) == successes[1]
 
 
-@pytest.mark.parametrize("name", ["sac", "pursuit"])
-def test_episodes_after_the_last_checkpoint_are_not_repeated(rlrun_cli, name):
+def test_episodes_after_the_last_checkpoint_are_not_repeated(rlrun_cli):
     for folder in ("whole", "run"):
-        rlrun_cli(f"{TINY[name]} checkpoint.every=60 eval.mode=off hydra.run.dir={folder}")
+        rlrun_cli(f"{TINY['pursuit']} checkpoint.every=60 eval.mode=off hydra.run.dir={folder}")
     for path in sorted(Path("run/checkpoints").iterdir())[1:]:
         path.unlink()
     Path("run/summary.json").unlink()

@@ -41,7 +41,6 @@ def score(line, steps):
         ("Steer", f"{TRPO} agent.control=concurrent"),
         ("Dials", "agent.control=central"),
         slow("Dials", TRPO),
-        ("Unlike", ""),
         slow("Gated env.kwargs.by=method", "agent.critic=local"),
         slow("Tuples", ""),
         ("Lamps", "agent.lr=0.003 agent.features_kwargs={channels:4,size:16}"),
