@@ -1,5 +1,7 @@
 """Evaluating the networks of one agent."""
 
+from typing import Protocol
+
 import numpy as np
 
 from rlrun.config.envs import GymEnv
@@ -8,10 +10,20 @@ from rlrun.core.types import Array, Metrics, Rng, State
 from rlrun.envs.episodes import Episodes, close_envs
 from rlrun.envs.info import InfoWatch
 from rlrun.envs.layout import Layout
-from rlrun.experience.exploration import Player
 from rlrun.experience.matches import Evaluation, Match, Row, info_columns
 
 ENVS_AT_ONCE = 10
+
+
+class Player(Protocol):
+    """The caller keeps the recurrent state."""
+
+    def blank_state(self, count: int = 1) -> Array: ...
+
+    def noise(self, rng: Rng) -> Array: ...
+
+    def act_in(self, envs: list[Episodes], state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]:
+        """An action for each env, and the next state. Without noise, the likeliest."""
 
 
 class _OneAgent(Match):
