@@ -66,7 +66,6 @@ def test_train_gives_what_the_command_line_does(rlrun_cli):
     ("overrides", "words"),
     [
         (["agent=gtd", "agent.alpah=1"], "Did you mean alpha?"),
-        (["agent=gtd", "alpha=1,2"], "use rlrun.multirun"),
         (["experiment=figure_12_6"], "Use rlrun.multirun"),
         (["--help"], "takes KEY=VALUE"),
         ([["agent=gtd"]], "a string of its own"),

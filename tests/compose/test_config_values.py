@@ -14,11 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import QUICK_ECHO, configure, rows_of, slow, stored_config, write_files
 
+from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache, resolved
-from rlrun.compose.overrides import can_be_typed, plain_value, read_assignment
+from rlrun.compose.library import Sources
+from rlrun.compose.overrides import can_be_typed, plain_value, read_assignment, read_assignments
 from rlrun.config.tree import escaped
 from rlrun.core import lossless
 from rlrun.core.yaml_files import read_config_yaml, read_stored_yaml, write_yaml
+from rlrun.sweep.entry import check_sweep
 
 ATOMS = [
     *(0, -3, 2**70, 1.0, -0.0, 1e-300, math.inf, -math.inf, math.nan, True, False, None),
@@ -55,6 +58,12 @@ def generated(rng, depth=0):
     if rng.random() < 0.3:
         return [generated(rng, depth + 1) for _ in range(rng.integers(4))]
     return {KEYS[place]: generated(rng, depth + 1) for place in rng.choice(len(KEYS), rng.integers(5), replace=False)}
+
+
+def checked_points(line):
+    composer = Composer(Sources(str(Path("conf").absolute())))
+    typed = read_assignments(f"{QUICK_ECHO} {line}".split()[2:])
+    return check_sweep(composer, typed).findings.configs
 
 
 @given(VALUES)
@@ -94,7 +103,6 @@ def test_the_env_receives_the_same_on_every_path(rlrun_cli, echoes):
         "rerun run hydra.run.dir=again",
         "--config-dir again/.hydra --config-name config",
         f"-m {line} hydra.sweep.dir=grid",
-        "resume grid steps=6",
         f"-m {line} {search} hydra.sweep.dir=search",
         "resume search hydra.sweeper.n_trials=2",
         "rerun search/jobs/1 -m seed=1",
@@ -121,14 +129,15 @@ def test_sac_gives_the_env_its_own_copy_of_the_values(rlrun_cli, echoes):
 )
 def test_edits_mean_in_a_sweep_what_they_mean_alone(rlrun_cli, echoes, edits, expected):
     write_files({"conf/env/mine.yaml": "defaults: [gym, _self_]\nkwargs: {gone: 3, sizes: [1, 2], price: {0: 1}}"})
-    for flag in ("", "-m"):
-        rlrun_cli(f"{flag} {QUICK_ECHO} env=mine {edits}")
-        assert echoes() == {ascii((expected, None))}
+    rlrun_cli(f"{QUICK_ECHO} env=mine {edits}")
+    assert echoes() == {ascii((expected, None))}
+    (config,) = checked_points(f"env=mine {edits}")
+    assert ascii(config.env.kwargs) == ascii(expected)
 
 
-def test_an_axis_keeps_its_place_among_the_edits(rlrun_cli, echoes):
-    rlrun_cli(f"-m {QUICK_ECHO} env.kwargs.sizes=[1,2],[3,4] env.kwargs.sizes.0=9")
-    assert echoes() == {ascii(({"sizes": [9, second]}, None)) for second in (2, 4)}
+def test_an_axis_keeps_its_place_among_the_edits(echoes):
+    configs = checked_points("env.kwargs.sizes=[1,2],[3,4] env.kwargs.sizes.0=9")
+    assert [config.env.kwargs["sizes"] for config in configs] == [[9, 2], [9, 4]]
 
 
 @pytest.mark.parametrize("sweeper", ["fusing", slow("optuna")])

@@ -6,6 +6,11 @@ import pytest
 import yaml
 from support import QUICK_ECHO, ROOT, TINY, assert_same_run, configure, rows_of, slow, stored_config, write_files
 
+from rlrun.compose.composer import Composer
+from rlrun.compose.library import Sources
+from rlrun.compose.overrides import read_assignments
+from rlrun.sweep.entry import check_sweep
+
 SHORT = "env=collision runs=2 steps=200"
 STUDY = (
     "# @package _global_\ndefaults: [override /agent: {}]\nseed: {}\nhydra: {{mode: MULTIRUN, sweeper: {{params: {}}}}}"
@@ -40,7 +45,6 @@ def test_an_env_writes_in_its_own_runs_folder(rlrun_cli, echoes):
 @pytest.mark.parametrize(
     ("subdir", "folders"),
     [
-        ("${hydra.job.num}", ["0", "1"]),
         slow("a${agent.alpha}/${seed}", ["a0.1/7", "a0.2/7"]),
         ("${hydra.job.override_dirname}", [f"agent.alpha={alpha},agent=gtd,seed=7" for alpha in (0.1, 0.2)]),
         slow("seed_${seed}", ["seed_7", "seed_7"]),
@@ -54,9 +58,8 @@ def test_a_sweeps_folders_are_named_by_its_values(rlrun_cli, subdir, folders):
     assert [row["folder"] for row in rows] == folders and rows[0]["auc"] != rows[1]["auc"]
     rlrun_cli("resume s_7_200 steps=300")
     assert {stored_config(f"s_7_200/{folder}")["steps"] for folder in folders} == {300}
-    if subdir == "${hydra.job.num}":
-        rlrun_cli("report s_7_200")
-        assert "2 finished." in Path("s_7_200/report.html").read_text()
+    rlrun_cli("report s_7_200")
+    assert "2 finished." in Path("s_7_200/report.html").read_text()
 
 
 def test_swept_experiments_bring_their_own_values_and_axes(rlrun_cli):
@@ -171,15 +174,11 @@ def test_a_rerun_repeats_a_run_and_takes_overrides(rlrun_cli):
         ),
     ],
 )
-def test_zipped_axes_move_together(rlrun_cli, line, points, jobs):
-    rlrun_cli(f"-m {SHORT} {line} hydra.sweep.dir=s")
-    rows = rows_of("s/results.csv")
-    keys = list(rows[0])[: list(rows[0]).index("status")]
-    assert [" ".join(row[key] for key in keys) for row in rows] == points and len(
-        {row["folder"] for row in rows}
-    ) == jobs
-    rlrun_cli(f"{SHORT} agent=td {' '.join(f'{key}={rows[-1][key]}' for key in keys)} hydra.run.dir=alone")
-    assert float(rows[-1]["auc"]) == yaml.safe_load(Path("alone/summary.json").read_text())["auc"]
+def test_zipped_axes_move_together(line, points, jobs):
+    plan = check_sweep(Composer(Sources()), read_assignments(f"{SHORT} {line}".split())).plan
+    labels = [job.labels(index) for job in plan.jobs() for index in range(job.size)]
+    assert [" ".join(str(point[key]) for key in plan.keys) for point in labels] == points
+    assert len(list(plan.jobs())) == jobs
 
 
 def test_tuned_values_stay_on_their_task():

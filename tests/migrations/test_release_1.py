@@ -2,9 +2,6 @@
 
 import csv
 import json
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import gymnasium
@@ -63,10 +60,9 @@ class Counter(rlrun.Trainer):
 """
 
 
-def sh(line, status=0):
-    done = subprocess.run([sys.executable, "-m", "rlrun", *shlex.split(line)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done.stdout
+@pytest.fixture
+def sh(rlrun_cli):
+    return lambda line, status=0: rlrun_cli(line, status).out
 
 
 def table(path):
@@ -74,7 +70,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def test_training_and_using_a_recurrent_agent():
+def test_training_and_using_a_recurrent_agent(sh):
     sh(f"agent=rnn_sac {EVERY_SAC_KEY} {EVERY_RUN_KEY} hydra.run.dir=run")
     summary = json.loads(Path("run/summary.json").read_text())
     assert {"status", "steps", "seconds", "eval_seconds", "save_seconds", "metrics", "auc", "versions"} <= set(summary)
@@ -94,14 +90,14 @@ def test_training_and_using_a_recurrent_agent():
         rlrun.load("nowhere")
 
 
-def test_training_and_using_a_team():
+def test_training_and_using_a_team(sh):
     sh(f"agent=pursuit env=pursuit {EVERY_TEAM_KEY} {EVERY_RUN_KEY} hydra.run.dir=run")
     env = rlrun.pursuit_env(x_size=6, y_size=6, n_pursuers=2, n_evaders=2, obs_range=3, render_mode="rgb_array")
     actions = rlrun.load("run").act(env.reset(seed=0)[0], deterministic=False)
     assert list(actions) == env.agents and all(env.action_space(agent).contains(actions[agent]) for agent in actions)
 
 
-def test_sweeping_and_reporting_prediction():
+def test_sweeping_and_reporting_prediction(sh):
     axes = "alpha=2^-5..2^-4 lambda=0,0.5 eta=0.5"
     assert "Rerun the best" in sh(f"-m agent=td,gtd task=collision {axes} runs=2 steps=300 hydra.sweep.dir=sweep")
     rows = table("sweep/results.csv")
@@ -112,7 +108,7 @@ def test_sweeping_and_reporting_prediction():
     assert "gtd" in Path("sweep/report.html").read_text()
 
 
-def test_a_trainer_of_ones_own():
+def test_a_trainer_of_ones_own(sh):
     Path("mine/agent").mkdir(parents=True)
     Path("mine/counter.py").write_text(TRAINER)
     Path("mine/agent/counter.yaml").write_text("_target_: counter.Counter\ngoal: 100\n")
@@ -123,7 +119,7 @@ def test_a_trainer_of_ones_own():
     assert "counter" in sh("list --config-dir mine")
 
 
-def test_flags_and_exit_statuses():
+def test_flags_and_exit_statuses(sh):
     assert sh("--version").split() == ["rlrun", rlrun.__version__]
     assert "hidden: 32" in sh("--cfg job agent=lstm_sac env=pendulum")
     sh("agent=td agent.no_such_key=1", status=2)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import stored
 import yaml
-from support import DATA, rows_of, slow, stored_config, summary_of
+from support import DATA, rows_of, stored_config, summary_of
 
 from rlrun.config.tree import flatten
 
@@ -17,10 +17,13 @@ SWEEPS = [path for path in FOLDERS if (path / "sweep.json").exists()]
 RUNS = [path for path in FOLDERS if path not in SWEEPS]
 
 
-def each(folders, spare_the_newest=False):
-    """The newest format is the one that every other test writes and reads."""
-    cases = [slow(path) if spare_the_newest and path.parent == FOLDERS[-1].parent else path for path in folders]
-    return pytest.mark.parametrize("folder", cases, ids=lambda path: f"{path.parent.name}-{path.name}")
+def each(folders):
+    return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}-{path.name}")
+
+
+def but(folders, *names):
+    """The names are of those whose stored form another of the same format has too."""
+    return [path for path in folders if f"{path.parent.name[-1]}/{path.name}" not in names]
 
 
 def expected_of(folder):
@@ -54,13 +57,13 @@ def test_a_stored_policy_acts_as_it_did(folder):
     np.testing.assert_allclose(stored.actions_of(folder, expected["observations"]), expected["actions"], atol=1e-5)
 
 
-@each([folder for folder in RUNS if "ports" in expected_of(folder)], spare_the_newest=True)
+@each([DATA / "format_1/lstm_sac_reward", DATA / "format_1/gru_sac_mixed", DATA / "format_2/plain_sac_picture"])
 def test_a_stored_policy_exports_with_the_ports_that_it_had(rlrun_cli, folder):
     rlrun_cli(f"export {folder} out=policy.onnx")
     assert stored.ports_of("policy.onnx") == expected_of(folder)["ports"]
 
 
-@each(RUNS)
+@each(but(RUNS, "1/sac", "1/pursuit", "1/prediction", "1/team_shared", "2/team_central", "2/team_concurrent"))
 def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cli, folder):
     shutil.copytree(folder, "old")
     budget = stored.budget_key(folder.name)
@@ -88,7 +91,7 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
     assert {key for key in config if now.get(key) != config[key]} <= {"steps", budget, *migrated}
 
 
-@each(SWEEPS, spare_the_newest=True)
+@each([sweep for sweep in SWEEPS if sweep.name != "stopped_search"])
 def test_a_stored_sweep_finishes_as_it_would_have(rlrun_cli, folder):
     shutil.copytree(folder, "old")
     rlrun_cli("resume old")
@@ -110,7 +113,7 @@ def test_everything_stored_is_reported(rlrun_cli):
     assert [statuses[f"stopped_sweep/jobs/{job}"] for job in range(3)] == ["finished", "interrupted", "pending"]
 
 
-def test_the_variables_of_a_format_1_sweep_reach_every_job(rlrun_cli):
+def test_a_format_1_search_finishes_as_it_would_have_and_its_variables_reach_every_job(rlrun_cli):
     shutil.copytree(DATA / "format_1/stopped_search", "old")
     plan = json.loads(Path("old/sweep.json").read_text())
     plan["arguments"].append("+hydra.job.env_set.KEY=hunter2")

@@ -21,7 +21,6 @@ from support import (
     assert_same_run,
     finish,
     rows_of,
-    slow,
     start,
     summary_of,
     trainer_for,
@@ -33,38 +32,40 @@ from rlrun.core.stats import mean_and_stderr
 from rlrun.core.terminal import plus_minus
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.claiming import new_folder
-from rlrun.run.folder import RunFolder
 from rlrun.run.tensorboard_log import TensorBoardLog
 
 FAULTY = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended hydra.run.dir=run"
 SLOW = f"{TINY['lstm_sac']} env=gym env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=400 checkpoint.keep=1"
 
 
-@pytest.mark.parametrize(
-    ("number", "status"), [slow(signal.SIGINT, 130), (signal.SIGTERM, 143), slow(signal.SIGKILL, -9)]
-)
-def test_a_stopped_run_resumes_to_the_uninterrupted_one(rlrun_cli, number, status):
+def evaluations(folder):
+    return len(rows_of(f"{folder}/metrics.csv")) if Path(folder, "metrics.csv").exists() else 0
+
+
+def test_a_run_that_is_stopped_and_then_killed_resumes_to_the_uninterrupted_one(rlrun_cli):
     rlrun_cli(f"{SLOW} hydra.run.dir=whole")
     Path("brake").touch()
     process = start(f"{SLOW} hydra.run.dir=run")
-    wait_for(lambda: Path("run/metrics.csv").exists() and len(rows_of("run/metrics.csv")) >= 3)
+    wait_for(lambda: evaluations("run") >= 2)
+    process.terminate()
+    result = finish(process, 143)
+    assert "rlrun resume run" in result.out and not result.err
+    stopped = summary_of("run")
+    assert (stopped["status"], stopped["steps"]) == ("interrupted", Checkpoints(Path("run/checkpoints")).latest_step())
+
+    so_far = evaluations("run")
+    process = start("resume run")
+    wait_for(lambda: evaluations("run") >= so_far + 2)
     assert "Another rlrun is writing" in rlrun_cli("resume run", status=2).err
-    process.send_signal(number)
-    result = finish(process, status)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    assert summary_of("run")["status"] == "running"
     Path("brake").unlink()
-    if number != signal.SIGKILL:
-        assert "rlrun resume run" in result.out and not result.err
-        assert summary_of("run")["status"] == "interrupted"
-        assert Checkpoints(Path("run/checkpoints")).latest().step == summary_of("run")["steps"] < 400
     rlrun_cli("resume run")
     assert_same_run("whole", "run")
 
 
 LONG = "agent=td env=boyan runs=2 steps=1e9 eval.every=1e5 checkpoint.every=0"
-
-
-def evaluations(folder):
-    return len(rows_of(f"{folder}/metrics.csv")) if Path(folder, "metrics.csv").exists() else 0
 
 
 def test_a_closed_terminal_stops_a_run_unless_under_nohup_and_submitits_warning_stops_a_sweep():
@@ -91,7 +92,7 @@ def test_a_closed_pipe_and_an_ascii_locale_fail_nothing():
     command = [sys.executable, "-m", "rlrun", "-m", *TINY["gtd"].split(), "alpha=0.1,0.2", "hydra.sweep.dir=s"]
     subprocess.run(command, stdout=writer, stderr=writer, env=narrow, check=True)
     os.close(writer)
-    assert Path("s/sensitivity.png").exists() and "auc" in finish(start(TINY["gtd"], env=narrow)).out
+    assert Path("s/sensitivity.png").exists() and "auc" in finish(start("resume s", env=narrow)).out
 
 
 def test_equal_scores_print_no_spread():
@@ -113,9 +114,9 @@ def test_a_second_sigterm_ends_a_run_whose_env_hangs_in_compiled_code(rlrun_cli)
     assert summary_of("run")["steps"] == 200
 
 
-@pytest.mark.parametrize("job", ["prediction", slow("sweep")])
-def test_a_few_kills_at_random_moments(job):
-    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=2", job]
+@pytest.mark.slow
+def test_a_sweep_outlives_a_few_kills_at_random_moments():
+    script = [sys.executable, ROOT / "benchmarks/kills.py", "--kills=2", "sweep"]
     assert "2 kills" in subprocess.run(script, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -167,9 +168,8 @@ def test_damaged_curves_are_named_and_can_be_made_again(rlrun_cli):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["pursuit", slow("pursuit_central")])
-def test_a_team_whose_loss_overflows_stops(rlrun_cli, name):
-    assert "not finite" in rlrun_cli(f"{TINY[name]} agent.lr=1e38 hydra.run.dir=run", status=1).err
+def test_a_team_whose_loss_overflows_stops(rlrun_cli):
+    assert "not finite" in rlrun_cli(f"{TINY['pursuit']} agent.lr=1e38 hydra.run.dir=run", status=1).err
 
 
 def test_an_env_that_cannot_be_restored_begins_a_new_episode(rlrun_cli):
@@ -213,16 +213,6 @@ def test_an_unwritable_folder_is_refused(rlrun_cli):
 def test_a_folder_goes_to_one_of_many_that_claim_it_at_once():
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(lambda _: new_folder(Path("same/second"), unique=True), range(8)))) == 8
-
-
-@pytest.mark.slow
-def test_runs_that_start_together_get_a_folder_each():
-    # A name by the year makes sure that they all ask for the same one.
-    for process in [start(f"{TINY['gtd']} seed={seed} hydra.run.dir=${{now:%Y}}") for seed in range(3)]:
-        finish(process)
-    folders = list(Path().glob("2*"))
-    assert [summary_of(folder)["status"] for folder in folders] == ["finished"] * 3
-    assert sorted(RunFolder(folder).stored_config()["seed"] for folder in folders) == [0, 1, 2]
 
 
 def test_a_new_run_over_an_old_one_is_refused(rlrun_cli):

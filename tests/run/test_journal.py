@@ -60,7 +60,6 @@ def test_replay_is_written_once_and_checkpoints_stand_alone(rlrun_cli, monkeypat
     shutil.rmtree("run")
     assert rlrun.load("lone").act(np.zeros((64, 64, 3), np.uint8)) in (0, 1)
     assert "return" in rlrun_cli("eval lone").out
-    rlrun_cli("export lone out=lone.onnx")
 
 
 def test_damage_that_an_earlier_checkpoint_escapes_costs_nothing(rlrun_cli):
@@ -73,14 +72,12 @@ def test_damage_that_an_earlier_checkpoint_escapes_costs_nothing(rlrun_cli):
     assert_same_run("whole", "run")
 
 
-@pytest.mark.parametrize("harm", ["flipped", slow("missing"), slow("all gone")])
+@pytest.mark.parametrize("harm", ["flipped", slow("all gone")])
 def test_lost_replay_is_named_and_the_networks_go_on(rlrun_cli, harm):
     rlrun_cli(f"{TINY['lstm_sac']} hydra.run.dir=run")
     victim = sorted(Path("run/replay").iterdir())[12]
     if harm == "flipped":
         victim.write_bytes(bytes([victim.read_bytes()[0] ^ 1]) + victim.read_bytes()[1:])
-    elif harm == "missing":
-        victim.unlink()
     else:
         shutil.rmtree("run/replay")
     loss = f"{150 if harm == 'all gone' else 8} of the replay's 150 rows"

@@ -71,8 +71,9 @@ def test_a_sweep_does_not_train_over_a_finished_job_that_has_no_checkpoint(rlrun
     assert results_in("sweep") == before
 
 
-@pytest.mark.parametrize("change", ["", "steps=6"])
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:50])])
+@pytest.mark.parametrize(
+    ("damage", "change"), [(Path.unlink, ""), (lambda path: path.write_bytes(path.read_bytes()[:50]), "steps=6")]
+)
 def test_a_lost_best_is_repaired_or_named(rlrun_cli, damage, change):
     for name, keep in (("kept", 3), ("gone", 1)):
         rlrun_cli(f"{RUN} checkpoint.keep={keep} hydra.run.dir={name}")

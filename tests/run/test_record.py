@@ -9,12 +9,10 @@ from pathlib import Path
 import pytest
 from support import TINY, finish, rows_of, start, summary_of, wait_for, write_files
 
-RULE = """import rlrun, helpers.gain, keys
-@rlrun.rule(alpha=0.1)
-def mine(m, t, p):
-    m.w += p.alpha * helpers.gain.GAIN * (t.reward - m.w @ t.x) * t.x
+OWN = """import helpers.gain, keys
+from echo_env import Builder
 """
-MINE = "--config-dir conf agent=mine agent.rule=own:mine runs=1 steps=10"
+MINE = "--config-dir conf agent=mine env=gym env.id=CartPole-v1 steps=10"
 
 
 def git(*arguments):
@@ -24,8 +22,8 @@ def git(*arguments):
 
 def test_a_run_keeps_its_command_commit_diff_and_modules_and_warns_of_changes(monkeypatch):
     monkeypatch.setenv("API_TOKEN", "hunter2-secret")
-    write_files({"own.py": RULE, "helpers/gain.py": "GAIN = 1\n", "unused.py": "", ".env": "", ".gitignore": "keys.py"})
-    write_files({"keys.py": "KEY = 'hunter2'", "conf/agent/mine.yaml": "defaults: [rule, _self_]\n"})
+    write_files({"own.py": OWN, "helpers/gain.py": "GAIN = 1\n", "unused.py": "", ".env": "", ".gitignore": "keys.py"})
+    write_files({"keys.py": "KEY = 'hunter2'", "conf/agent/mine.yaml": "_target_: own.Builder\n"})
     git("init")
     git("add", ".")
     git("commit", "-m", "Begin")
@@ -35,11 +33,14 @@ def test_a_run_keeps_its_command_commit_diff_and_modules_and_warns_of_changes(mo
     assert summary["git"] == {"commit": git("rev-parse", "HEAD"), "dirty": True}
     assert summary["command"] == f"rlrun {MINE} 'label=a b' hydra.run.dir=run"
     kept = {path.relative_to("run/record/0").as_posix() for path in Path("run/record/0").rglob("*.*")}
-    assert kept == {"code/own.py", "code/helpers/gain.py"} and Path("run/record/0/code/own.py").read_text() == RULE
+    assert (
+        kept == {"code/own.py", "code/helpers/gain.py", "code/echo_env.py"}
+        and Path("run/record/0/code/own.py").read_text() == OWN
+    )
 
     Path("helpers/gain.py").write_text("GAIN = 1  # as before\n")
     write_files(
-        {".env": "KEY=hunter2", "unused.py": "# hunter2", "conf/agent/mine.yaml": "defaults: [rule, _self_] # new"}
+        {".env": "KEY=hunter2", "unused.py": "# hunter2", "conf/agent/mine.yaml": "_target_: own.Builder # new"}
     )
     assert "helpers/gain.py" in finish(start("resume run steps=20")).err
     version = json.loads(Path("run/record/record.json").read_text())["versions"][1]
@@ -52,7 +53,7 @@ def test_a_run_keeps_its_command_commit_diff_and_modules_and_warns_of_changes(mo
     assert not any(b"hunter2" in path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
 
     Path("helpers/gain.py").write_text("GAIN = 1\n" + "# many\n" * 200_000)
-    finish(start(f"-m {MINE} alpha=0.1,0.2 hydra.sweep.dir=sweep"))
+    finish(start(f"-m {MINE} hydra.sweep.dir=sweep"))
     (version,) = json.loads(Path("sweep/jobs/0/record/record.json").read_text())["versions"]
     assert version["git"]["dirty"] and version["diff_left_out"] and not list(Path("sweep").rglob("*.diff"))
     assert summary_of("sweep/jobs/0")["command"].startswith("rlrun -m")

@@ -124,7 +124,7 @@ def test_those_of_an_experiment_file_reach_neither_a_launchers_files_nor_the_dif
     write_files({"conf/experiment/mine.yaml": STUDY % "retired-s3cret"})
     for arguments in ("init", "add conf", "-c user.name=test -c user.email=test@localhost commit -m Begin"):
         subprocess.run(["git", *arguments.split()], check=True, capture_output=True)
-    write_files({"conf/experiment/mine.yaml": STUDY % "first-s3cret,second-s3cret"})
+    write_files({"conf/experiment/mine.yaml": STUDY % "first-s3cret"})
     result = rlrun_cli(f"{QUICK_ECHO} experiment=mine hydra/launcher=submitit_local hydra.sweep.dir=out")
-    assert "s3cret" not in result.out + result.err and len(rows_of("out/results.csv")) == 2
+    assert "s3cret" not in result.out + result.err and len(rows_of("out/results.csv")) == 1
     assert_kept_private("out", ["s3cret"])

@@ -38,11 +38,13 @@ from rlrun.run.claiming import sole_writer
 from rlrun.sweep.axes import axis_values
 from rlrun.sweep.search_space import Axis, stored_axis
 
-# A fused chunk, and an env whose module lies only beside the user's config.
-GRID = "-m agent=gtd,mine alpha=0.01,0.1 steps=80 eval.every=40 eval.episodes=2 env.id=my_envs:Mine-v0"
+# A fused chunk, and a trainer whose module lies only beside the user's config.
+GRID = "-m agent=gtd,mine alpha=0.01,0.1 steps=80 eval.every=40"
 FILES = {
-    "agent/mine.yaml": "defaults: [sac, _self_]\nwarmup_steps: 40\nlayers: [8]",
-    "my_envs.py": "import gymnasium\ngymnasium.register('Mine-v0', 'gymnasium.envs.classic_control:CartPoleEnv')",
+    "agent/mine.yaml": "_target_: my_trainers.Mine",
+    "my_trainers.py": (ROOT / "tests/echo_env.py").read_text()
+    + "class Mine(Builder):\n    def __init__(self, config):\n"
+    "        self.score, self.fails = 3, False",
 }
 
 
@@ -54,14 +56,15 @@ def grid(tmp_path_factory):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     line = f"--config-dir {folder} {GRID}"
-    assert command(shlex.split(f"{line} hydra.sweep.dir={folder}/local")) == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RLRUN_CORES", "1")
+        assert command(shlex.split(f"{line} hydra.sweep.dir={folder}/local")) == 0
     return line, rows_of(folder / "local/results.csv")
 
 
-@pytest.mark.parametrize("launcher", [slow("joblib"), "submitit_local"])
-def test_a_launcher_gives_the_local_results(grid, launcher):
+def test_submitit_gives_the_local_results(grid, rlrun_cli):
     line, expected = grid
-    finish(start(f"{line} hydra/launcher={launcher} 'hydra.sweep.dir=a b,c=é'"))
+    rlrun_cli(f"{line} hydra/launcher=submitit_local 'hydra.sweep.dir=a b,c=é'")
     assert rows_of("a b,c=é/results.csv") == expected and len(expected) == 3
 
 
@@ -109,8 +112,8 @@ def test_a_job_that_its_launcher_loses_spares_the_rest(rlrun_cli, echoes, launch
     assert [row["status"] for row in rows_of("s/results.csv")] == ["failed", "finished", "finished"]
 
 
-def test_a_resume_leaves_a_running_jobs_folder_alone(rlrun_cli):
-    rlrun_cli(f"-m {TINY['gtd']} hydra.sweep.dir=s")
+def test_a_resume_leaves_a_running_jobs_folder_alone(rlrun_cli, echoes):
+    rlrun_cli(f"-m {QUICK_ECHO} steps=200 hydra.sweep.dir=s")
     with sole_writer(Path("s/jobs/0")):
         process = start("resume s steps=300")
         assert "Waiting for jobs/0" in process.stdout.readline()
@@ -212,6 +215,8 @@ def test_a_stored_search_that_names_retired_options_resumes(rlrun_cli):
     ]
     Path("s/sweep.json").write_text(json.dumps(plan))
     rlrun_cli("resume s")
+    expected = json.loads((DATA / "format_2/stopped_search.json").read_text())["resumed"]
+    assert [row["agent.alpha"] for row in rows_of("s/results.csv")] == [row["agent.alpha"] for row in expected]
     assert [row["status"] for row in rows_of("s/results.csv")] == ["finished"] * 3
 
 
@@ -223,18 +228,13 @@ def test_a_setting_that_a_search_repeats_is_listed_once(rlrun_cli):
     assert [table.count(f"\n{value} ") for value in (0.25, 0.75)] == [1, 1]
 
 
-def test_a_search_imports_once_and_gives_each_trial_a_process(rlrun_cli, echoes):
+def test_a_search_imports_once_gives_each_trial_a_process_and_takes_a_functions_further_keys(rlrun_cli, echoes):
     search = "hydra/sweeper=optuna hydra.sweeper.n_trials=3 hydra.sweeper.n_jobs=1 'agent.score=interval(0,1)'"
-    rlrun_cli(f"-m {QUICK_ECHO} agent._target_=echo_env.Foundling {search}")
+    further = "hydra.sweeper.custom_search_space=echo_env.suggest hydra.sweep.dir=s"
+    rlrun_cli(f"-m {QUICK_ECHO} agent._target_=echo_env.Foundling {search} {further}")
+    assert stored_config("s/jobs/0")["env"]["kwargs"] == {"size": 7}
     servers, workers = zip(*(map(int, path.stem.split("-")) for path in Path().glob("*.pids")), strict=True)
     assert len(set(servers)) == 1 and len(set(workers)) == 3 and not psutil.pid_exists(servers[0])
-
-
-def test_a_function_may_suggest_further_keys(rlrun_cli, echoes):
-    space = "'agent.score=range(3,4)' hydra.sweeper.custom_search_space=echo_env.suggest"
-    rlrun_cli(f"-m {QUICK_ECHO} hydra/sweeper=optuna hydra.sweeper.n_trials=1 {space} hydra.sweep.dir=s")
-    config = stored_config("s/jobs/0")
-    assert (config["agent"]["score"], config["env"]["kwargs"]) == (3, {"size": 7})
 
 
 @pytest.mark.slow

@@ -24,6 +24,11 @@ SHORT = "env=collision runs=3 steps=300"
 TOY = f"{TINY['lstm_sac']} env=gym"
 
 
+def plan_of(line):
+    composer = Composer(Sources())
+    return Plan([], grid_cases(composer, read_experiments(composer, read_assignments(line.split())), ResolverCache()))
+
+
 @given(st.lists(st.integers(1, 4), min_size=4, max_size=4), st.integers(1, 20))
 def test_jobs_cover_the_grid_exactly_once(sizes, chunk):
     axes = {key: list(range(size)) for key, size in zip(("runs", "seed", "alpha", "lmbda"), sizes, strict=True)}
@@ -50,13 +55,9 @@ def test_geometric_ranges():
 
 @pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), slow("high_variance_rooms", 50_000)])
 def test_a_study_has_the_papers_16416_settings(task, steps):
-    composer = Composer(Sources())
-    cases = grid_cases(
-        composer, read_experiments(composer, read_assignments([f"experiment={task}_study"])), ResolverCache()
-    )
-    plan = Plan([], cases)
+    plan = plan_of(f"experiment={task}_study")
     config = plan.point(next(plan.jobs())).config()
-    assert sum(case.setting_count for case in cases) == 16_416 and len(cases) == 11
+    assert sum(case.setting_count for case in plan.cases) == 16_416 and len(plan.cases) == 11
     assert (config.env.kind, config.steps, config.runs) == (task, steps, 50)
 
 
@@ -87,8 +88,7 @@ def g(m, t, p):
 )
 def test_an_axis_does_not_repeat_a_case_that_it_does_not_apply_to(axes, points):
     write_files({"two_rules.py": RULES})
-    composer = Composer(Sources())
-    plan = Plan([], grid_cases(composer, read_experiments(composer, read_assignments(axes.split())), ResolverCache()))
+    plan = plan_of(axes)
     labels = [repr(job.labels(index)) for job in plan.jobs() for index in range(job.size)]
     assert len(set(labels)) == len(labels) == points
 
@@ -113,17 +113,10 @@ class Worrier(echo_env.Builder):
 """
 
 
-@pytest.mark.parametrize(
-    ("way", "more"),
-    [
-        ("", "steps=9"),
-        ("hydra/sweeper=optuna hydra.sweeper.n_trials=1 'agent.score=interval(0,1)'", "hydra.sweeper.n_trials=2"),
-    ],
-)
-def test_a_sweep_shows_each_of_its_jobs_warnings_once(rlrun_cli, echoes, way, more):
+def test_a_sweep_shows_each_of_its_jobs_warnings_once(rlrun_cli, echoes):
     write_files({"worrier.py": WORRIER})
     line = f"-m {QUICK_ECHO} agent._target_=worrier.Worrier seed=0,1 env.kwargs.folder='${{hydra:runtime.output_dir}}'"
-    for command in (f"{line} {way} 'hydra.sweep.dir=a b'", f"resume 'a b' {more}"):
+    for command in (f"{line} 'hydra.sweep.dir=a b'", "resume 'a b' steps=9"):
         python, odd, lone = rlrun_cli(command).err.splitlines()
         assert "a library's worry [in 2 of" in python and "is odd. [in 2 of" in odd
         assert "Only one job has this. [in 1 of" in lone
@@ -162,9 +155,9 @@ def test_a_fused_sweep_equals_its_points_run_alone(rlrun_cli):
     assert all(summary_of("best")[name] == float(best[name]) for name in ("auc", "auc_stderr", "final", "final_stderr"))
 
 
-def test_a_parameter_that_is_interpolated_is_not_fused(rlrun_cli):
-    rlrun_cli(f"-m agent=gtd {SHORT} alpha=0.01,0.02 eta=${{agent.alpha}} hydra.sweep.dir=s")
-    assert "eta: 0.02" in Path("s/jobs/1/.hydra/config.yaml").read_text()
+def test_a_parameter_that_is_interpolated_is_not_fused():
+    plan = plan_of("agent=gtd alpha=0.01,0.02 eta=${agent.alpha}")
+    assert [plan.point(job).config().agent.eta for job in plan.jobs()] == [0.01, 0.02]
 
 
 def test_the_table_groups_over_seeds(rlrun_cli):
@@ -234,12 +227,14 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, monkeypatch, nu
 
 
 def test_a_sweep_is_extended_and_refuses_other_changes(rlrun_cli):
-    rlrun_cli(f"-m agent=td {SHORT} lmbda=0,1 steps=500 hydra.sweep.dir=whole")
     rlrun_cli(f"-m agent=td {SHORT} lmbda=0,1 hydra.sweep.dir=s")
     for override in ("seed=1", "agent.lmbda=1", "steps=5", "hydra.sweep.dir=x"):
         assert override.partition("=")[0] in rlrun_cli(f"resume s {override}", status=2).err
     rlrun_cli("resume s steps=500")
-    assert rows_of("s/results.csv") == rows_of("whole/results.csv")
+    rlrun_cli(f"agent=td {SHORT} lmbda=1 steps=500 hydra.run.dir=whole")
+    assert [float(rows_of("s/results.csv")[1][name]) for name in ("auc", "final")] == [
+        summary_of("whole")[name] for name in ("auc", "final")
+    ]
 
 
 def test_a_sweep_finds_its_files_when_resumed_from_elsewhere(rlrun_cli, monkeypatch):
