@@ -78,5 +78,25 @@ class Foundling(Builder):
         super().advance(to_step)
 
 
+class Walker(Builder):
+    """Adds up the rewards of any env with one action, without a framework."""
+
+    def __init__(self, config, **others):
+        self.env = rlrun.make_env(config)
+        self.env.reset(seed=config.seed)
+        self.score = 0.0
+
+    def advance(self, to_step):
+        for step in range(self.step, to_step):
+            self.score += step * self.env.step(np.ones(1, np.float32))[1]
+        self.step = to_step
+
+    def state(self):
+        return {"score": self.score}
+
+    def restore(self, state):
+        self.score = state["score"]
+
+
 def suggest(config, trial):
     trial.suggest_int("+env.kwargs.size", 7, 7)

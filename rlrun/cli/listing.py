@@ -46,10 +46,8 @@ def run(arguments: list[str]) -> int:
         users: dict[str, list[str]] = {}
         for agent in agents[name]:
             users.setdefault(composer.schema("agent", agent).buffer_kind, []).append(agent)
-        _line(
-            "buffer=",
-            [f"{buffer} ({', '.join(names)})" if len(users) > 1 else buffer for buffer, names in users.items()],
-        )
+        with_users = [f"{buffer} ({', '.join(names)})" for buffer, names in users.items()]
+        _line("buffer=", with_users if len(users) > 1 else list(users))
         print()
     if ANYTHING in agents:
         print("Your own trainers")

@@ -1,5 +1,6 @@
 """`rlrun report`."""
 
+import re
 from pathlib import Path
 
 from rlrun.cli.arguments import existing_path
@@ -11,11 +12,7 @@ from rlrun.report.page import Options, write_report
 
 
 def run(arguments: list[str]) -> int:
-    options = [
-        word
-        for word in arguments
-        if "=" in word and not Path(word).expanduser().exists() and "/" not in word.partition("=")[0]
-    ]
+    options = [word for word in arguments if re.match("[^/]*=", word) and not Path(word).expanduser().exists()]
     paths = [existing_path(word) for word in arguments if word not in options]
     if not paths:
         raise InputError(f"A folder is needed: {COMMANDS['report'].synopsis}")

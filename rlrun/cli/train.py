@@ -9,7 +9,7 @@ from hydra.types import RunMode
 from rlrun.cli.arguments import path_and_overrides
 from rlrun.cli.outcome import announce
 from rlrun.cli.show import show
-from rlrun.compose.composer import Composer, is_study_group
+from rlrun.compose.composer import Composer, is_experiment_group
 from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps, refuse_unused_settings
 from rlrun.compose.search_path import argument_parser
@@ -69,7 +69,7 @@ def rerun(arguments: list[str]) -> int:
 
 def _asks_for_a_sweep(composer: Composer, typed: list[Assignment]) -> bool:
     """An experiment, or a user's own primary config, may set `hydra.mode`."""
-    groups = [item for item in typed if is_study_group(item)]
+    groups = [item for item in typed if is_experiment_group(item)]
     if not (groups or composer.library.sources.config_name or any(item.key == "hydra.mode" for item in typed)):
         return False
     fixed = [item for item in typed if not (item in groups and item.is_sweep)]

@@ -35,7 +35,7 @@ def _names_an_algorithm(item: Assignment) -> bool:
     return item.key == "agent.algorithm" and not item.text.isidentifier()
 
 
-def is_study_group(item: Assignment) -> bool:
+def is_experiment_group(item: Assignment) -> bool:
     """`experiment`, or a group of the user's own beside it: its file may say how to sweep."""
     top = item.key.partition("@")[0].partition("/")[0]
     return item.is_group and top not in (*KINDS, "family", "tuned")
@@ -83,7 +83,7 @@ class Composer:
         # Of the built-in files only experiments choose groups, and asking Hydra takes a twentieth of a second.
         if self.library.sources.folders or "experiment" in chosen:
             # What is nested in a group may exist only once its partner has been chosen.
-            lines = [item.for_hydra() for item in groups if item.key in GROUPS or is_study_group(item)]
+            lines = [item.for_hydra() for item in groups if item.key in GROUPS or is_experiment_group(item)]
             found = self.library.defaults(lines, RunMode.MULTIRUN)
             chosen = (self.library.own_groups or {}) | found.overrides.override_choices
         return {key: str(name) for key, name in chosen.items() if key in KINDS and name}
@@ -113,7 +113,9 @@ class Composer:
         """What chooses the files, with partners for whatever was not named."""
         groups = [item for item in assignments if item.is_group]
         self._refuse_unknown(groups)
-        named, own, keys = self._named(groups), self.library.own_groups, {item.key for item in groups}
+        named = self._named(groups)
+        own = self.library.own_groups
+        keys = {item.key for item in groups}
         if self.stored and keys - {PAIR} == {"buffer"}:
             named["agent"] = self.stored.choices["agent"]
         added = []
@@ -130,8 +132,8 @@ class Composer:
         return added + [item.for_hydra() for item in groups] + _hydra_lines(assignments)
 
     def master(self, assignments: Sequence[Assignment]) -> DictConfig:
-        """The config whose `hydra` node says whether and how to sweep. No study group may still be swept."""
-        groups = [item for item in assignments if is_study_group(item)]
+        """The config whose `hydra` node says whether and how to sweep. Experiments may no longer be swept."""
+        groups = [item for item in assignments if is_experiment_group(item)]
         self._refuse_unknown(groups)
         return self.library.load([item.for_hydra() for item in groups] + _hydra_lines(assignments), RunMode.MULTIRUN)
 
@@ -144,7 +146,8 @@ class Composer:
 
     def _files(self, lines: list[str]) -> tuple[list[str], list[str]]:
         """The user's config files that `lines` choose, and the keys that those set."""
-        folders, name = self.library.sources.folders, self.library.sources.config_name
+        folders = self.library.sources.folders
+        name = self.library.sources.config_name
         places = [(name, "")] if name else []
         if folders:
             places += [(default.config_path, default.package) for default in self.library.defaults(lines).defaults]
@@ -180,9 +183,8 @@ class Composer:
             tuning = self._tuned_files(found)
         if PAIR not in tuning.files or PAIR in found.overrides.override_choices:
             return tuning
-        others = self.library.primary != BUILT_IN_PRIMARY or any(
-            item.is_group and item.key not in KINDS for item in assignments
-        )
+        other_groups = [item for item in assignments if item.is_group and item.key not in KINDS]
+        others = other_groups or self.library.primary != BUILT_IN_PRIMARY
         if others or any(not item.is_group and overlap(item.key, "env") for item in assignments):
             pair = [f"{group}={chosen[group]}" for group in ("agent", "env")]
             plain = self.library.load(pair, RunMode.MULTIRUN, BUILT_IN_PRIMARY) if others else config
@@ -210,14 +212,15 @@ class Composer:
             self.stored.refuse_unusable(list(assignments))
         lines = self.hydra_overrides(assignments)
         config = self.library.load(lines)
-        values, hydra = self._values(config), unresolved(config.hydra)
+        values = self._values(config)
+        hydra = unresolved(config.hydra)
         hydra["job"]["config_name"] = self.library.sources.config_name or BUILT_IN_PRIMARY
         hydra["runtime"]["cwd"] = escaped(hydra["runtime"]["cwd"])
         kinds = {group: values[group].get("kind", "custom") for group in KINDS if isinstance(values.get(group), dict)}
-        choices = kinds | {
-            group: name for group, name in hydra["runtime"]["choices"].items() if group in KINDS and name
-        }
-        template = Template(values, choices, {key: node for key, node in hydra.items() if key not in _HELP_TEXTS})
+        chosen = {group: name for group, name in hydra["runtime"]["choices"].items() if group in KINDS and name}
+        template = Template(
+            values, kinds | chosen, {key: node for key, node in hydra.items() if key not in _HELP_TEXTS}
+        )
         template.import_folders = [str(folder) for folder in (Path.cwd(), *self.library.sources.folders)]
         template.import_folders += caller().get("folders", [])
         template.config_files, template.chosen_keys = self._files(lines)
@@ -229,6 +232,5 @@ class Composer:
     def point(self, assignments: Sequence[Assignment]) -> Point:
         """A lone run's."""
         edits = [item.edit for item in assignments if not (item.is_group or item.is_hydra)]
-        return Point(
-            self.compose(assignments), edits, ResolverCache(), [str(item) for item in assignments if item.is_group]
-        )
+        groups = [str(item) for item in assignments if item.is_group]
+        return Point(self.compose(assignments), edits, ResolverCache(), groups)

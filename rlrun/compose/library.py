@@ -17,14 +17,8 @@ from rlrun.compose import internals
 from rlrun.compose.errors import plain_errors
 from rlrun.compose.interpolation import ResolverCache, resolved, unresolved
 from rlrun.compose.overrides import Assignment
-from rlrun.compose.search_path import (
-    nested_options,
-    open_hydra,
-    searchpath_folders,
-    shadowed_files,
-    warn_of_unread_files,
-)
-from rlrun.compose.source import COMPOSING, UserConfigSource, spell_out
+from rlrun.compose.search_path import open_hydra, searchpath_folders, shadowed_files, warn_of_unread_files
+from rlrun.compose.source import COMPOSING, read_values, spell_out
 from rlrun.core.errors import InputError, suggest
 from rlrun.run.folder import RunFolder
 
@@ -50,7 +44,7 @@ class Sources:
             raise InputError(f"--config-dir {config_dir} is not a folder.")
         name = config_name and config_name.removesuffix(".yaml")
         if folder and folder.name == ".hydra" and name in (None, "config") and RunFolder(folder.parent).exists():
-            stored, folder, name = stored or folder.parent, None, None
+            return cls.from_command(None, None, assignments, stored or folder.parent)
         if stored and name:
             raise InputError("`rlrun rerun` takes no --config-name: it starts from the run's own config.")
         sources = cls(str(folder) if folder else None, name, [], str(stored) if stored else None)
@@ -67,10 +61,8 @@ class Sources:
         return [Path(name) for name in (self.config_dir, *self.searchpath) if name]
 
     def own_primary(self) -> dict[str, Any] | None:
-        if not (self.config_dir and self.config_name and Path(self.config_dir, f"{self.config_name}.yaml").is_file()):
-            return None
-        source = UserConfigSource("command-line", f"{UserConfigSource.scheme()}://{self.config_dir}")
-        return dict(unresolved(source.load_config(self.config_name).config))
+        path = Path(self.config_dir or "", f"{self.config_name}.yaml")
+        return read_values(path) if self.config_dir and self.config_name and path.is_file() else None
 
 
 @contextmanager
@@ -162,7 +154,10 @@ class Library:
         return self._loader.get_group_options(group.partition("@")[0])
 
     def nested_options(self, group: str) -> list[str]:
-        return nested_options(self.sources.folders, group.partition("@")[0])
+        """Such as robots/arm, for FOLDER/env/robots/arm.yaml."""
+        tops = [folder / group.partition("@")[0] for folder in self.sources.folders]
+        found = (path.relative_to(top) for top in tops for path in top.glob("*/**/*.yaml"))
+        return sorted({path.with_suffix("").as_posix() for path in found})
 
     def refuse_unknown(self, group: str, name: str) -> None:
         folder_name = group.partition("@")[0]

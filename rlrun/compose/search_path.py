@@ -1,7 +1,7 @@
 """Setting Hydra up: where config files are looked for, and the schemas that they build on."""
 
 from argparse import ArgumentParser
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib import util
 from pathlib import Path
@@ -91,9 +91,3 @@ def open_hydra(folders: Sequence[Path] = ()) -> internals.Hydra:
         search_path.prepend("command-line", path, SearchPathQuery(provider="schema"))
     _store_schemas()
     return internals.Hydra("rlrun", internals.ConfigLoaderImpl(search_path))
-
-
-def nested_options(folders: Iterable[Path], group: str) -> list[str]:
-    """Such as robots/arm, for FOLDER/env/robots/arm.yaml."""
-    found = (path.relative_to(folder / group) for folder in folders for path in folder.glob(f"{group}/*/**/*.yaml"))
-    return sorted({path.with_suffix("").as_posix() for path in found})

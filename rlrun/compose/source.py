@@ -41,6 +41,13 @@ def spell_out(path: Path, values: dict[str, Any], package: str, is_custom: bool)
         _move(path, values, name, agent)
 
 
+def read_values(path: Path) -> dict[str, Any]:
+    values = read_config_yaml(path)
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} should hold keys and values.")
+    return values or {}
+
+
 class UserConfigSource(FileConfigSource):
     @staticmethod
     def scheme() -> str:
@@ -48,15 +55,13 @@ class UserConfigSource(FileConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path) / self._normalize_file_name(config_path)
-        values = read_config_yaml(path)
-        if not isinstance(values, dict | None):
-            raise InputError(f"{path} should hold keys and values.")
+        values = read_values(path)
         # Hydra would miss a directive that follows a comment or a `---`.
         header = self._get_header_dict("\n".join(re.findall(r"^# *@package.*", read_text(path), re.MULTILINE)))
         packages, is_custom = COMPOSING.get()
         if (name := config_path.removesuffix(".yaml")) in packages:
-            spell_out(path, values or {}, packages[name], is_custom)
+            spell_out(path, values, packages[name], is_custom)
         try:
-            return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(values or {}), header)
+            return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(values), header)
         except OmegaConfBaseException as error:
             raise InputError(f"{path}: {str(error).splitlines()[0]}") from error

@@ -11,8 +11,6 @@ from rlrun.config import variables
 from rlrun.config.groups import ANYTHING
 from rlrun.config.tree import escaped, put, updated
 from rlrun.core.errors import InputError
-from rlrun.core.results import SWEEP_PLAN
-from rlrun.migrations.configs import upgraded
 from rlrun.registry import FAMILIES, KINDS, family_of_kind, parse_run
 from rlrun.run.folder import RunFolder
 from rlrun.run.saved import open_checkpoint
@@ -21,17 +19,17 @@ from rlrun.run.saved import open_checkpoint
 class StoredRun:
     def __init__(self, path: Path) -> None:
         """`path` is a run's folder, or one checkpoint."""
-        if (path / SWEEP_PLAN).is_file():
-            raise InputError(f"{path} is a sweep. Name one of its runs: the folder column of results.csv has them.")
-        self.path, folder = path, RunFolder(path)
+        self.path = path
+        folder = RunFolder(path)
         if folder.exists():
             stored = folder.stored_config()
         else:
             checkpoint, folder = open_checkpoint(path)
             stored = folder.values_in(checkpoint)
-        config, self._settings = folder.config_to_run(parse_run(upgraded(stored))), folder.settings() or {}
+        config = folder.config_to_run(parse_run(stored))
+        self._settings = folder.settings() or {}
         self._values = updated(escaped(config.plain()), {f"agent.{key}": None for key in config.agent.derived_keys})
-        for route, text in folder.followers():
+        for route, text in folder.dependent_values():
             put(self._values, route, text)
         self.choices = {group: stored[group]["kind"] for group in KINDS} | folder.choices()
         self.choices["agent"] = self.choices.pop(BASE_AGENT, self.choices["agent"])
@@ -61,14 +59,11 @@ class StoredRun:
         if self._settings:
             # As a run of its own, a fused job's point is evaluated.
             values = updated(values, {key: held[0] for key, held in self._settings.items()} | {"eval.mode": "episodes"})
-        if "agent" in replaced and family_of_kind(fresh.values["agent"].get("kind")) not in (
-            self._family,
-            FAMILIES[ANYTHING],
-        ):
+        alike = (self._family, FAMILIES[ANYTHING])
+        if "agent" in replaced and family_of_kind(fresh.values["agent"].get("kind")) not in alike:
             # Lengths and schedules mean other things in another family.
-            values = values | {
-                key: fresh.values[key] for key in ("steps", "episodes", "runs", "eval", "checkpoint", "log_every")
-            }
+            lengths = ("steps", "episodes", "runs", "eval", "checkpoint", "log_every")
+            values = values | {key: fresh.values[key] for key in lengths}
         secrets = [entry for entry in values[variables.KEY] if entry["route"][0] not in replaced]
         choices = self.choices | {group: fresh.choices[group] for group in replaced}
         return replace(

@@ -12,7 +12,7 @@ from typing import Any
 
 from rlrun.agents.config import AlgorithmConfig
 from rlrun.compose.interpolation import ResolverCache, interpolations, resolved, traced_to_variables
-from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit, value_text
+from rlrun.compose.overrides import ALIASES, FILE_KEYS, Edit, in_words
 from rlrun.compose.starting import with_networks_of
 from rlrun.compose.tuning import PAIR, Tuning
 from rlrun.config import variables
@@ -22,7 +22,7 @@ from rlrun.config.tree import at, differing_keys, escaped, flatten, merged, over
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.secrets import public_override, remember
 from rlrun.registry import KINDS, completed_agent, parse_run, schema_of
-from rlrun.run.origin import FOLDER, JOB, SEED, Follower, Origin
+from rlrun.run.origin import FOLDER, JOB, SEED, DependentValue, Origin
 from rlrun.run.saved import starting_agent
 
 BASE_AGENT = "base_agent"
@@ -66,7 +66,9 @@ class Point:
         job: Mapping[str, Any] | None = None,
     ) -> None:
         """`groups` are the overrides that chose the template; `job` is what a sweep adds to Hydra's node."""
-        self._template, self._edits, self._outside = template, edits, outside
+        self._template = template
+        self._edits = edits
+        self._outside = outside
         self.overrides = [*groups, *(edit.line for edit in edits)]
         facts = {"overrides.task": list(map(public_override, self.overrides)), "runtime.output_dir": "", **(job or {})}
         facts.setdefault("job.override_dirname", override_dirname(template.hydra, self.overrides))
@@ -145,7 +147,7 @@ class Point:
         whole: dict[str, Any] = {key: self._outside.absolute(path) for key, path in paths.items()}
         whole["import_path"] = self._import_path(values.get("import_path"))
         values = updated(values, whole)
-        return variables_narrowed(parse_run(self._completed(values)))
+        return _variables_narrowed(parse_run(self._completed(values)))
 
     def _chosen(self) -> Chosen:
         typed = [leaf for edit in self._edits for leaf in edit.leaves]
@@ -169,9 +171,8 @@ class Point:
     def _import_path(self, given: Any) -> Any:
         if not isinstance(folders := given or [], list):
             return given
-        return list(
-            dict.fromkeys(self._outside.absolute(str(name)) for name in folders + self._template.import_folders)
-        )
+        whole = (self._outside.absolute(str(name)) for name in folders + self._template.import_folders)
+        return list(dict.fromkeys(whole))
 
     def completed_agent(self) -> dict[str, Any]:
         """The template's agent, with the keys that the user's code gives it."""
@@ -180,7 +181,7 @@ class Point:
         unchanged = [key for key in completed if key in agent and agent[key] == completed[key]]
         return dict(escaped(completed) | {key: self.values["agent"][key] for key in unchanged})
 
-    def _followers(self, config: RunConfig, job: dict[str, str]) -> list[Follower]:
+    def _dependent_values(self, config: RunConfig, job: dict[str, str]) -> list[DependentValue]:
         """Found by resolving again with marks for the seed, the folder, and these of the `job`'s facts."""
         if not (self.reads_folder or re.search("seed|job", interpolations(self.values))):
             return []
@@ -189,14 +190,14 @@ class Point:
             marked = self._resolved(self.values | {"seed": "\0s"}, "", "\0f", sweep=places, job=job)
         except InputError:
             return []
-        followers = []
+        dependent = []
         for route, marks in texts(marked):
             text = escaped(marks).replace("\0d/\0u", FOLDER).replace("\0f", FOLDER).replace("\0s", SEED)
             text = text.replace("\0u", JOB).replace("\0j", JOB) if job else text
-            is_follower = "\0" in marks and "\0" not in text and route != ("seed",)
-            if is_follower and at(config.plain(), route) is not None:
-                followers.append((list(route), text))
-        return followers
+            is_dependent = "\0" in marks and "\0" not in text and route != ("seed",)
+            if is_dependent and at(config.plain(), route) is not None:
+                dependent.append((list(route), text))
+        return dependent
 
     def _choices(self, config: RunConfig) -> dict[str, str]:
         """A user's algorithm goes by its class's name, and not by that of the agent that it took the place of."""
@@ -209,23 +210,23 @@ class Point:
         return choices
 
     def origin(self, config: RunConfig) -> Origin:
-        copies = {
-            key: copy
-            for key, copy in self._template.copies.items()
-            if not any(_sets(edit, key) for edit in self._edits)
-        }
-        sources = {key: Path(copies.get(key, path)) for key, path in config.input_files().items()}
-        followers = [(route, text) for route, text in self._followers(config, {}) if _key(route) not in FILE_KEYS]
+        sources = {}
+        for key, path in config.input_files().items():
+            is_edited = any(_sets(edit, key) for edit in self._edits)
+            sources[key] = Path(path if is_edited else self._template.copies.get(key, path))
+        dependent = [
+            (route, text) for route, text in self._dependent_values(config, {}) if _key(route) not in FILE_KEYS
+        ]
         job = {"num": "\0j", "id": "\0j", "override_dirname": "\0j"}
-        per_run = [one for one in self._followers(config, job) if _key(one[0]) not in config.input_files()]
-        return Origin(self.overrides, self._choices(config), sources, followers, per_run, self._template.config_files)
+        per_run = [one for one in self._dependent_values(config, job) if _key(one[0]) not in config.input_files()]
+        return Origin(self.overrides, self._choices(config), sources, dependent, per_run, self._template.config_files)
 
     def tuning_notes(self, config: RunConfig) -> list[str]:
         replaced = [Edit(key, None, "") for key in self._replaced_keys]
         notes = self._template.tuning.notes(self.off_task, [*self._edits, *replaced], config)
         shown = flatten(config.shown())
-        words = [f"{key}={value_text(shown[key])}" for key in self._adopted_keys if key in shown]
-        return notes + ([f"From init_from: {' '.join(words)}"] if words else [])
+        adopted = in_words({key: shown[key] for key in self._adopted_keys if key in shown})
+        return [*notes, f"From init_from: {adopted}"] if adopted else notes
 
 
 def _buffer_for(agent: dict[str, Any], buffer: Any, chosen: Chosen) -> Any:
@@ -241,7 +242,7 @@ def _key(route: list[Any]) -> str:
     return ".".join(map(str, route))
 
 
-def variables_narrowed(config: RunConfig) -> RunConfig:
+def _variables_narrowed(config: RunConfig) -> RunConfig:
     """Only validation tells which values are text."""
     return config.model_copy(update={variables.KEY: variables.worth_hiding(config.plain(), config.from_variables)})
 
@@ -262,7 +263,7 @@ def typed_values(edits: Sequence[Edit], folder: Path) -> dict[str, Any]:
 
 def changed_config(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> RunConfig:
     """A stored config with edits made and resolved."""
-    return variables_narrowed(parse_run(_point_from(stored, edits).all_values(folder)))
+    return _variables_narrowed(parse_run(_point_from(stored, edits).all_values(folder)))
 
 
 def resumed_values(stored: dict[str, Any], edits: Sequence[Edit], folder: Path) -> dict[str, Any]:

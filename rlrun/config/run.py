@@ -115,13 +115,12 @@ class RunConfig(Schema):
 
     def _as_evaluated(self, env: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         standard = {key: value for key, value in env.items() if key not in self.env.training_keys}
+        evaluated = dict(merged(standard, changes))
         # Mappings merge, so null is the way to shed the training env's.
-        shed = {
-            key: type(standard[key])()
-            for key in ("kwargs", "wrappers")
-            if key in standard and changes.get(key, 0) is None
-        }
-        return dict(merged(standard, changes) | shed)
+        for key in ("kwargs", "wrappers"):
+            if key in standard and changes.get(key, 0) is None:
+                evaluated[key] = type(standard[key])()
+        return evaluated
 
     def score(self, own_metric: str, own_maximize: bool) -> tuple[str, bool]:
         """The metric that the run is judged by, and whether more is better, given the trainer's own."""

@@ -85,9 +85,8 @@ def parse(schema: type[S], values: Any, prefix: str = "") -> S:
             key = prefix + ".".join(path)
             reason = reason_of(error)
             if error["type"] == "extra_forbidden":
-                problem = (
-                    f"Unknown key {key}. {suggest(path[-1], _keys_at(schema, path[:-1]), key.removesuffix(path[-1]))}"
-                )
+                hint = suggest(path[-1], _keys_at(schema, path[:-1]), key.removesuffix(path[-1]))
+                problem = f"Unknown key {key}. {hint}"
             elif error["type"] == "missing" or (error["input"] is None and len(path) == 1):
                 problem = f"{key} is required: add {key}=..."
             else:

@@ -24,9 +24,8 @@ def extend_import_path(folders: Iterable[str]) -> None:
 
 def is_installed(path: Path) -> bool:
     """True for what belongs to Python, to an installed package or to rlrun, and so is not the user's own code."""
-    return f"{path.absolute()}{os.sep}".startswith(_NOT_USERS) or not {"site-packages", "dist-packages"}.isdisjoint(
-        path.parts
-    )
+    is_packaged = "site-packages" in path.parts or "dist-packages" in path.parts
+    return is_packaged or f"{path.absolute()}{os.sep}".startswith(_NOT_USERS)
 
 
 def import_object(name: str, key: str, value: str | None = None) -> Any:

@@ -38,9 +38,8 @@ def _numbers_in(*files: Path) -> list[int]:
 def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _control_groups("cpu"):
-        if quota := _numbers_in(group / "cpu.max") or _numbers_in(
-            group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"
-        ):
+        quota = _numbers_in(group / "cpu.max") or _numbers_in(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
+        if quota:
             count = min(count, max(1, quota[0] // quota[1]))
     # Slurm need not confine a job to the cores that it granted.
     granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")

@@ -29,12 +29,12 @@ from rlrun.migrations.configs import upgraded
 from rlrun.registry import parse_run
 from rlrun.run.checkpoints import FORMAT, Checkpoint, Checkpoints, refuse_newer
 from rlrun.run.claiming import has_writer
-from rlrun.run.origin import FOLDER, SEED, Follower, Origin
+from rlrun.run.origin import FOLDER, SEED, DependentValue, Origin
 from rlrun.run.projects import import_path_here
 from rlrun.run.record import note_origin
 from rlrun.run.variables import revealed
 
-_FOLLOWERS, _PER_RUN = ".hydra/followers.yaml", ".hydra/per_run.yaml"
+_DEPENDENT, _PER_RUN = ".hydra/followers.yaml", ".hydra/per_run.yaml"
 _PACKAGES = ("numpy", "torch", "tensorflow", "numba", "gymnasium", "hydra-core")
 
 
@@ -101,16 +101,17 @@ class RunFolder:
             _place_copy(origin.sources[key], self._copy_of(key, path), origin.shared)
         note_origin(self.path, origin)
         files: dict[str, Any] = {".hydra/overrides.yaml": origin.overrides, ".hydra/choices.yaml": origin.choices}
-        for name, followers in ((_FOLLOWERS, origin.followers), (_PER_RUN, origin.per_run)):
-            files |= {name: list(map(list, followers))} if followers else {}
+        for name, dependent in ((_DEPENDENT, origin.dependent), (_PER_RUN, origin.per_run)):
+            if dependent:
+                files[name] = list(map(list, dependent))
         self._write_config(config, files)
 
     def change_config(self, changes: dict[str, Any]) -> None:
         """The stored config goes on naming the original input files, not their copies."""
         files = {}
-        for name in (_FOLLOWERS, _PER_RUN):
-            if followers := self._read_list(name):
-                files[name] = [[route, text] for route, text in followers if ".".join(map(str, route)) not in changes]
+        for name in (_DEPENDENT, _PER_RUN):
+            if dependent := self._read_list(name):
+                files[name] = [[route, text] for route, text in dependent if ".".join(map(str, route)) not in changes]
         self._write_config(parse_run(updated(self.stored_config(), changes)), files)
 
     def stored_config(self) -> dict[str, Any]:
@@ -138,7 +139,7 @@ class RunFolder:
         else:
             values = runs.with_variables_of_run(checkpoint.config, own)
         variables.refuse_missing(values, ["agent", "buffer", "device", "tracker"])
-        return values
+        return upgraded(values, self.path)
 
     def config_at(self, checkpoint: Checkpoint) -> RunConfig:
         return self.config_to_run(self.config_from(self.values_in(checkpoint)))
@@ -149,8 +150,8 @@ class RunFolder:
 
     def config_from(self, values: dict[str, Any], changes: dict[str, Any] | None = None) -> RunConfig:
         """Stored `values`, reading this folder's copies of their input files, with `changes` made."""
-        values = updated(upgraded(values, self.path), {})
-        for route, text in self.followers():
+        values = updated(values, {})
+        for route, text in self.dependent_values():
             # The run may have been moved. Escaped text stays as it was stored.
             if FOLDER in text and "\\" not in text:
                 put(values, route, text.replace(SEED, str(values["seed"])).replace(FOLDER, str(self.path)))
@@ -166,13 +167,13 @@ class RunFolder:
     def overrides(self) -> list[str]:
         return list(self._read_list(".hydra/overrides.yaml"))
 
-    def followers(self) -> list[Follower]:
+    def dependent_values(self) -> list[DependentValue]:
         """As in `Origin`."""
-        return list(map(tuple, self._read_list(_FOLLOWERS)))
+        return list(self._read_list(_DEPENDENT))
 
-    def per_run(self) -> list[Follower]:
+    def per_run(self) -> list[DependentValue]:
         """As in `Origin`."""
-        return list(map(tuple, self._read_list(_PER_RUN))) or self.followers()
+        return list(self._read_list(_PER_RUN)) or self.dependent_values()
 
     def write_settings(self, settings: dict[str, list[float]]) -> None:
         write_json(self.path / "settings.json", settings)

@@ -8,7 +8,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -101,7 +101,8 @@ class Journal:
         before = self._written.get(name)
         self._prune(stored)
         chunks = [chunk for chunk in (before.chunks if before else []) if chunk.stop > ring.oldest]
-        done, most = max(before.count if before else 0, ring.oldest), math.ceil(ring.capacity / FILES_PER_RING)
+        done = max(before.count if before else 0, ring.oldest)
+        most = math.ceil(ring.capacity / FILES_PER_RING)
         while done < ring.count:
             has_room = chunks and chunks[-1].stop == done and chunks[-1].length < most
             chunk = chunks.pop() if has_room else Chunk(done, 0, 0)
@@ -119,7 +120,8 @@ class Journal:
             file.truncate(length * pieces[0].itemsize)
             for records in pieces:
                 file.write(_bytes_of(records))
-                length, crc32 = length + len(records), zlib.crc32(_bytes_of(records), crc32)
+                length += len(records)
+                crc32 = zlib.crc32(_bytes_of(records), crc32)
             file.flush()
             os.fsync(file.fileno())
         return Chunk(start, length, crc32)
@@ -143,14 +145,17 @@ class Journal:
     def read(self, stored_state: State) -> tuple[State, Losses]:
         """The state with its rings, and what could not be read. The next `write` goes on from here."""
         losses = Losses()
-        self._written, self._needed_from = {}, {}
+        self._written = {}
+        self._needed_from = {}
         return _swap(stored_state, StoredRing, lambda _, stored: self._read_ring(stored, losses)), losses
 
     def _read_ring(self, stored: StoredRing, losses: Losses) -> Ring:
-        ring, whole = Ring.empty(stored.capacity, np.dtype(stored.record)), []  # type: ignore[call-overload]
+        ring = Ring.empty(stored.capacity, np.dtype(stored.record))  # type: ignore[call-overload]
+        whole = []
         ring.count = stored.count
         for chunk in stored.chunks:
-            path, first = self._path(stored.name, chunk.start), max(chunk.start, ring.oldest)
+            path = self._path(stored.name, chunk.start)
+            first = max(chunk.start, ring.oldest)
             records = np.fromfile(path, ring.slots.dtype, chunk.length) if path.is_file() else None
             if records is None or len(records) < chunk.length or zlib.crc32(_bytes_of(records)) != chunk.crc32:
                 losses.files.append(f"{self.folder.name}/{path.name} is {'missing' if records is None else 'damaged'}")
@@ -159,7 +164,8 @@ class Journal:
             head, tail = ring.views(first, chunk.stop)
             head[:], tail[:] = np.split(records[first - chunk.start :], [len(head)])
             whole.append(chunk)
-        self._written[stored.name] = StoredRing(stored.name, stored.capacity, stored.count, stored.record, whole)
+        self._written[stored.name] = replace(stored, chunks=whole)
         self._needed_from[stored.name] = stored.count - stored.capacity
-        losses.records, losses.out_of = losses.records + ring.lost, losses.out_of + ring.count - ring.oldest
+        losses.records += ring.lost
+        losses.out_of += ring.count - ring.oldest
         return ring

@@ -30,10 +30,8 @@ def write_video(path: Path, recording: Recording) -> None:
 
             # Browsers slow down frames of under 20 ms.
             duration = max(20, round(1000 / recording.frames_per_second))
-            rest = (Image.fromarray(frame) for frame in frames[1:])
-            Image.fromarray(frames[0]).save(
-                partial, "GIF", save_all=True, append_images=rest, duration=duration, loop=0
-            )
+            first, *rest = map(Image.fromarray, frames)
+            first.save(partial, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
             return
         writer = import_extra("imageio_ffmpeg", "Writing MP4", "video").write_frames(
             str(partial),

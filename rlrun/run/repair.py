@@ -51,18 +51,14 @@ def repair_summary(folder: RunFolder) -> None:
             folder.write_summary(summary)
 
 
-def _is_whole(folder: RunFolder) -> bool:
-    try:
-        read_checkpoint(folder.checkpoints.best)
-    except InputError:
-        return False
-    return True
-
-
 def repair_best(folder: RunFolder, evaluations: Evaluations) -> list[str]:
     """From another checkpoint of the same step. If there is none, it warns, and gives a note for the summary."""
-    row, best = evaluations.best_row(), folder.checkpoints.best
-    if row is None or _is_whole(folder):
+    row = evaluations.best_row()
+    best = folder.checkpoints.best
+    if row is None:
+        return []
+    with suppress(InputError):
+        read_checkpoint(best)
         return []
     step = int(row["step"])
     if best.exists():

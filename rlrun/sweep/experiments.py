@@ -1,7 +1,5 @@
 """How a command asks to sweep: by its overrides, and by the `hydra.sweeper` node of each experiment that it names."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Any
@@ -9,9 +7,9 @@ from typing import Annotated, Any
 from omegaconf import DictConfig
 from pydantic import Field
 
-from rlrun.compose.composer import Composer, is_study_group
+from rlrun.compose.composer import Composer, is_experiment_group
 from rlrun.compose.interpolation import unresolved
-from rlrun.compose.overrides import Assignment, full_key, read_assignment, with_params
+from rlrun.compose.overrides import Assignment, full_key, with_params
 from rlrun.config.schema import Schema, parse
 from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
@@ -77,20 +75,6 @@ def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assig
     return limits
 
 
-def _params(composer: Composer, options: dict[str, Any], typed: list[Assignment]) -> dict[Any, Any]:
-    """An interpolation that spells an axis, as in range(${runs}), is resolved now. Others are left to each point."""
-    params = dict(options.get("params") or {})
-    for name, text in params.items():
-        bare = re.sub(r"\$\{[^}]*\}", "", str(text))
-        if isinstance(text, str) and bare != text and (not bare or re.fullmatch(r"\w+\(.*\)", bare)):
-            with suppress(InputError):
-                fixed = [item for item in typed if not item.is_sweep]
-                spelled = composer.point([*fixed, Assignment("axis", "0", given=(text,))]).at("axis")
-                if isinstance(spelled, str) and read_assignment(f"{name}={spelled}").is_sweep:
-                    params[name] = spelled
-    return params
-
-
 def _experiment(
     composer: Composer, typed: list[Assignment], places: dict[str, int], swept: dict[str, list[Any]]
 ) -> Experiment:
@@ -98,7 +82,7 @@ def _experiment(
     chosen = [item.choosing(labels[item.key]) if item.key in labels else item for item in typed]
     master = composer.master(chosen)
     options = unresolved(master.hydra.sweeper)
-    assignments = composer.recognise_groups(with_params(_params(composer, options, chosen), chosen))
+    assignments = composer.recognise_groups(with_params(options.get("params") or {}, chosen))
     for item in assignments:
         if item.is_hydra and item.is_sweep:
             raise InputError(f"{item.key} cannot be swept: it is one of Hydra's own settings.")
@@ -128,7 +112,9 @@ def _way_of_running(master: DictConfig) -> dict[str, Any]:
 
 
 def read_experiments(composer: Composer, typed: list[Assignment]) -> list[Experiment]:
-    swept = {item.key: axis_values(item, composer.library) for item in typed if is_study_group(item) and item.is_sweep}
+    swept = {
+        item.key: axis_values(item, composer.library) for item in typed if is_experiment_group(item) and item.is_sweep
+    }
     experiments: dict[str, Experiment] = {}
     for combination in product(*(range(len(values)) for values in swept.values())):
         places = dict(zip(swept, combination, strict=True))
@@ -137,7 +123,7 @@ def read_experiments(composer: Composer, typed: list[Assignment]) -> list[Experi
             experiments.setdefault(repr(experiment.labels), experiment)
     first, *others = experiments.values()
     keys = {item.key for item in typed}
-    if from_file := [item for item in first.assignments if is_study_group(item) and item.key not in keys]:
+    if from_file := [item for item in first.assignments if is_experiment_group(item) and item.key not in keys]:
         # Experiments that a file's axes name bring axes of their own.
         return read_experiments(composer, from_file + typed)
     for experiment, (group, node) in product(others, _way_of_running(first.master).items()):

@@ -101,18 +101,6 @@ def _progress(folder: Path) -> str | None:
     return None
 
 
-def _launch(launcher: HydraLauncher, sweep: Path, jobs: list[Job], sample: RunConfig, stop: StopRequest) -> str:
-    """Gives the launcher's error, if it had one."""
-    try:
-        launcher.launch(sweep, [job.name for job in jobs], sample)
-    except (KeyboardInterrupt, SystemExit) as error:
-        # Ray installs its own handler for SIGTERM, and joblib passes on its workers' Ctrl-C.
-        stop.signal = stop.signal or (2 if isinstance(error, KeyboardInterrupt) else 15)
-    except Exception as error:
-        return explain(error)
-    return ""
-
-
 def _run_through(launcher: HydraLauncher, sweep: Path, plan: Plan, waiting: list[Job], stop: StopRequest) -> None:
     """A launcher that breaks takes innocent jobs with it, so those that it lost go to the back for one more try."""
     most = launcher.most_at_once or len(waiting)
@@ -120,7 +108,14 @@ def _run_through(launcher: HydraLauncher, sweep: Path, plan: Plan, waiting: list
     while waiting and not stop.signal:
         batch = waiting[:most]
         waiting = waiting[most:]
-        error = _launch(launcher, sweep, batch, plan.config(sweep, batch[0])[0], stop)
+        error = ""
+        try:
+            launcher.launch(sweep, [job.name for job in batch], plan.config(sweep, batch[0])[0])
+        except (KeyboardInterrupt, SystemExit) as ending:
+            # Ray installs its own handler for SIGTERM, and joblib passes on its workers' Ctrl-C.
+            stop.signal = stop.signal or (2 if isinstance(ending, KeyboardInterrupt) else 15)
+        except Exception as failure:
+            error = explain(failure)
         for job in batch:
             _wait_for_writer(sweep / job.name, stop)
         if stop.signal:

@@ -36,10 +36,6 @@ class HydraLauncher:
         return self.config
 
     @property
-    def _is_submitit(self) -> bool:
-        return "submitit_folder" in self.config.hydra.launcher
-
-    @property
     def most_at_once(self) -> int | None:
         """Slurm refuses a longer array of jobs."""
         return largest_array() if _is_slurm(self.config) else None
@@ -51,13 +47,15 @@ class HydraLauncher:
             if ray and (ray.init.get("address") or os.environ.get("RAY_ADDRESS")):
                 # The plugin would fill in a size, which Ray refuses when it joins a running cluster.
                 ray.init.object_store_memory = None
-        place, share = quoted(escaped(str(sweep))), value_text(_cores_per_job(self.config))
+        place = quoted(escaped(str(sweep)))
+        share = value_text(_cores_per_job(self.config))
         # The plugin composes a config of its own for each job, and makes the folder that this names. It needs no more.
         shared = [f"hydra.sweep.dir={place}", "hydra.sweep.subdir=.", f"++sweep_dir={place}", f"++sweep_cores={share}"]
-        self.config.hydra.overrides.hydra, self.config.hydra.job.config_name = [], BUILT_IN_PRIMARY
+        self.config.hydra.overrides.hydra = []
+        self.config.hydra.job.config_name = BUILT_IN_PRIMARY
         overrides = [[f"++sweep_job={quoted(escaped(job))}", *shared] for job in jobs]
         plugin = Plugins.instance().instantiate_launcher(self.context, run_launched_job, self.config)
-        with waiting_for_every_job() if self._is_submitit else nullcontext():
+        with waiting_for_every_job() if "submitit_folder" in self.config.hydra.launcher else nullcontext():
             results = plugin.launch(overrides, initial_job_idx=0)
         for result in filter(None, results):
             _ = result.return_value

@@ -3,10 +3,14 @@
 from pathlib import Path
 
 import pytest
-from support import QUICK_ECHO, TINY, configure, rows_of, write_files
+from support import QUICK_ECHO, TINY, configure, write_files
 
 import rlrun
+from rlrun.compose.composer import Composer
+from rlrun.compose.library import Sources
+from rlrun.compose.overrides import read_assignments
 from rlrun.registry import family_of
+from rlrun.sweep.entry import check_sweep
 
 GRID = f"-m {TINY['gtd']} agent=td,gtd2 alpha=0.01,0.02"
 
@@ -25,9 +29,10 @@ def test_a_sweepers_option_that_would_be_ignored_is_refused(rlrun_cli, line, wor
     assert words in rlrun_cli(line, status=2).err
 
 
-def test_an_axis_is_limited_from_the_command_line(rlrun_cli):
-    rlrun_cli(f"{GRID} +hydra.sweeper.only.agent.alpha=[gtd2] hydra.sweep.dir=s")
-    assert [row["agent"] for row in rows_of("s/results.csv")] == ["td", "gtd2", "gtd2"]
+def test_an_axis_is_limited_from_the_command_line():
+    typed = read_assignments(f"{GRID} hydra.sweeper.only.agent.alpha=[gtd2]".split()[1:])
+    plan = check_sweep(Composer(Sources()), typed).plan
+    assert [(job.labels()["agent"], job.size) for job in plan.jobs()] == [("td", 1), ("gtd2", 2)]
 
 
 @pytest.mark.parametrize(

@@ -259,7 +259,7 @@ def test_an_adopted_policy_acts_from_the_first_step_and_after_a_resume():
 @pytest.mark.parametrize("name", ["rnn_sac", "plain_sac_picture"])
 def test_the_network_keys_of_a_format_1_run_are_enough_to_adopt_it(name):
     checkpoint, folder = open_checkpoint(DATA / "format_1" / name)
-    stored = folder.config_from(checkpoint.config)
+    stored = folder.config_at(checkpoint)
     agent = type(stored.agent)(**stored.agent.model_dump(include=set(stored.agent.network_keys)))
     config = stored.model_copy(update={"agent": agent, "env": stored.env.model_copy(update={"literal": False})})
     trainer = family_of(config).trainer(config, None)

@@ -252,7 +252,7 @@ def test_the_error_keeps_its_digits_at_any_offset_and_unit_of_the_cumulant(polic
 def test_a_stored_run_is_matched_by_name_or_refused_if_its_log_was_misread(rlrun_cli):
     shutil.copytree(Path(__file__).parent.parent / "data/format_2/prediction_log", "old")
     checkpoint, folder = open_checkpoint(Path("old"))
-    config = folder.config_from(checkpoint.config)
+    config = folder.config_at(checkpoint)
     family = LinearFamily()
     state = upgraded_state(config, checkpoint.trainer)
     reordered = config.model_copy(update={"env": config.env.model_copy(update={"inputs": ["b", "a"]})})

@@ -118,9 +118,9 @@ def test_what_differs_only_from_seed_to_seed_splits_no_setting(fresh_cli):
     assert len(set(settings_in(fresh_cli, "old"))) == 1
     for seed in (0, 1):
         fresh_cli(f"{RUN} seed={seed + 10} init_from=old/jobs/{seed} hydra.run.dir=new/{seed}")
-    assert len(set(settings_in(fresh_cli, "new"))) == 1
     fresh_cli(f"{RUN} seed=12 hydra.run.dir=new/cold")
-    assert len(set(settings_in(fresh_cli, "new"))) == 2
+    first, second, cold = settings_in(fresh_cli, "new")
+    assert first == second != cold
     fresh_cli(f"-m {RUN} seed=0,1 'init_from=old/jobs/${{seed}}' hydra.sweep.dir=swept")
     shutil.rmtree("old")
     assert len(set(settings_in(fresh_cli, "swept"))) == 1

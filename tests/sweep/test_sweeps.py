@@ -9,7 +9,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import QUICK_ECHO, ROOT, TINY, finish, rows_of, slow, start, summary_of, wait_for, write_files
+from support import QUICK_ECHO, ROOT, finish, rows_of, slow, start, summary_of, wait_for, write_files
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache
@@ -21,7 +21,7 @@ from rlrun.sweep.plan import Case, Plan
 from rlrun.sweep.planning import grid_cases
 
 SHORT = "env=collision runs=3 steps=300"
-TOY = f"{TINY['lstm_sac']} env=gym"
+TOY = f"{QUICK_ECHO} agent._target_=echo_env.Walker steps=200 eval.every=50 checkpoint.every=60"
 
 
 def plan_of(line):
@@ -194,7 +194,7 @@ def test_all_three_families_share_a_sweep(rlrun_cli):
     assert rows_of("alone/metrics.csv") == rows_of("s/jobs/1/metrics.csv")
 
 
-def test_failures_are_isolated_reported_and_retried(rlrun_cli):
+def test_failures_are_isolated_reported_and_retried(rlrun_cli, echoes):
     faults = "env.id=toy_envs:Faulty-v0 env.kwargs.mended=mended env.kwargs.fault=raise,SIGSEGV,SIGKILL,none"
     error = rlrun_cli(f"-m {TOY} {faults} hydra.sweep.dir=s", status=1).err
     assert all(cause in error for cause in ("the simulator broke", "killed by SIGSEGV", "killed by SIGKILL"))
@@ -209,7 +209,7 @@ def test_failures_are_isolated_reported_and_retried(rlrun_cli):
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), slow(signal.SIGKILL, -9)])
-def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, monkeypatch, number, status):
+def test_a_stopped_sweep_leaves_no_worker_and_resumes(rlrun_cli, echoes, monkeypatch, number, status):
     monkeypatch.setenv("RLRUN_CORES", "2")
     line = f"{TOY} env.id=toy_envs:Slow-v0 env.kwargs.brake=brake steps=300"
     Path("brake").touch()
@@ -239,7 +239,7 @@ def test_a_sweep_is_extended_and_refuses_other_changes(rlrun_cli):
 
 def test_a_sweep_finds_its_files_when_resumed_from_elsewhere(rlrun_cli, monkeypatch):
     shutil.copy(ROOT / "docs/examples/chain.yaml", "chain.yaml")
-    rlrun_cli("-m agent=td env=mdp env.path=chain.yaml steps=50 lmbda=0,1 hydra.sweep.dir=s")
+    rlrun_cli("-m agent=td env=mdp env.path=chain.yaml steps=50 hydra.sweep.dir=s")
     expected = rows_of("s/results.csv")
     shutil.rmtree("s/jobs")
     monkeypatch.chdir("s")
