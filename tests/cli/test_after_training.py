@@ -64,7 +64,7 @@ def test_a_team_is_evaluated_and_filmed_under_other_options(rlrun_cli):
         assert film.n_frames == 9
     assert np.load("trace.npz")["observations"].shape == (18, 3, 27)
     assert "standard rewards" in rlrun_cli("eval run env.catch_reward=1", status=2).err
-    assert "a pursuit run" in rlrun_cli(f"{TINY['sac']} init_from=run", status=2).err
+    assert "for a team" in rlrun_cli(f"{TINY['sac']} init_from=run", status=2).err
 
 
 PLAIN_TENSORFLOW = """
