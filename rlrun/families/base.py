@@ -103,13 +103,13 @@ class Family(ABC):
     @abstractmethod
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer: ...
 
-    def try_env(self, config: RunConfig) -> list[Findings]:
-        """What short trials of the training env and the evaluation env find."""
+    def probe_env(self, config: RunConfig) -> list[Findings]:
+        """What short probes of the training env and the evaluation env find."""
         return []
 
     def new_trainer(self, config: RunConfig, settings: Settings | None = None) -> Trainer:
-        """For a run from its start, or an evaluation: the env is tried first."""
-        awaited = [key for findings in self.try_env(config) for key in findings.announce()]
+        """For a run from its start, or an evaluation: the env is probed first."""
+        awaited = [key for findings in self.probe_env(config) for key in findings.announce()]
         trainer = self.trainer(config, settings)
         if awaited:
             cast("EpisodicTrainer", trainer).watch.awaited = awaited

@@ -90,12 +90,5 @@ def upgrade(config: RunConfig, state: State) -> State:
         slots[name] = old[name]
     sequences = state["replay"]["sequences"][np.arange(oldest, next_sequence) % ring.capacity]
     _number_rows(ring, sequences, buffer.get("window", 1) or ring.capacity, buffer.get("burn_in", 0))
-    explorer = {"finds": 0, "reward_of_this_draw": None, "last_reward": 0.0, "changes_less_repeats": 0}
-    return _networks_and_scales(state) | {
-        "replay": {"rows": ring, "rng": state["replay"]["rng"]},
-        "learn_from": 0,
-        "explorer": explorer | state["explorer"],
-        "other_copies": [],
-        "returns": {"sums": 0.0, "largest": 0.0, "any_terminated": False},
-        "watch": None,
-    }
+    replay = {"rows": ring, "rng": state["replay"]["rng"]}
+    return _networks_and_scales(state) | {"replay": replay, "learn_from": 0}

@@ -1,14 +1,22 @@
 """One agent's state in stored format 2, which read every observation as float32 and stored no layout."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from rlrun.config.run import RunConfig
 from rlrun.core.types import State
 from rlrun.envs.layout import Layout
 from rlrun.envs.spaces import rebuild_space
+from rlrun.experience.exploration import RewardHistory
 from rlrun.migrations import solo_1
 from rlrun.migrations.moments import upgrade_moments
 
+_LATER_PARTS: State = {
+    "other_copies": [],
+    "returns": {"sums": 0.0, "largest": 0.0, "any_terminated": False},
+    "watch": None,
+}
 _RENAMED = {
     "actor.head.": "actor.",
     "actor.features.": "encoder.features.",
@@ -42,7 +50,9 @@ def _algorithm_and_learner(config: RunConfig, old: State) -> State:
 def upgrade(config: RunConfig, state: State) -> State:
     if "layout" in state:
         return state
-    state = solo_1.upgrade(config, state)
+    state = _LATER_PARTS | solo_1.upgrade(config, state)
+    for copy in (state, *state["other_copies"]):
+        copy["explorer"] = asdict(RewardHistory()) | copy["explorer"]
     layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
     scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
     scaling["moments"] = upgrade_moments(scaling["moments"])

@@ -64,7 +64,7 @@ class SoloFamily(Family):
 
         return SoloTrainer(config)
 
-    def try_env(self, config: RunConfig) -> "list[Findings]":
+    def probe_env(self, config: RunConfig) -> "list[Findings]":
         from rlrun.envs.probe import probe_envs
         from rlrun.envs.simulator import Simulator
 

@@ -50,7 +50,7 @@ class TeamsFamily(Family):
 
         return TeamTrainer(config)
 
-    def try_env(self, config: RunConfig) -> "list[Findings]":
+    def probe_env(self, config: RunConfig) -> "list[Findings]":
         from rlrun.envs.probe import probe_envs
         from rlrun.teams.envs.zoo_copy import ZooCopy
 
