@@ -1,5 +1,8 @@
 """Algorithms and terms as users write them, with and without their faults."""
 
+import random
+from collections import deque
+
 import numpy as np
 import torch
 from gymnasium import Env, spaces
@@ -45,6 +48,10 @@ def calm(steps, weight=0.1):
     return weight * (steps.activity[steps.valid].square() * torch.rand(())).mean()
 
 
+def seldom(steps):
+    return steps.output[steps.valid & (steps.time == 8)].square().mean()
+
+
 def unreduced(steps):
     return steps.output.square()
 
@@ -72,17 +79,22 @@ class Counting(rlrun.Algorithm):
         self.actor = self.mlp(self.encoded_size, self.action_size)
         self.slow = self.target_of(self.actor, every=3)
         self.count, self.trace, self.derived = 0, torch.zeros(()), 2 * self.scale
+        self.kept = {"recent": deque([0.0], 3), 1: (np.random.default_rng(0), [])}
         self.minimize(self.loss, over=[self.actor, self.encoder])
 
     def act(self, encoded, noise):
-        return self.actor(encoded) + (0 if noise is None else noise / (1 + self.count))
+        return self.actor(encoded) + (0 if noise is None else noise * random.random() / (1 + self.count))
 
     def loss(self, batch):
         target = batch.reward + batch.discount * self.slow(batch.next_encoded).amax(1) + self.trace
+        target = target + sum(self.kept["recent"]) + sum(self.kept[1][1]) / 100
         return ((self.actor(batch.encoded) * batch.action).sum(1) - target).square().mean() * self.derived
 
     def after_update(self, batch):
         self.count += 1
+        self.scale *= 0.99
+        self.kept["recent"].append(self.kept[1][0].random())
+        self.kept[1][1].append(batch.reward.mean())
         self.trace = 0.9 * self.trace + 0.01 * torch.randn(()) + 0.01 * np.random.rand()  # noqa: NPY002
 
 
@@ -107,6 +119,36 @@ class Forgetful(Counting):
         self.spare = self.mlp(1, 1)
 
 
+class Unreached(Forgetful):
+    def build(self):
+        super().build()
+        self.objectives[0].parameters += self.spare.parameters()
+
+
+class Restless(Counting):
+    def act(self, encoded, noise):
+        self.count += 1
+        return self.actor(encoded)
+
+
+class TwoRates(Counting):
+    def build(self):
+        super().build()
+        self.minimize(self.other, over=[self.actor], lr=0.1)
+
+    def other(self, batch):
+        return self.loss(batch)
+
+
+class Misspelled(rlrun.Sac):
+    def actor_los(self, batch):
+        return 2 * self.actor_loss(batch)
+
+
+class Sized(rlrun.Sac):
+    batch_size = 4
+
+
 class Hiding(rlrun.Sac):
     alpha: float = 0.1
 
@@ -118,6 +160,12 @@ class Unreduced(rlrun.Sac):
 
 class Spelled(rlrun.Sac):
     """SAC's own losses, from the public members alone."""
+
+    def after_update(self, batch):
+        self.log(own=1.0)
+
+    def temperature_loss(self, batch):
+        return self.log_alpha * (self.propose(batch)[1].mean() - self.target_entropy(batch.legal))
 
     def critic_loss(self, batch):
         return (self.q(batch, batch.action) - self.target(batch)).square().mean()

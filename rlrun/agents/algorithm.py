@@ -79,6 +79,9 @@ class Algorithm(PolicyNetwork):
     def after_update(self, batch: Batch) -> None:
         """Called without gradients, after the optimiser's step and before the target networks move."""
 
+    def constrain(self, batch: Batch) -> None:
+        """A built-in algorithm's own `after_update`, so that a subclass's cannot switch it off."""
+
     # For a subclass to call
 
     def mlp(self, inputs: int, outputs: int) -> nn.Module:

@@ -15,10 +15,11 @@ from rlrun.core.errors import InputError
 from rlrun.core.imports import import_object
 from rlrun.envs.building import blaming
 from rlrun.envs.spaces import ActionCodec, ObservationCodec
-from rlrun.networks.randomness import seeded_for_building
+from rlrun.networks.randomness import CPU, seeded
 
 _PLAIN = (bool, int, float, str, list, tuple, dict, type(None))
 _CHECKED_AS = {float: Real, int: Integer}
+_OF_THE_BUFFER = {"batch_size": "batch_size", "capacity": "capacity", "buffer_size": "capacity", "burn_in": "burn_in"}
 _SET_BY_RLRUN = (
     *("config", "step", "update_count", "objectives", "target_networks", "logged", "as_built", "training"),
     *("actor", "encoder", "discrete", "action_size", "encoded_size"),
@@ -49,6 +50,9 @@ def declared_keys(algorithm: type[Algorithm]) -> dict[str, tuple[Any, Any]]:
     for base in filter(_is_users, reversed(algorithm.__mro__)):
         with blaming(f"The annotations of {base.__name__} cannot be read"):
             annotations = inspect.get_annotations(base, eval_str=True)
+        for name in (name for name, kind in annotations.items() if kind in (bool, int, float, str)):
+            if not hasattr(algorithm, name):
+                raise InputError(f"{base.__name__}.{name} needs a default, to be a config key.")
         for name, default in vars(base).items():
             if isinstance(default, _PLAIN) and not name.startswith("_") and name != "on_policy":
                 guessed = {int: int | float, type(None): Any}.get(type(default), type(default))
@@ -56,6 +60,8 @@ def declared_keys(algorithm: type[Algorithm]) -> dict[str, tuple[Any, Any]]:
     for name in keys:
         if name in _SET_BY_RLRUN or any(name in vars(base) for base in algorithm.__mro__ if not _is_users(base)):
             raise InputError(f"{algorithm.__name__}.{name} hides one of rlrun's own names. Give it another.")
+        if name in _OF_THE_BUFFER:
+            raise InputError(f"{algorithm.__name__}.{name} would have no effect. Set buffer.{_OF_THE_BUFFER[name]}.")
     return keys
 
 
@@ -95,7 +101,7 @@ def completed(named: type[AlgorithmConfig], agent: dict[str, Any], chosen: Chose
 def build(config: AlgorithmConfig, observations: ObservationCodec, actions: ActionCodec, seed: int) -> Algorithm:
     kind = class_of(config.algorithm or config.built_in)
     keys = _checked(kind, type(config), config.plain()) if config.algorithm else {}
-    with seeded_for_building(seed), blaming(f"{kind.__name__}.build failed"):
+    with seeded(CPU, seed, "weights"), blaming(f"{kind.__name__}.build failed"):
         algorithm = kind(config, observations, actions, keys).eval()
     algorithm.as_built = plain_attributes(algorithm)
     return algorithm

@@ -12,13 +12,13 @@ from rlrun.agents.algorithm import Algorithm, Objective
 from rlrun.agents.batch import Batch, Context
 from rlrun.agents.terms import Steps, build_terms
 from rlrun.core.errors import InputError, RunError
-from rlrun.core.seeding import derive_seed, global_generators_kept, stream
+from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
 from rlrun.experience.returns import SeenReturns
 from rlrun.experience.rows import Sequences
 from rlrun.networks.encoder import Memory
 from rlrun.networks.optimizer import Adam, clip_gradients
-from rlrun.networks.randomness import seeded_torch
+from rlrun.networks.randomness import seeded
 
 _LEAST_LR_SHARE = 0.1
 _DECAYING = ("heads", "features", "encoders")
@@ -96,7 +96,7 @@ class Learner:
             return
         moment = self._seed, purpose, self.algorithm.update_count
         self._set_mode(is_training)
-        with global_generators_kept(derive_seed(*moment)), seeded_torch(self._context.device, *moment):
+        with seeded(self._context.device, *moment):
             yield
         self._set_mode(is_training=False)
 
@@ -122,6 +122,7 @@ class Learner:
             algorithm.log(**{name: loss.detach() for name, loss in losses.items()})
             with torch.no_grad():
                 self._step()
+                algorithm.constrain(batch)
                 algorithm.after_update(batch)
                 self._move_targets()
         algorithm.update_count += 1
@@ -139,14 +140,16 @@ class Learner:
 
     def _clip(self, due: list[Objective], losses: dict[str, Tensor]) -> None:
         """A finite loss can still have a gradient that would fill the weights, and the next checkpoint, with NaN."""
-        total = sum(loss.item() for loss in losses.values())
+        # A term that averages over no steps is NaN, but has no gradient and does no harm.
+        own = {name: loss.item() for name, loss in losses.items() if name not in self.terms}
+        norms = 0.0
         for objective in due:
             limit = self._config.max_grad_norm if objective.lr is None else None
-            total += clip_gradients(objective.parameters, limit)
-        if not math.isfinite(total):
-            name = next((name for name, loss in losses.items() if not loss.isfinite()), "loss's gradient")
-            cure = "Check what it reads." if name in self.terms else "Try a lower agent.lr."
-            raise RunError(f"The {name.replace('_', ' ')} is not finite. {cure}")
+            norms += clip_gradients(objective.parameters, limit)
+        if not math.isfinite(norms + sum(own.values())):
+            name = next((name for name, loss in own.items() if not math.isfinite(loss)), "loss's gradient")
+            suspects = "".join(f", or check agent.terms.{key}" for key in self.terms)
+            raise RunError(f"The {name.replace('_', ' ')} is not finite. Try a lower agent.lr{suspects}.")
 
     def _step(self) -> None:
         share = 1.0

@@ -27,7 +27,7 @@ class StoredRun:
             checkpoint, folder = open_checkpoint(path)
             stored = folder.values_in(checkpoint)
         config = folder.config_to_run(parse_run(stored))
-        self._settings = folder.settings() or {}
+        self._settings = folder.settings()
         self._values = updated(escaped(config.plain()), {f"agent.{key}": None for key in config.agent.derived_keys})
         for route, text in folder.dependent_values():
             put(self._values, route, text)

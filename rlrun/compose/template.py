@@ -151,7 +151,9 @@ class Point:
 
     def _chosen(self) -> Chosen:
         typed = [leaf for edit in self._edits for leaf in edit.leaves]
-        return Chosen([*self._template.chosen_keys, *typed], self._template.has_stored_agent)
+        # Another algorithm brings its own defaults.
+        is_same = at(self.values, ["agent", "algorithm"]) == at(self._template.values, ["agent", "algorithm"])
+        return Chosen([*self._template.chosen_keys, *typed], self._template.has_stored_agent and is_same)
 
     def _completed(self, values: dict[str, Any]) -> dict[str, Any]:
         """With what only `init_from`, or the user's code, can tell."""

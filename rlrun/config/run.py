@@ -12,6 +12,10 @@ from rlrun.config.schema import Count, FilePath, Natural, Positive, Real, Schema
 from rlrun.config.tree import flatten, merged
 
 
+def _none_as_null(name: Any) -> Any:
+    return None if name == "none" else name
+
+
 def _threads(value: Any, check: Any) -> Any:
     try:
         return check(value)
@@ -63,7 +67,7 @@ class RunConfig(Schema):
     buffer: SerializeAsAny[BufferConfig]
     label: Annotated[str, Field(max_length=200)] | None = None
     """The run's name in tables and figures."""
-    tracker: Literal["wandb", "mlflow"] | None = None
+    tracker: Annotated[Literal["wandb", "mlflow"] | None, BeforeValidator(_none_as_null)] = None
     seed: Natural = 0
     steps: Count = 50_000
     episodes: Count | None = None

@@ -10,7 +10,7 @@ from rlrun.core.types import Array, Rng
 from rlrun.envs.episodes import Episodes
 from rlrun.envs.spaces import Observation
 from rlrun.networks.policy import PolicyNetwork
-from rlrun.networks.randomness import seeded_torch
+from rlrun.networks.randomness import seeded
 
 Moment = tuple[int, *tuple[str | int, ...]]
 """A seed, then names for one call. They seed whatever noise a user's module draws in it."""
@@ -38,7 +38,7 @@ class Player:
 
     @contextmanager
     def _as_users_code(self, moment: Moment) -> Iterator[None]:
-        with torch.no_grad(), seeded_torch(self._device, *moment):
+        with torch.no_grad(), seeded(self._device, *moment):
             yield
 
     def act(

@@ -4,7 +4,6 @@ import os
 import platform
 import shutil
 import time
-import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -12,14 +11,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.config.tree import put, updated, with_texts
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
-from rlrun.core.results import CONFIG, CURVES
+from rlrun.core.results import CONFIG, read_curves, read_settings
 from rlrun.core.secrets import scrubbed
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
@@ -178,23 +175,11 @@ class RunFolder:
     def write_settings(self, settings: dict[str, list[float]]) -> None:
         write_json(self.path / "settings.json", settings)
 
-    def settings(self) -> dict[str, list[float]] | None:
-        """The points of a sweep that this run advances together, by parameter, if it is fused."""
-        path = self.path / "settings.json"
-        return dict(read_json(path)) if path.is_file() else None
+    def settings(self) -> dict[str, list[float]]:
+        return read_settings(self.path)
 
     def curves(self, names: Sequence[str] | None = None) -> dict[str, Array]:
-        """What a prediction run found for each setting; empty for other runs."""
-        path = self.path / CURVES
-        if not path.is_file():
-            return {}
-        try:
-            with np.load(path) as file:
-                return {name: file[name] for name in names or file}
-        except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{path} is damaged. Delete {self.summary_file}, and `rlrun resume` makes both."
-            ) from error
+        return read_curves(self.path, names)
 
     def summary(self) -> dict[str, Any]:
         if not self.summary_file.is_file():

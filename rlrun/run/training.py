@@ -72,7 +72,7 @@ class Training:
         refuse_changes(before, config, ON_RESUME, "resume")
         # The env is probed again if its copies now live otherwise.
         is_new = start is None or _hosting(before) != _hosting(config)
-        with open_trainer(config, folder.settings(), is_new) as trainer:
+        with open_trainer(config, folder.settings() or None, is_new) as trainer:
             _prepare(config, trainer, start)
             folder.change_config(changes)
             return self._train(config, trainer, folder, start, changes_to_evaluation(before, config))

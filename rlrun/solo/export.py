@@ -19,7 +19,7 @@ from rlrun.core.files import replacing
 from rlrun.core.types import Array, State
 from rlrun.core.version import __version__
 from rlrun.envs.spaces import ActionCodec
-from rlrun.networks.randomness import CPU, seeded_torch
+from rlrun.networks.randomness import CPU, seeded
 from rlrun.solo.policy import SoloPolicy
 
 _OPSET = 18
@@ -172,7 +172,7 @@ def export(config: RunConfig, state: State, path: Path) -> None:
     policy = SoloPolicy(config, state)
     ports = Ports(policy, with_noise=not config.eval.deterministic).eval()
     try:
-        with seeded_torch(CPU, config.seed, "export"):
+        with seeded(CPU, config.seed, "export"):
             model = _convert(ports, ports.examples(policy, 3))
             _verify(ports, policy, runtime.InferenceSession(model, providers=["CPUExecutionProvider"]))
     except Exception as error:
@@ -182,7 +182,7 @@ def export(config: RunConfig, state: State, path: Path) -> None:
         reason = explain(cause).strip().partition("\n")[0]
         raise InputError(
             f"This policy cannot be written as ONNX: {reason}\nA module must not branch on a tensor's values, "
-            "or use operators that ONNX lacks. rlrun.load runs it as it is."
+            "take len() of a batch in place of .shape[0], or use operators that ONNX lacks. rlrun.load still runs it."
         ) from error
     with replacing(path) as partial:
         partial.write_bytes(model)

@@ -166,8 +166,9 @@ class SoloTrainer(EpisodicTrainer):
     def adopt(self, state: State) -> None:
         self._take_layout(Layout.from_state(state))
         self._collector.has_policy = True
-        saving.restore(self.algorithm, state["algorithm"])
-        self.algorithm.update_count = 0
+        # A new run's keys are its own, even those that the algorithm changes as it goes.
+        own = self._agent.plain() if self._config.init_from else {}
+        saving.restore(self.algorithm, state["algorithm"], but=[*own, "update_count"])
         self.algorithm.encoder.scaling.restore(state["scaling"])
         self._returns.adopt(state["returns"])
 

@@ -40,9 +40,9 @@ from rlrun.sweep.supervisor import LocalLauncher
 
 def _refuse_unknown_options(master: DictConfig) -> None:
     sweeper = master.hydra.runtime.choices["hydra/sweeper"]
-    if "_target_" in master.hydra.sweeper:
+    if sweeper not in ("fusing", "basic", "optuna") and "_target_" in master.hydra.sweeper:
         raise InputError(f"hydra/sweeper={sweeper} is not supported. Valid: fusing, optuna.")
-    known = [*OWN_TO_EACH, *(SearchOptions.model_fields if is_search(master) else ())]
+    known = ["_target_", *OWN_TO_EACH, *(SearchOptions.model_fields if is_search(master) else ())]
     for name, value in unresolved(master.hydra.sweeper).items():
         if name not in known and value is not None:
             raise InputError(f"Unknown key hydra.sweeper.{name} for hydra/sweeper={sweeper}. {suggest(name, known)}")

@@ -1,5 +1,7 @@
 """How a command asks to sweep: by its overrides, and by the `hydra.sweeper` node of each experiment that it names."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Any
@@ -9,7 +11,7 @@ from pydantic import Field
 
 from rlrun.compose.composer import Composer, is_experiment_group
 from rlrun.compose.interpolation import unresolved
-from rlrun.compose.overrides import Assignment, full_key, with_params
+from rlrun.compose.overrides import Assignment, full_key, read_assignment, with_params
 from rlrun.config.schema import Schema, parse
 from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
@@ -75,6 +77,24 @@ def _limits(composer: Composer, options: dict[str, Any], assignments: list[Assig
     return limits
 
 
+def _spelled_out(composer: Composer, params: dict[Any, Any], typed: list[Assignment]) -> dict[Any, Any]:
+    """As in Hydra, an interpolation may spell an axis, such as range(${runs}). Others are left to each point."""
+    fixed = [item for item in typed if not item.is_sweep]
+    axes = {}
+    for name, text in params.items():
+        if isinstance(text, str) and re.fullmatch(r"\$\{[^}]*\}|\w+\(.*\$\{.*\)", text):
+            with suppress(InputError):
+                spelled = composer.point([*fixed, Assignment("axis", "0", given=(text,))]).at("axis")
+                if isinstance(spelled, str) and read_assignment(f"{name}={spelled}").is_sweep:
+                    axes[name] = spelled
+    for name, spelled in axes.items():
+        if "oc.env" in params[name] and not re.fullmatch(r"(\w+\()?[-+\d.,^eE_ ]+\)?", spelled):
+            raise InputError(
+                f"hydra.sweeper.params.{name} would put a variable's text in tables. Write its values out."
+            )
+    return params | axes
+
+
 def _experiment(
     composer: Composer, typed: list[Assignment], places: dict[str, int], swept: dict[str, list[Any]]
 ) -> Experiment:
@@ -82,7 +102,9 @@ def _experiment(
     chosen = [item.choosing(labels[item.key]) if item.key in labels else item for item in typed]
     master = composer.master(chosen)
     options = unresolved(master.hydra.sweeper)
-    assignments = composer.recognise_groups(with_params(options.get("params") or {}, chosen))
+    assignments = composer.recognise_groups(
+        with_params(_spelled_out(composer, options.get("params") or {}, chosen), chosen)
+    )
     for item in assignments:
         if item.is_hydra and item.is_sweep:
             raise InputError(f"{item.key} cannot be swept: it is one of Hydra's own settings.")

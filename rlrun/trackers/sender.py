@@ -77,7 +77,7 @@ class Sender:
         path, choices = self._folder.path, self._folder.choices()
         sweep = next((parent for parent in path.parents if (parent / SWEEP_PLAN).is_file()), None)
         config = choices | flatten({key: value for key, value in self._config.items() if key != "env_set"})
-        config |= {key: sorted(set(values)) for key, values in (self._folder.settings() or {}).items()}
+        config |= {key: sorted(set(values)) for key, values in self._folder.settings().items()}
         name = self._config["label"] or f"{choices.get('agent')} on {choices.get('env')}"
         if sweep:
             name += f" ({path.relative_to(sweep)})"

@@ -38,6 +38,7 @@ def examples(monkeypatch):
         f"{A2C} agent.cell=lstm agent.hidden=4 buffer.window=4",
         COUNTING,
         f"agent=lstm_sac agent.hidden=4 {RECORDED} {term('follow')} {term('calm')}",
+        f"agent=sac {RECORDED} {term('seldom')}",
     ],
 )
 def test_it_resumes_exactly_and_is_evaluated_and_loaded(rlrun_cli, line):
@@ -96,6 +97,15 @@ def test_class_attributes_become_checked_keys_and_yield_to_the_user(rlrun_cli):
     plain, changed = (configure(f"agent=sac {own}").agent for own in ("", "agent.algorithm=cautious_sac:CautiousSac"))
     assert changed.plain() == plain.plain() | {"algorithm": changed.algorithm, "caution": 1.0}
     assert configure("agent.algorithm=td3:TD3").agent.lr == 1e-3 != plain.lr
+
+
+def test_a_new_run_has_its_own_keys_whatever_run_it_starts_from(rlrun_cli):
+    rlrun_cli(f"{COUNTING} agent.gamma=0.7 hydra.run.dir=old")
+    rlrun_cli(f"{COUNTING} init_from=old agent.scale=3 steps=1 hydra.run.dir=warm")
+    network = rlrun.load("warm", trust_code=True).network
+    assert (network.scale, network.derived, network.update_count, network.count) == (3, 6, 0, 26)
+    assert rlrun_cli("rerun old --cfg job -p agent.gamma").out == "0.7\n"
+    assert rlrun_cli("rerun old agent.algorithm=td3:TD3 --cfg job -p agent.update_every").out == "1\n"
 
 
 def test_algorithms_and_terms_are_swept_beside_their_baseline(rlrun_cli):
@@ -167,6 +177,11 @@ def test_a_term_on_the_activity_trains_a_cell_that_the_critics_own():
         ("agent.algorithm=users_algorithms:Detached", ["Detached.loss has no gradient"]),
         ("agent.algorithm=users_algorithms:Narrow", ["Narrow.act", "(23, 2), not shape (23,)"]),
         ("agent.algorithm=users_algorithms:Forgetful", ["Nothing trains spare"]),
+        ("agent.algorithm=users_algorithms:Unreached", ["Nothing trains spare: no loss"]),
+        ("agent.algorithm=users_algorithms:Restless", ["Restless.act changes self.count"]),
+        ("agent.algorithm=users_algorithms:TwoRates", ["an lr of its own"]),
+        ("agent.algorithm=users_algorithms:Misspelled", ["Did you mean actor_loss"]),
+        ("agent.algorithm=users_algorithms:Sized", ["Set buffer.batch_size"]),
         ("agent.algorithm=users_algorithms:Hiding", ["Hiding.alpha"]),
         ("agent.algorithm=users_algorithms:Unreduced", ["Unreduced.critic_loss", "(2, 23)"]),
         ("agent.algorithm=users_algorithms:Clock", ["not a subclass of rlrun.Algorithm"]),

@@ -226,12 +226,13 @@ def test_short_names_are_spelled_out_only_for_a_built_in_agent(rlrun_cli):
     assert config["agent"] == {"kind": "custom", "_target_": "a.B", "lambda": 0.9}
 
 
-def test_a_files_axes_may_name_experiments_and_hold_interpolations(rlrun_cli):
+def test_a_files_axes_may_name_experiments_and_be_spelled_by_interpolations(rlrun_cli, monkeypatch):
+    monkeypatch.setenv("SIZES", "0.01,0.02")
     write_files(
         {
             "conf/all.yaml": "defaults: [config]\nhydra: {mode: MULTIRUN, sweeper: {params: {experiment: 'a,b'}}}",
-            "conf/experiment/a.yaml": STUDY.format("td", 0, "{alpha: '0.01,0.02'}"),
-            "conf/experiment/b.yaml": STUDY.format("gtd", 0, "{eta: 'range(2)', alpha: '${agent[eta]}1'}"),
+            "conf/experiment/a.yaml": STUDY.format("td", 0, "{alpha: '${oc.env:SIZES}'}"),
+            "conf/experiment/b.yaml": STUDY.format("gtd", 0, "{eta: 'range(${runs})', alpha: '${agent[eta]}1'}"),
             "conf/experiment/typo.yaml": STUDY.format("td", 0, "{agent.alhpa: [1, 2]}"),
         }
     )

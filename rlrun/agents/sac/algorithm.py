@@ -181,11 +181,11 @@ class Sac(Algorithm):
         lmbda = self.config.lmbda_for(self.discrete)
         return batch.lambda_return(target_j, ahead.q, lmbda) if lmbda else target_j
 
-    def target_entropy(self, legal_ja: Tensor | None = None) -> float:
+    def target_entropy(self, legal: Tensor | None = None) -> float:
         if not self.discrete:
             return self.config.entropy_per_dimension * self.action_size
         # A state with k legal actions has at most log k.
-        most = math.log(self.action_size) if legal_ja is None else legal_ja.sum(dim=-1).log().mean().item()
+        most = math.log(self.action_size) if legal is None else legal.sum(dim=-1).log().mean().item()
         return self.config.entropy_fraction * most
 
     def _proposal(self, batch: Batch, output: Tensor, legal_ja: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -249,7 +249,7 @@ class Sac(Algorithm):
 
     # After the step
 
-    def after_update(self, batch: Batch) -> None:
+    def constrain(self, batch: Batch) -> None:
         if self.update_count % self.config.actor_every:
             return
         q_cj = self.critics.value(self._predict_taken(batch), self._limit(batch))
