@@ -43,6 +43,7 @@ def test_the_examples_of_extending_learn(rlrun_cli):
     assert len(trace["actions"]) == 18 and Path("film.gif").read_bytes().startswith(b"GIF")
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_give_what_it_says(rlrun_cli):
     shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("outputs"))
     text = (ROOT / "docs/tutorial.md").read_text()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import stored
 import yaml
-from support import DATA, rows_of, stored_config, summary_of
+from support import DATA, rows_of, slow, stored_config, summary_of
 
 from rlrun.config.tree import flatten
 
@@ -91,7 +91,7 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
     assert {key for key in config if now.get(key) != config[key]} <= {"steps", budget, *migrated}
 
 
-@each([sweep for sweep in SWEEPS if sweep.name != "stopped_search"])
+@each([*but(SWEEPS, "1/stopped_search", "2/stopped_search", "1/stopped_sweep"), slow(DATA / "format_1/stopped_sweep")])
 def test_a_stored_sweep_finishes_as_it_would_have(rlrun_cli, folder):
     shutil.copytree(folder, "old")
     rlrun_cli("resume old")

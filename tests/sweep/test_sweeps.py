@@ -186,6 +186,7 @@ def test_scores_on_different_gym_envs_are_not_ranked_together(rlrun_cli):
     assert "Best settings on CartPole-v1:" in out and "Best settings on Pendulum-v1:" in out
 
 
+@pytest.mark.slow
 def test_all_three_families_share_a_sweep(rlrun_cli):
     out = rlrun_cli("-m agent=pursuit,lstm_sac,gtd steps=64 eval.episodes=2 env.max_cycles=5 hydra.sweep.dir=s").out
     assert [row["status"] for row in rows_of("s/results.csv")] == ["finished"] * 3
