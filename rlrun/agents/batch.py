@@ -27,10 +27,12 @@ def once_a_batch(method: Method) -> Method:
     @functools.wraps(method)
     def remembered(*arguments: Any) -> Any:
         batch = arguments[-1]
-        if method not in batch.known:
+        if method in batch.known:
+            return batch.known[method]
+        if torch.is_grad_enabled() != batch.learns:
             with torch.set_grad_enabled(batch.learns):
-                batch.known[method] = method(*arguments)
-        return batch.known[method]
+                return remembered(*arguments)
+        return batch.known.setdefault(method, method(*arguments))
 
     return remembered  # type: ignore[return-value]
 

@@ -224,7 +224,7 @@ class Sac(Algorithm):
         else:
             encoded_jf = batch.next_encoded
         action_ja, entropy_j = self._proposal(batch, self.actor.forward(encoded_jf)[0], batch.next_legal)
-        seen_jf = batch.at_end(self._seen_by_targets(batch))
+        seen_jf = batch.next_encoded if self.config.shares_encoder else batch.at_end(self._seen_by_targets(batch))
         return _Ahead(*self.targets.judge(seen_jf, action_ja, self._limit(batch), self._takes_lower(batch)), entropy_j)
 
     def _takes_lower(self, batch: Batch) -> bool:

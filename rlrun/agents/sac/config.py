@@ -62,7 +62,7 @@ class SacConfig(ReplayingConfig):
 
     @property
     def shares_encoder(self) -> bool:
-        return False
+        return True
 
     @property
     def penalties(self) -> dict[str, float]:
