@@ -84,7 +84,8 @@ def test_a_run_leaves_its_files_and_can_be_extended(rlrun_cli, name):
     np.testing.assert_equal(stored_state("whole"), stored_state("extended"))
 
 
-@pytest.mark.parametrize(("name", "pace", "length"), [("lstm_sac", 2, 17), slow("pursuit", 0.5, 12)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "pace", "length"), [("lstm_sac", 2, 17), ("pursuit", 0.5, 12)])
 def test_interleaved_evaluation_logs_each_episode_and_resumes(rlrun_cli, name, pace, length):
     line = f"{TINY[name]} eval.mode=interleaved eval.pace={pace} eval.deterministic=false"
     line += " agent.anneal_steps=0" * (name == "pursuit")

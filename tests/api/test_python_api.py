@@ -11,7 +11,7 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
-from support import DATA, ROOT, TINY, assert_same_run, column, finish, rows_of, slow, summary_of, wait_for
+from support import DATA, ROOT, TINY, assert_same_run, column, finish, rows_of, summary_of, wait_for
 
 import rlrun
 
@@ -46,7 +46,8 @@ def script(text, *arguments, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-@pytest.mark.parametrize("name", ["lstm_sac", slow("pursuit")])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["lstm_sac", "pursuit"])
 def test_a_script_trains_any_family_on_its_own_env_and_is_left_as_it_was(name):
     result = finish(script(FROM_A_SCRIPT, TINY[name], "agent=sac env=gym env.id=Coin-v0 steps=5 eval.episodes=1"))
     assert "Only this program defines Coin-v0" in result.err and "0/200 steps" in result.out
@@ -77,7 +78,8 @@ def test_a_mistake_raises(overrides, words):
     assert not Path("outputs").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGKILL)])
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupt_or_the_callers_death_leaves_a_run_that_resumes(number):
     line = "agent=td env=boyan runs=2 steps=1e9 eval.every=1e5 hydra.run.dir=run"
     # A shell's background job begins with Ctrl-C ignored.

@@ -127,6 +127,7 @@ def test_list_names_every_choice(rlrun_cli):
         assert {path.stem for path in (ROOT / "conf" / group).glob("*.yaml")} <= set(words)
 
 
+@pytest.mark.slow
 def test_hydras_flags(rlrun_cli, monkeypatch):
     assert yaml.safe_load(rlrun_cli("agent=gtd eta=4 --cfg job --resolve").out)["agent"]["eta"] == 4
     assert "zeta: 0.5" in rlrun_cli("agent=abtd --help").out
@@ -191,6 +192,7 @@ def test_evaluation_can_be_turned_off(rlrun_cli, switch):
     assert rows_of("run/metrics.csv") == [] and summary_of("run")["status"] == "finished"
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "rlrun", "agent=td", "steps=400000", "eval.every=20000"]

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import QUICK_ECHO, configure, rows_of, slow, stored_config, write_files
+from support import QUICK_ECHO, configure, rows_of, stored_config, write_files
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache, resolved
@@ -85,6 +85,7 @@ def test_a_number_reads_the_same_in_a_file_as_on_the_command_line(text):
         assert ascii(read_assignment(f"x={{k:[{text}, 1]}}").value) == ascii({"k": [typed, 1]})
 
 
+@pytest.mark.slow
 def test_the_env_receives_the_same_on_every_path(rlrun_cli, echoes):
     rng = np.random.default_rng(0)
     from_file = {f"f{number}": generated(rng) for number in range(8)} | {"atoms": ATOMS, "keys": dict.fromkeys(KEYS)}
@@ -140,7 +141,8 @@ def test_an_axis_keeps_its_place_among_the_edits(echoes):
     assert [config.env.kwargs["sizes"] for config in configs] == [[9, 2], [9, 4]]
 
 
-@pytest.mark.parametrize("sweeper", ["fusing", slow("optuna")])
+@pytest.mark.slow
+@pytest.mark.parametrize("sweeper", ["fusing", "optuna"])
 def test_a_files_axes_keep_their_types(rlrun_cli, echoes, sweeper):
     params = "{+env.kwargs.limit: null, env.kwargs.odd: [{'1': .inf}, '010', null, 2^-1], ~env.kwargs.gone: null}"
     study = (
@@ -157,6 +159,7 @@ def test_null_among_paths_and_empty_text():
     assert read_assignment("env.kwargs.name=").value == ""
 
 
+@pytest.mark.slow
 def test_a_sweep_keeps_what_the_world_first_told_it(rlrun_cli, echoes, monkeypatch):
     monkeypatch.setenv("SITE", "first")
     values = "'env.kwargs.site=${oc.env:SITE}' 'env.kwargs.at=${now:%f}' 'env.kwargs.cwd=${hydra:runtime.cwd}'"
@@ -182,6 +185,7 @@ def test_later_commands_resolve_their_overrides(rlrun_cli, echoes, monkeypatch):
     assert "env_set.PLANT cannot change" in rlrun_cli("resume run +hydra.job.env_set.PLANT=x", status=2).err
 
 
+@pytest.mark.slow
 def test_shorthands_in_files(rlrun_cli):
     write_files(
         {

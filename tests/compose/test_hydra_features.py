@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import QUICK_ECHO, ROOT, TINY, assert_same_run, configure, rows_of, slow, stored_config, write_files
+from support import QUICK_ECHO, ROOT, TINY, assert_same_run, configure, rows_of, stored_config, write_files
 
 from rlrun.compose.composer import Composer
 from rlrun.compose.library import Sources
@@ -27,6 +27,7 @@ def test_only_one_file_imports_hydras_private_modules():
     ]
 
 
+@pytest.mark.slow
 def test_an_env_writes_in_its_own_runs_folder(rlrun_cli, echoes):
     line = f"{QUICK_ECHO} 'env.kwargs.log=${{hydra:runtime.output_dir}}/log' 'env.kwargs.seed=${{seed}}'"
     rlrun_cli(f"{line} 'env.kwargs.agent=${{hydra:runtime.choices.agent}}' 'hydra.run.dir=runs/${{seed}}_${{steps}}'")
@@ -42,12 +43,13 @@ def test_an_env_writes_in_its_own_runs_folder(rlrun_cli, echoes):
     assert not Path("refused").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("subdir", "folders"),
     [
-        slow("a${agent.alpha}/${seed}", ["a0.1/7", "a0.2/7"]),
+        ("a${agent.alpha}/${seed}", ["a0.1/7", "a0.2/7"]),
         ("${hydra.job.override_dirname}", [f"agent.alpha={alpha},agent=gtd,seed=7" for alpha in (0.1, 0.2)]),
-        slow("seed_${seed}", ["seed_7", "seed_7"]),
+        ("seed_${seed}", ["seed_7", "seed_7"]),
     ],
 )
 def test_a_sweeps_folders_are_named_by_its_values(rlrun_cli, subdir, folders):
@@ -76,6 +78,7 @@ def test_swept_experiments_bring_their_own_values_and_axes(rlrun_cli):
     assert (large["agent"]["kind"], large["agent"]["alpha"], large["seed"]) == ("gtd", 0.1, 2)
 
 
+@pytest.mark.slow
 def test_nested_groups_and_groups_of_the_users_own(rlrun_cli):
     write_files(
         {
@@ -226,6 +229,7 @@ def test_short_names_are_spelled_out_only_for_a_built_in_agent(rlrun_cli):
     assert config["agent"] == {"kind": "custom", "_target_": "a.B", "lambda": 0.9}
 
 
+@pytest.mark.slow
 def test_a_files_axes_may_name_experiments_and_be_spelled_by_interpolations(rlrun_cli, monkeypatch):
     monkeypatch.setenv("SIZES", "0.01,0.02")
     write_files(

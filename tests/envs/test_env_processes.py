@@ -70,6 +70,7 @@ def test_no_worker_outlives_a_killed_run_even_if_it_hangs():
     wait_for(lambda: not living_workers(), 5)
 
 
+@pytest.mark.slow
 def test_a_signal_to_every_process_still_saves():
     process = start(f"{FRAGILE} env.kwargs.fate=dawdle", start_new_session=True)
     wait_for(Path("trouble").exists)

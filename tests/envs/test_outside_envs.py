@@ -154,6 +154,7 @@ def test_an_env_that_exits_fails_the_run(rlrun_cli):
     assert "SystemExit" in rlrun_cli(f"{BRIEF} env.id=habits:Quits", status=1).err
 
 
+@pytest.mark.slow
 def test_metrics_pick_the_best_checkpoint_and_rank_a_sweep(rlrun_cli):
     line = f"{WALK} steps=300 eval.episodes=8 eval.deterministic=false env.metrics=[is_success,deep.time]"
     rlrun_cli(f"{line} eval.metric=is_success hydra.run.dir=run")

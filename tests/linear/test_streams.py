@@ -109,6 +109,7 @@ def test_least_squares_on_a_log_is_blind_to_units():
     assert results[0][4:6] == pytest.approx([2, 0], abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_sweep_equals_its_settings_alone_and_a_run_resumes_without_the_file(rlrun_cli):
     line = f"agent=gtd {NPZ} env.features=tiles env.episode=trip env.questions=[{{cumulant:wave,discount:0.9}}]"
     rlrun_cli(f"-m {line} alpha=2^-10..2^0 threads=2 hydra.sweep.dir=sweep")

@@ -169,6 +169,7 @@ def test_an_optimizer_that_cannot_apply_is_refused(rlrun_cli, line):
     assert line.split()[1].partition("=")[0] in rlrun_cli(f"{line} steps=5", status=2).err
 
 
+@pytest.mark.slow
 def test_the_manuals_rule_sweeps_fused_resumes_and_notices_an_edit(rlrun_cli, monkeypatch):
     source = (ROOT / "docs/examples/clipped.py").read_text()
     Path("mine.py").write_text(source)

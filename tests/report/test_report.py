@@ -135,6 +135,7 @@ def test_settings_are_compared_across_tasks_and_tasks_are_not():
     assert parts["profiles"] and "improvement" not in parts
 
 
+@pytest.mark.slow
 def test_prediction_sweeps_and_lone_runs_share_a_report(rlrun_cli):
     short = "runs=2 steps=600 eval.every=300"
     rlrun_cli(f"-m agent=td,abtd env=rooms {short} alpha=0.01,0.1,99 lmbda=0,1 hydra.sweep.dir=s")

@@ -23,6 +23,7 @@ def tables(folder, name):
     return [rows_of(path) for path in sorted(Path(folder, "report").glob(f"*-{name}.csv"))]
 
 
+@pytest.mark.slow
 def test_a_sweep_goes_on_with_the_files_that_it_began_with(rlrun_cli):
     write_task()
     Path("walk.json").write_text(json.dumps({"states": [0, 1] * 30 + [0], "actions": [1, 0] * 30}))
@@ -38,6 +39,7 @@ def test_a_sweep_goes_on_with_the_files_that_it_began_with(rlrun_cli):
     assert stored_config("moved/jobs/1")["env"]["path"] == str(Path("task.yaml").absolute())
 
 
+@pytest.mark.slow
 def test_a_task_is_known_by_its_content_and_shows_each_seed(rlrun_cli):
     write_task()
     write_task("same.json")
@@ -58,6 +60,7 @@ def test_a_task_is_known_by_its_content_and_shows_each_seed(rlrun_cli):
     assert [path.name for path in Path("all/report").iterdir() if path.name not in page] == ["01-my-notes.csv"]
 
 
+@pytest.mark.slow
 def test_two_envs_are_never_compared_as_settings(rlrun_cli, echoes):
     out = rlrun_cli(f"-m {QUICK_ECHO} env.kwargs.gravity=1,2 hydra.sweep.dir=all/s").out
     assert all(f"Best settings on echo_env:Echo-v0 (kwargs.gravity={g}):" in out for g in (1, 2))

@@ -113,6 +113,7 @@ def test_a_copied_project_uses_its_own_code_and_a_moved_run_is_offered_the_recor
     assert summary_of("recorded")["final"] == 1
 
 
+@pytest.mark.slow
 def test_what_differs_only_from_seed_to_seed_splits_no_setting(fresh_cli):
     fresh_cli(f"-m {RUN} seed=0,1 'env.kwargs.port=${{hydra:job.num}}' hydra.sweep.dir=old")
     assert len(set(settings_in(fresh_cli, "old"))) == 1

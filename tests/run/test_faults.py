@@ -69,6 +69,7 @@ def test_a_run_that_is_stopped_and_then_killed_resumes_to_the_uninterrupted_one(
 LONG = f"{QUICK_ECHO} steps=1e9 eval.every=1 checkpoint.every=0"
 
 
+@pytest.mark.slow
 def test_a_closed_terminal_stops_a_run_unless_under_nohup_and_submitits_warning_stops_a_sweep(echoes):
     # Both are set, since the tests themselves may run under nohup.
     terminal, nohup = (partial(signal.signal, signal.SIGHUP, handling) for handling in (signal.SIG_DFL, signal.SIG_IGN))
@@ -86,6 +87,7 @@ def test_a_closed_terminal_stops_a_run_unless_under_nohup_and_submitits_warning_
         assert Checkpoints(Path(folder, "checkpoints")).latest().step == summary_of(folder)["steps"]
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_and_an_ascii_locale_fail_nothing():
     narrow = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     reader, writer = os.pipe()
@@ -192,6 +194,7 @@ def test_a_write_that_the_disk_refuses_leaves_the_last_checkpoint_good(rlrun_cli
     assert_same_run("whole", "run")
 
 
+@pytest.mark.slow
 def test_a_read_only_install_and_home_fail_nothing():
     # Root may write anywhere, so mounts forbid it.
     script = 'for folder in "$0" "$HOME"; do mount -o bind,ro "$folder" "$folder" || exit; done; exec "$@"'

@@ -72,6 +72,7 @@ def test_an_isolated_envs_modules_are_kept_too():
     assert "git" not in summary_of("run")
 
 
+@pytest.mark.slow
 def test_runs_lists_what_sets_each_apart_and_knows_the_killed(rlrun_cli):
     rlrun_cli(f"{TINY['gtd']} label=first hydra.run.dir=outputs/a")
     rlrun_cli(f"{TINY['gtd']} alpha=0.02 hydra.run.dir=outputs/b")

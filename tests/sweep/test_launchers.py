@@ -22,7 +22,6 @@ from support import (
     TINY,
     finish,
     rows_of,
-    slow,
     start,
     stored_config,
     summary_of,
@@ -105,13 +104,15 @@ def test_a_requeued_job_continues_from_its_checkpoint(rlrun_cli):
     assert len(list(Path("s/jobs/0/tensorboard").iterdir())) == 2
 
 
-@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", slow("submitit_local")])
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
 def test_a_job_that_its_launcher_loses_spares_the_rest(rlrun_cli, echoes, launcher):
     line = f"-m {QUICK_ECHO} agent._target_=echo_env.Assassin agent.score=0,1,2 hydra/launcher={launcher}"
     assert "The launcher lost this job" in finish(start(f"{line} hydra.sweep.dir=s"), status=1).err
     assert [row["status"] for row in rows_of("s/results.csv")] == ["failed", "finished", "finished"]
 
 
+@pytest.mark.slow
 def test_a_resume_leaves_a_running_jobs_folder_alone(rlrun_cli, echoes):
     rlrun_cli(f"-m {QUICK_ECHO} steps=200 hydra.sweep.dir=s")
     with sole_writer(Path("s/jobs/0")):
@@ -125,6 +126,7 @@ def test_a_resume_leaves_a_running_jobs_folder_alone(rlrun_cli, echoes):
 SEARCH = "experiment=tune_gtd runs=2 steps=300 eval.every=0 'alpha=choice(0.02,50)' eta=1 'lmbda=range(0,1,0.25)'"
 
 
+@pytest.mark.slow
 def test_optuna_minimises_error_outlives_divergence_and_resumes_into_its_database(rlrun_cli):
     line = f"{SEARCH} hydra.sweeper.sampler.n_startup_trials=2"
     rlrun_cli(f"{line} hydra.sweeper.n_trials=6 hydra.sweep.dir=whole")
@@ -173,6 +175,7 @@ def test_an_axis_holds_exactly_its_values_in_a_grid_and_in_a_search(text, values
         optuna.trial.create_trial(params={"x": axis.for_optuna(value)}, distributions={"x": axis.distribution}, value=0)
 
 
+@pytest.mark.slow
 def test_a_search_neither_repeats_nor_labels_an_agent_by_an_axis_that_it_lacks(rlrun_cli):
     search = "hydra/sweeper=optuna hydra/sweeper/sampler=grid hydra.sweeper.n_trials=2 hydra.sweep.dir=s"
     rlrun_cli(f"-m agent=td,gtd steps=5 runs=1 eta=1,2 {search}")
@@ -196,12 +199,14 @@ def test_a_search_that_would_mislead_is_refused(rlrun_cli, override, words):
     assert words in rlrun_cli(f"-m agent=td hydra/sweeper=optuna lmbda=0,1 {override}", status=2).err
 
 
+@pytest.mark.slow
 def test_a_search_whose_trials_all_fail_names_no_best(rlrun_cli, echoes):
     search = "hydra/sweeper=optuna hydra.sweeper.n_trials=1 agent.score=1,2 hydra.sweep.dir=s"
     rlrun_cli(f"-m {QUICK_ECHO} agent.fails_below=1 {search}", status=1)
     assert Path("s/results.csv").exists() and not Path("s/optimization_results.yaml").exists()
 
 
+@pytest.mark.slow
 def test_a_stored_search_that_names_retired_options_resumes(rlrun_cli):
     shutil.copytree(DATA / "format_2/stopped_search", "s")
     plan = json.loads(Path("s/sweep.json").read_text())
@@ -228,6 +233,7 @@ def test_a_setting_that_a_search_repeats_is_listed_once(rlrun_cli):
     assert [table.count(f"\n{value} ") for value in (0.25, 0.75)] == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_search_imports_once_gives_each_trial_a_process_and_takes_a_functions_further_keys(rlrun_cli, echoes):
     search = "hydra/sweeper=optuna hydra.sweeper.n_trials=3 hydra.sweeper.n_jobs=1 'agent.score=interval(0,1)'"
     further = "hydra.sweeper.custom_search_space=echo_env.suggest hydra.sweep.dir=s"

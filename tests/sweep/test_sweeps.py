@@ -53,7 +53,8 @@ def test_geometric_ranges():
     assert axis_values(read_assignment("alpha=geomspace(1e-3,0.1,3)"), None) == [0.001, 0.01, 0.1]
 
 
-@pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), slow("high_variance_rooms", 50_000)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "steps"), [("collision", 20_000), ("high_variance_rooms", 50_000)])
 def test_a_study_has_the_papers_16416_settings(task, steps):
     plan = plan_of(f"experiment={task}_study")
     config = plan.point(next(plan.jobs())).config()
@@ -123,6 +124,7 @@ def test_a_sweep_shows_each_of_its_jobs_warnings_once(rlrun_cli, echoes):
     assert not rlrun_cli("resume 'a b'").err
 
 
+@pytest.mark.slow
 def test_a_sweep_does_not_repeat_what_its_checks_said(rlrun_cli, echoes):
     write_files({"loud.py": "import warnings\nfrom echo_env import Builder\nwarnings.warn('on import')"})
     search = "hydra/sweeper=optuna hydra.sweeper.n_trials=2 hydra.sweeper.n_jobs=1 'agent.score=interval(0,1)'"
@@ -160,6 +162,7 @@ def test_a_parameter_that_is_interpolated_is_not_fused():
     assert [plan.point(job).config().agent.eta for job in plan.jobs()] == [0.01, 0.02]
 
 
+@pytest.mark.slow
 def test_the_table_groups_over_seeds(rlrun_cli):
     out = rlrun_cli(f"-m agent=td {SHORT} seed=0,1,2,2 alpha=0.001,0.03 hydra.sweep.dir=s").out
     aucs = [float(row["auc"]) for row in rows_of("s/results.csv") if row["agent.alpha"] == "0.03"]
@@ -169,6 +172,7 @@ def test_the_table_groups_over_seeds(rlrun_cli):
     assert "With one seed" not in out
 
 
+@pytest.mark.slow
 def test_a_study_reruns_its_best_settings_on_fresh_trajectories(rlrun_cli):
     out = rlrun_cli("experiment=collision_study agent=etd lmbda=0,1 runs=3 steps=300 hydra.sweep.dir=s").out
     first, again = rows_of("s/results.csv"), rows_of("s/rerun.csv")
@@ -238,6 +242,7 @@ def test_a_sweep_is_extended_and_refuses_other_changes(rlrun_cli):
     ]
 
 
+@pytest.mark.slow
 def test_a_sweep_finds_its_files_when_resumed_from_elsewhere(rlrun_cli, monkeypatch):
     shutil.copy(ROOT / "docs/examples/chain.yaml", "chain.yaml")
     rlrun_cli("-m agent=td env=mdp env.path=chain.yaml steps=50 hydra.sweep.dir=s")

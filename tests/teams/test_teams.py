@@ -212,9 +212,9 @@ def play_and_keep_inputs(run, name):
     return actions, policy.state
 
 
-@pytest.mark.parametrize("middle", [["Unlike"], slow([name for name in OTHERS if name != "Unlike"])], ids=" ".join)
-def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli, middle):
-    played, names = {}, [MASKED, *middle, USERS_OWN]
+@pytest.mark.slow
+def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli):
+    played, names = {}, [MASKED, *OTHERS, USERS_OWN]
     ending = shutil.ignore_patterns("*120*", "summary.json", "metrics.csv")
     for number, name in enumerate(names):
         rlrun_cli(f"{SHORT} {env(name)} {RUNS[name]} checkpoint.every=66 hydra.run.dir=whole{number}")
@@ -239,6 +239,7 @@ def test_every_kind_of_team_resumes_exactly_and_exports_as_it_loads(rlrun_cli, m
         rlrun.load("run0").act({"scout_0": [0]})
 
 
+@pytest.mark.slow
 def test_a_policys_state_can_be_read_set_and_traced(rlrun_cli):
     rlrun_cli(f"{SHORT} {env('Recall')} agent.cell=gru agent.hidden=4 hydra.run.dir=run")
     rlrun_cli("eval run eval.episodes=1 trace=trace.npz video=film.gif")
@@ -277,6 +278,7 @@ def test_sharing_the_copies_among_processes_changes_nothing():
     np.testing.assert_equal(*states)
 
 
+@pytest.mark.slow
 def test_a_policy_with_a_central_critic_plays_on_another_map(rlrun_cli):
     line = f"{SHORT} env=pursuit_small env.max_cycles=5"
     rlrun_cli(f"{line} hydra.run.dir=run")

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, TINY, assert_same_run, column, rows_of, slow, summary_of, without_network
+from support import ROOT, TINY, assert_same_run, column, rows_of, summary_of, without_network
 
 from rlrun.run.folder import RunFolder
 
@@ -83,7 +83,8 @@ def _records(data):
             parts = b""
 
 
-@pytest.mark.parametrize("tracker", [slow("mlflow"), "wandb"])
+@pytest.mark.slow
+@pytest.mark.parametrize("tracker", ["mlflow", "wandb"])
 def test_a_resumed_run_is_one_tracked_run_and_a_fused_sweep_is_few(offline, tracker):
     hidden = "+hydra.job.env_set.TOKEN=secret 'label=${oc.env:NAME}'"
     assert not offline(f"{TINY['gtd']} tracker={tracker} {hidden} hydra.run.dir=run", NAME="secret too").stderr
