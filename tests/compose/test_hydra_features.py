@@ -61,7 +61,7 @@ def test_a_sweeps_folders_are_named_by_its_values(rlrun_cli, subdir, folders):
     rlrun_cli("resume s_7_200 steps=300")
     assert {stored_config(f"s_7_200/{folder}")["steps"] for folder in folders} == {300}
     rlrun_cli("report s_7_200")
-    assert "2 finished." in Path("s_7_200/report.html").read_text()
+    assert f"{len(set(folders))} finished." in Path("s_7_200/report.html").read_text()
 
 
 def test_swept_experiments_bring_their_own_values_and_axes(rlrun_cli):
