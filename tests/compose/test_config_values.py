@@ -88,8 +88,8 @@ def test_a_number_reads_the_same_in_a_file_as_on_the_command_line(text):
 @pytest.mark.slow
 def test_the_env_receives_the_same_on_every_path(rlrun_cli, echoes):
     rng = np.random.default_rng(0)
-    from_file = {f"f{number}": generated(rng) for number in range(8)} | {"atoms": ATOMS, "keys": dict.fromkeys(KEYS)}
-    typeable = [value for _ in range(12) if can_be_typed(escaped(value := generated(rng, 1)))]
+    from_file = {f"f{number}": generated(rng) for number in range(24)} | {"atoms": ATOMS, "keys": dict.fromkeys(KEYS)}
+    typeable = [value for _ in range(40) if can_be_typed(escaped(value := generated(rng, 1)))]
     typed = {f"t{number}": value for number, value in enumerate(typeable)}
     Path("conf/env").mkdir(parents=True)
     write_yaml(Path("conf/env/mine.yaml"), {"defaults": ["gym", "_self_"], "kwargs": escaped(from_file)})
