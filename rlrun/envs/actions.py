@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlrun.core.errors import InputError
+from rlrun.core.errors import MisfitError
 from rlrun.core.types import Array, Rng
 from rlrun.envs.spaces import BOUND_ACTION, MAX_CHOICES, SIMPLE, Part, Space, has_limits, nest, parts_of
 
@@ -61,7 +61,7 @@ def _refuse_unsupported(space: Space, by_entry: bool) -> None:
     if by_entry:
         valid = "Discrete, MultiDiscrete, MultiBinary, a Box with finite bounds, and Dicts or Tuples of those"
     other = " agent=ppo takes it as it is." if fits_by_entry else ""
-    raise InputError(f"The action space {space} is not supported. Valid: {valid}. Add {_cure(space)}.{other}")
+    raise MisfitError(f"The action space {space} is not supported. Valid: {valid}. Add {_cure(space)}.{other}")
 
 
 class ActionCodec:

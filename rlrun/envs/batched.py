@@ -1,6 +1,7 @@
 """An env that steps many copies in one call: a `gymnasium.vector.VectorEnv`, or arrays with a batch axis."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -251,12 +252,19 @@ class BatchSimulator(Reading):
         is_given_e = is_given_e & ~(self._restarted_e & (info is self._info or info.get(masks.KEY) is None))
         return [values[copy] if is_given_e[copy] else None for copy in copy_c]
 
-    def _keys_of_info(self) -> str:
-        return ", ".join(map(str, self._info))
+    def first_info(self) -> dict[str, Any]:
+        flat = flatten(self._info.get("final_info", self._info) if self._restarted_e[0] else self._info)
+        info = {}
+        for key in (key for key in flat if not _is_flag(key)):
+            with suppress(SettingError, ValueError):
+                values, is_given_e = self._column(flat, key)
+                if values is not None and is_given_e[0]:
+                    info[key] = values[0]
+        return info
 
     @property
     def offered(self) -> set[str]:
-        return {key for key in self._keys if not key.rpartition(".")[2].startswith("_")}
+        return {key for key in self._keys if not _is_flag(key)}
 
     def frame(self, copy: int) -> Array:
         frames = frame_of(self.env)
@@ -269,6 +277,10 @@ def _flag_of(key: str) -> str:
     """Where Gymnasium says which copies have this key."""
     parents, dot, name = key.rpartition(".")
     return f"{parents}{dot}_{name}"
+
+
+def _is_flag(key: str) -> bool:
+    return key.rpartition(".")[2].startswith("_")
 
 
 def _numbers(setting: str, key: str, values: Array, is_given_c: Array) -> Array:

@@ -66,7 +66,8 @@ class Reading(Simulation):
     """A subclass builds the envs and calls them. The probe takes all its copies for one env."""
 
     count: int
-    _latest: Seen
+    latest: Seen
+    """What `reset` or `step_at_random` gave."""
 
     def __init__(self, env: Any, order: Order) -> None:
         super().__init__(env, order.purpose)
@@ -166,7 +167,7 @@ class Reading(Simulation):
         rows = np.flatnonzero(~terminated_c).tolist()
         with_mask = [row for row in rows if offered and offered[row] is not None]
         if self._config.action_mask and not (self._masks.places or np.delete(is_over_c, with_mask).all()):
-            raise SettingError(f"{masks.ABSENT}. It has: {self._keys_of_info() or 'nothing'}.")
+            raise SettingError(f"{masks.ABSENT}. It has: {', '.join(self.first_info()) or 'nothing'}.")
         way_out = masks.IGNORE if with_mask else masks.OPT_OUT
         try:
             if rows and self._masks.places:
@@ -184,10 +185,11 @@ class Reading(Simulation):
         return legal_ca
 
     @abstractmethod
-    def _keys_of_info(self) -> str: ...
+    def first_info(self) -> dict[str, Any]:
+        """The first copy's latest `info`, by dotted keys."""
 
     def _follow(self, seen: Seen) -> None:
-        self._latest = seen
+        self.latest = seen
         self.is_over = bool(seen.is_over_c.any())
         self.digest = int(seen.digest_c.sum())
 
@@ -195,8 +197,8 @@ class Reading(Simulation):
         self._follow(self.begin({0: seed}))
 
     def step_at_random(self, rng: Rng) -> None:
-        action_ea = self.actions.random(rng, self.count, self._latest.legal_ca)
-        self._follow(self.step(self._latest.copy_c, action_ea))
+        action_ea = self.actions.random(rng, self.count, self.latest.legal_ca)
+        self._follow(self.step(self.latest.copy_c, action_ea))
 
 
 def stacked(rows: list[dict[str, Any]]) -> dict[str, Array]:

@@ -1,16 +1,17 @@
 """Separate copies of a Gymnasium env, which share a process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
+from rlrun.config.tree import flatten
 from rlrun.core.errors import SettingError
 from rlrun.core.types import Array
 from rlrun.envs import masks
 from rlrun.envs.gym_env import make_env
-from rlrun.envs.habits import layers_of, outermost
+from rlrun.envs.habits import copied, layers_of, outermost
 from rlrun.envs.info import InfoReader
 from rlrun.envs.layout import Layout
 from rlrun.envs.mismatch import Flaw, PrecisionWatch, flaws_in
@@ -110,8 +111,9 @@ class Simulator(Reading):
             offered.append(mask)
         return offered if any(mask is not None for mask in offered) else None
 
-    def _keys_of_info(self) -> str:
-        return ", ".join(map(str, self._infos[0]))
+    def first_info(self) -> dict[str, Any]:
+        info = self._infos[0]
+        return copied(flatten(info)) if isinstance(info, Mapping) else {}
 
     def _examine(self, observation: Any) -> None:
         found = flaws_in(self.observations, observation)

@@ -33,6 +33,8 @@ class TransitionReplay(BufferConfig):
     """α of prioritised replay: a step is drawn in proportion to this power of its latest error. 0 draws evenly."""
     correction: Fraction = 0.5
     """β of prioritised replay: a step's loss is weighed by its chance of being drawn, to the power of minus this."""
+    hindsight: Fraction | None = None
+    """The share of a batch whose goal is swapped for one achieved later. null is 0.8 for a goal env, and else 0."""
 
     @model_validator(mode="after")
     def _correction_has_priorities(self) -> Self:

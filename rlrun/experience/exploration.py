@@ -90,11 +90,17 @@ class RewardHistory:
 class Explorer(Sampler):
     """Begins with random actions, and holds its draws."""
 
-    def __init__(self, config: ExploringConfig, player: Player, envs: Episodes, returns: SeenReturns) -> None:
+    def __init__(
+        self, config: ExploringConfig, player: Player, envs: Episodes, returns: SeenReturns, has_hindsight: bool
+    ) -> None:
         super().__init__(player, envs)
         self._config = config
         self._returns = returns
         self._rewards = RewardHistory(envs.count)
+        if has_hindsight:
+            # Every episode then has rewards to learn from.
+            self._rewards.has_signal = True
+            self._rewards.finds = _ENOUGH_FINDS
         self._noise_ea = np.zeros((envs.count, envs.actions.size), np.float32)
         self._random_action_ea = self._noise_ea.copy()
         self._steps_left_e = np.zeros(envs.count, np.int64)

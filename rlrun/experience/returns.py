@@ -32,6 +32,11 @@ class SeenReturns:
             self.any_terminated = True
         self._sums[copy_c] = sum_ct
 
+    def allow_for(self, reward_c: Array, terminated_c: Array) -> None:
+        """Rewards that no step has paid, but that one could pay for good unless it terminates."""
+        reach_c = np.abs(reward_c) * np.where(terminated_c, 1.0, self._discounts.sum())
+        self.largest = max(self.largest, float(reach_c.max()))
+
     def state(self) -> State:
         return {"sums": self._sums.copy(), "largest": self.largest, "any_terminated": self.any_terminated}
 

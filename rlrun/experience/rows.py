@@ -42,6 +42,8 @@ class Sequences:
     """For n-step transitions: the env steps from one row to the other. The reward is their discounted sum."""
     goes_on_b: Array | None = None
     """For a whole rollout: whether the next sequence takes up where this one ends."""
+    has_states: bool = True
+    """False if hindsight may have changed the goal, so that the stored states do not belong to these rows."""
     slot_b: Array | None = None
     """From replay: where each sequence's priority is kept."""
     weight_b: Array | None = None
@@ -61,11 +63,11 @@ class RowFormat:
         copies: int = 1,
     ) -> None:
         """`recorded` has the shape of each key of `env.record`."""
-        self._parts = [f"observation{place}" for place in range(len(parts))]
+        self.parts = [f"observation{place}" for place in range(len(parts))]
         self._is_masked = is_masked
         self._names_copies = copies > 1
         self._recorded = recorded or {}
-        fields: list[Any] = [(name, part.dtype, part.shape) for name, part in zip(self._parts, parts, strict=True)]
+        fields: list[Any] = [(name, part.dtype, part.shape) for name, part in zip(self.parts, parts, strict=True)]
         # The reward is a float64 that is laid out as plain bytes, so that it needs no padding.
         fields += [("previous_action", "f4", (action_size,)), ("previous_reward", "V8"), ("state", "f4", (state_size,))]
         fields += [("position", "u4"), ("terminated", "?")]
@@ -89,7 +91,7 @@ class RowFormat:
     def rows(self, seen: Seen, action_ca: Any, state_cm: Any, position_c: Any) -> Array:
         """The actions led to `seen`, and the states are the actor's after choosing them."""
         rows = np.zeros(len(seen.copy_c), self.dtype)
-        for name, part in zip(self._parts, seen.observation, strict=True):
+        for name, part in zip(self.parts, seen.observation, strict=True):
             rows[name] = part
         rows["previous_action"] = action_ca
         rows["previous_reward"] = seen.reward_c
@@ -111,7 +113,10 @@ class RowFormat:
         return rows["copy"].astype(np.int64) if self._names_copies else np.zeros(len(rows), np.int64)
 
     def observation_of(self, rows: Array) -> Observation:
-        return [rows[name] for name in self._parts]
+        return [rows[name] for name in self.parts]
+
+    def info_of(self, rows: Array) -> dict[str, Array]:
+        return {key: rows[_INFO + key] for key in self._recorded}
 
     def sequences(self, row_bt: Array, mask_bt: Array, reward_unit: float, **others: Any) -> Sequences:
         """Rewards come as float32, in multiples of `reward_unit`."""
@@ -123,7 +128,7 @@ class RowFormat:
             terminated_bt=row_bt["terminated"],
             state_btm=row_bt["state"],
             time_bt=row_bt["position"] - 1,
-            info={key: row_bt[_INFO + key] for key in self._recorded},
+            info=self.info_of(row_bt),
             legal_bta=row_bt["legal"] if is_masked else None,
             mask_bt=mask_bt,
             **others,

@@ -13,6 +13,7 @@ _LATER_PARTS: State = {
     "other_copies": [],
     "returns": {"sums": 0.0, "largest": 0.0, "any_terminated": False},
     "watch": None,
+    "recorded": [],
 }
 _RENAMED = {
     "actor.head.": "actor.",

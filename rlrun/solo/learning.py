@@ -7,8 +7,10 @@ from rlrun.agents.learner import Learner
 from rlrun.config.run import RunConfig
 from rlrun.core.seeding import stream
 from rlrun.core.types import State
+from rlrun.envs.goals import Goals
 from rlrun.envs.reading import Seen
 from rlrun.experience.config import SoloRollout, TransitionReplay
+from rlrun.experience.hindsight import HindsightReplay
 from rlrun.experience.replay import EpisodeReplay
 from rlrun.experience.rollouts import Rollouts
 from rlrun.experience.rows import RowFormat
@@ -24,7 +26,12 @@ class FromReplay:
     def after_round(self, seen: Seen, step: int) -> None:
         """`step` counts the round's own."""
         self.learner.returns.add(seen.copy_c, seen.reward_c, seen.terminated_c)
-        self.learner.algorithm.encoder.scaling.update(seen.observation, seen.reward_c)
+        scaling = self.learner.algorithm.encoder.scaling
+        scaling.update(seen.observation, seen.reward_c)
+        if isinstance(self.buffer, HindsightReplay) and (imagined := self.buffer.imagined):
+            # The networks meet other goals and rewards than the env gives.
+            scaling.update(imagined.observation, imagined.reward_c)
+            self.learner.returns.allow_for(imagined.reward_c, imagined.terminated_c)
         before = max(step - len(seen.copy_c), self.first_step - 1)
         every = self.agent.update_every
         for _ in range((step // every - before // every) * self.agent.updates):
@@ -84,7 +91,9 @@ class FromRollouts:
         self.buffer.restore(state["rollout"])
 
 
-def learning_for(config: RunConfig, learner: Learner, row_format: RowFormat, copies: int) -> FromReplay | FromRollouts:
+def learning_for(
+    config: RunConfig, learner: Learner, row_format: RowFormat, copies: int, goals: Goals | None
+) -> FromReplay | FromRollouts:
     agent, buffer = config.agent, config.buffer
     if isinstance(agent, OnPolicyConfig):
         assert isinstance(buffer, SoloRollout)
@@ -92,5 +101,6 @@ def learning_for(config: RunConfig, learner: Learner, row_format: RowFormat, cop
         rollouts = Rollouts(length, buffer.window if agent.memory else 1, row_format, copies)
         return FromRollouts(agent, learner, rollouts, length * copies, config.seed)
     assert isinstance(agent, ReplayingConfig) and isinstance(buffer, TransitionReplay)
-    replay = EpisodeReplay(buffer, row_format, stream(config.seed, "replay"), copies)
+    given = buffer, row_format, stream(config.seed, "replay"), copies
+    replay = HindsightReplay(*given, goals) if goals else EpisodeReplay(*given)
     return FromReplay(agent, learner, replay, agent.steps_before_learning)

@@ -14,6 +14,7 @@ from rlrun.core.machine import require_memory
 from rlrun.core.seeding import stream
 from rlrun.envs.actions import ActionCodec
 from rlrun.envs.episodes import Episodes, open_episodes
+from rlrun.envs.goals import Goals, open_goals
 from rlrun.envs.layout import Layout
 from rlrun.envs.reading import Order
 from rlrun.experience.config import LstmReplay, SoloRollout, TransitionReplay
@@ -49,6 +50,20 @@ def copies_of(config: RunConfig) -> int:
 def order_for(config: RunConfig, copies: int, layout: Layout | None = None) -> Order:
     assert isinstance(config.agent, AlgorithmConfig) and isinstance(config.env, GymEnv)
     return Order(config.env, "training", [False] * copies, layout, config.agent.acts_by_entry)
+
+
+def goals_of(config: RunConfig, layout: Layout) -> Goals | None:
+    """If replay is to use hindsight."""
+    assert isinstance(config.env, GymEnv)
+    if not isinstance(config.buffer, TransitionReplay) or config.buffer.hindsight == 0:
+        return None
+    goals = open_goals(config.env, layout.observations, config.seed)
+    if config.buffer.hindsight and not goals:
+        raise InputError(
+            "buffer.hindsight needs a goal env: one with the method compute_reward, whose observation is a Dict "
+            "with an achieved_goal and a desired_goal of the same shape."
+        )
+    return goals
 
 
 def check_copies(config: RunConfig, envs: Episodes) -> None:
@@ -145,5 +160,7 @@ def check(config: RunConfig) -> None:
         check_idle_keys(agent, env.actions)
         check_evaluation_env(config, env)
         check_networks(config, env)
+        if getattr(config.buffer, "hindsight", None) and (goals := goals_of(config, env.layout)):
+            goals.judge.close()
         state_size = 2 * agent.memory.hidden if agent.memory else 0
         check_buffer(config, RowFormat.of(env, state_size, {}), copies_of(config))

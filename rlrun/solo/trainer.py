@@ -1,6 +1,7 @@
 """The inner loop of any algorithm for one agent: act, store, update."""
 
 import copy
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 
@@ -31,6 +32,7 @@ from rlrun.solo import limits
 from rlrun.solo.first_steps import FirstSteps
 from rlrun.solo.learning import learning_for
 
+Shapes = dict[str, tuple[int, ...]]
 GPU_WORK = 3e8
 """Multiply-adds in one network's pass over a batch. Smaller updates are mostly the cost of calls."""
 
@@ -58,34 +60,47 @@ class SoloTrainer(EpisodicTrainer):
         self.episode_columns = ["step", "return", "length", *config.env.metrics]
         self._build(None)
 
-    def _open_envs(self, layout: Layout | None) -> Episodes:
+    def _open_envs(self, layout: Layout | None, also_recorded: Iterable[str] = ()) -> Episodes:
         config = self._config
-        envs = open_episodes(limits.order_for(config, limits.copies_of(config), layout), config.seed)
+        order = limits.order_for(config, limits.copies_of(config), layout)
+        env = order.config.model_copy(update={"record": list(dict.fromkeys([*order.config.record, *also_recorded]))})
+        envs = open_episodes(order._replace(config=env), config.seed)
         if config.device == "mps" and envs.layout.is_wide:
             # That device has no float64.
             envs.close()
             return self._open_envs(replace(envs.layout, is_wide=False))
         return envs
 
-    def _build(self, layout: Layout | None) -> None:
-        """The envs and all that depends on how they are read: by `layout`, or else by their own."""
+    def _build(self, layout: Layout | None, recorded: Shapes | None = None) -> None:
+        """The envs and all that depends on how they are read: by `layout`, or else by their own.
+
+        `recorded` has what a stored replay keeps of `info`.
+        """
         config = self._config
         assert isinstance(config.agent, AlgorithmConfig)
-        recorded = {}
+        found: Shapes = {}
         if config.agent.algorithm or config.agent.active_terms:
             first_steps = FirstSteps(limits.order_for(config, 1, layout), config.seed)
             is_prioritized = isinstance(config.buffer, TransitionReplay) and config.buffer.priority > 0
             first_steps.rehearse(config.agent, is_prioritized)
-            recorded = first_steps.recorded if config.agent.active_terms else {}
+            found = first_steps.recorded if config.agent.active_terms else {}
         self.envs = self._open_envs(layout)
         self._agent = config.agent.for_layout(self.envs.layout)
+        self._goals = None
         try:
-            self._build_learning(recorded)
+            self._goals = limits.goals_of(config, self.envs.layout)
+            if self._goals:
+                found = self._goals.info_shapes | found
+            self._recorded = found if recorded is None else recorded
+            if self._recorded.keys() - self._env_config.record:
+                self.envs.close()
+                self.envs = self._open_envs(self.envs.layout, self._recorded)
+            self._build_learning()
         except BaseException:
-            self.envs.close()
+            self._close_envs()
             raise
 
-    def _build_learning(self, recorded: dict[str, tuple[int, ...]]) -> None:
+    def _build_learning(self) -> None:
         config, agent, envs = self._config, self._agent, self.envs
         limits.check_copies(config, envs)
         self._evaluation_is_masked = limits.check_evaluation_env(config, envs)
@@ -98,13 +113,13 @@ class SoloTrainer(EpisodicTrainer):
         # Rollouts never add to it.
         self._returns = SeenReturns(agent.gamma, 0 if self.algorithm.on_policy else envs.count)
         self.learner = Learner(self.algorithm, self._returns, config.seed, device)
-        row_format = RowFormat.of(envs, self.algorithm.encoder.state_size, recorded)
+        row_format = RowFormat.of(envs, self.algorithm.encoder.state_size, self._recorded)
         limits.check_buffer(config, row_format, envs.count)
-        self.learning = learning_for(config, self.learner, row_format, envs.count)
+        self.learning = learning_for(config, self.learner, row_format, envs.count, self._goals)
         player = Player(self.algorithm, bool(agent.user_code))
         sampler = Sampler(player, envs)
         if isinstance(agent, ExploringConfig):
-            sampler = Explorer(agent, player, envs, self._returns)
+            sampler = Explorer(agent, player, envs, self._returns, self._goals is not None)
         scores = EpisodeScores(self._env_config.metrics, self._env_config.meanings)
         self._collector = Collector(envs, sampler, self.learning.buffer, self.watch, scores)
         self._evaluator = Evaluator(config, player, self.watch, envs.layout)
@@ -130,6 +145,8 @@ class SoloTrainer(EpisodicTrainer):
         lines = []
         if self._agent.features == "auto":
             lines.append(describe_features(self._agent.features_for(layout.observations), layout.observations))
+        if self._goals:
+            lines.append("This is a goal env, so replay uses hindsight. buffer.hindsight=0 does without.")
         if layout.normalizes_observations or layout.normalizes_rewards:
             lines.append("The agent's running scales take the place of the env's normalising wrappers.")
         return lines
@@ -169,6 +186,7 @@ class SoloTrainer(EpisodicTrainer):
         return {
             **self.envs.layout.state(),
             "mask_width": self._mask_width,
+            "recorded": [[key, *shape] for key, shape in self._recorded.items()],
             "steps_waiting": self.step - self._collector.steps,
             "algorithm": algorithm,
             "learner": self.learner.state(),
@@ -206,6 +224,11 @@ class SoloTrainer(EpisodicTrainer):
             self._build(stored)
 
     def restore(self, state: State) -> None:
+        recorded = {key: tuple(shape) for key, *shape in state["recorded"]}
+        if list(recorded.items()) != list(self._recorded.items()):
+            # An env that ignores its seed may have shown other keys this time.
+            self.close()
+            self._build(Layout.from_state(state), recorded)
         self.adopt(state)
         self._collector.steps = self.step - state["steps_waiting"]
         saving.restore(self.algorithm, state["algorithm"])
@@ -217,6 +240,11 @@ class SoloTrainer(EpisodicTrainer):
         self.watch.restore(state["watch"])
         self.watch.awaited = [key for key in self.watch.awaited if key not in self._env_config.meanings]
 
+    def _close_envs(self) -> None:
+        with closing(self.envs):
+            if self._goals:
+                self._goals.judge.close()
+
     def close(self) -> None:
         with closing(self._evaluator):
-            self.envs.close()
+            self._close_envs()

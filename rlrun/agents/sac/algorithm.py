@@ -219,7 +219,7 @@ class Sac(Algorithm):
     @once_a_batch
     @torch.no_grad()
     def _ahead(self, batch: Batch) -> _Ahead:
-        if isinstance(self.config, RnnSacConfig):
+        if isinstance(self.config, RnnSacConfig) and batch.sequences.has_states:
             # Its critics learn from single steps, so the actor takes one step from the state that it had there.
             state_jm = batch.tensor(batch.sequences.state_btm[:, 1:][batch.sequences.mask_bt[:, :-1]])
             encoded_jf, _ = self.encoder.memory.forward(batch.at_end(batch.input_bti), state_jm)
