@@ -33,6 +33,7 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
         *("features", "features_kwargs", "layers", "normalize_observations", "normalize_rewards"),
         *MEMORY_KEYS,
     )
+    search_space: ClassVar = {"lr": "tag(log,interval(1e-4,5e-3))", "gamma": "0.98,0.99,0.995"}
     built_in: ClassVar[str] = ""
     """The class that learns, unless `algorithm` names another."""
     usual_copies: ClassVar[int] = 1

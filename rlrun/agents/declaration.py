@@ -19,6 +19,7 @@ from rlrun.envs.spaces import ObservationCodec
 from rlrun.networks.randomness import CPU, seeded
 
 _PLAIN = (bool, int, float, str, list, tuple, dict, type(None))
+_NO_KEYS = ("on_policy", "search_space")
 _CHECKED_AS = {float: Real, int: Integer}
 _OF_THE_BUFFER = {"batch_size": "batch_size", "capacity": "capacity", "buffer_size": "capacity", "burn_in": "burn_in"}
 _SET_BY_RLRUN = (
@@ -55,7 +56,7 @@ def declared_keys(algorithm: type[Algorithm]) -> dict[str, tuple[Any, Any]]:
             if not hasattr(algorithm, name):
                 raise InputError(f"{base.__name__}.{name} needs a default, to be a config key.")
         for name, default in vars(base).items():
-            if isinstance(default, _PLAIN) and not name.startswith("_") and name != "on_policy":
+            if isinstance(default, _PLAIN) and not name.startswith("_") and name not in _NO_KEYS:
                 guessed = {int: int | float, type(None): Any}.get(type(default), type(default))
                 keys[name] = annotations.get(name, keys.get(name, (guessed,))[0]), default
     for name in keys:

@@ -56,7 +56,7 @@ def against_key(
     omitted = f" {_MOST_LINES} of {len(lines)} lines are drawn." if len(lines) > _MOST_LINES else ""
     marks = f"Markers: means over the seeds that finished. Dashes: each seed. Bars: {statistics.STUDENT}."
     add_key(figure, marks)
-    caption = f"{marks} {statistics.CAUTION} Along a line, all else is fixed.{omitted}"
+    caption = f"{marks} {statistics.CAUTION} Along a line, all else is fixed or moves with this key.{omitted}"
     yield Picture(f"by-{key}", caption, figure, rows, {"interval": statistics.STUDENT})
 
 
@@ -72,7 +72,7 @@ def against_keys(scored: list[Scored], score_name: str, look: ReportStyle) -> It
 
 def _independent(configs: list[dict[str, Any]]) -> list[str]:
     patterns: dict[tuple[int, ...], str] = {}
-    for key in keys_that_differ(configs, ["steps", "label"]):
+    for key in keys_that_differ(configs, ["steps", "label", "code.*"]):
         texts = [short(config.get(key)) for config in configs]
         patterns.setdefault(tuple(map(texts.index, texts)), key)
     return list(patterns.values())

@@ -16,6 +16,7 @@ from rlrun.analysis.parts import Picture, ReportStyle, Rows, Scored, Section, Ta
 from rlrun.analysis.runs import Run, group_seeds
 from rlrun.analysis.settings import Setting, count_in_words, evaluations, setting_of
 from rlrun.core import plotting
+from rlrun.core.results import PRUNED
 from rlrun.core.stats import metric_names
 from rlrun.core.types import Array
 
@@ -29,6 +30,8 @@ def _scored(setting: Setting) -> Scored:
 
 def _score_row(setting: Setting) -> dict[str, Any]:
     row: dict[str, Any] = {"setting": setting.label, "seeds": len(setting.counted), "of": setting.seeds}
+    if setting.pruned_at:
+        return row | {"status": PRUNED, "at step": setting.pruned_at}
     row["not counted"] = len(setting.others)
     if setting.counted:
         ends = [run.rows[-1]["step"] for run in setting.counted]
@@ -48,6 +51,21 @@ def _score_table(settings: list[Setting], metric: str) -> Table:
         "A setting that lost seeds is ranked below all that did not, and its scores are those of the rest."
     )
     return Table("scores", caption, rows, {"mean interval": statistics.STUDENT, "IQM interval": statistics.TUKEY})
+
+
+def _halving_table(settings: list[Setting], metric: str) -> Table:
+    rows = []
+    for setting in settings:
+        runs = setting.counted + setting.others
+        row: dict[str, Any] = {"setting": setting.label, "status": PRUNED if setting.pruned_at else runs[0].status}
+        for share in sorted({share for run in runs for share in run.pauses}):
+            row[f"at {share:.0%}"] = float(np.mean([run.pauses[share] for run in runs if share in run.pauses]))
+        rows.append(row)
+    caption = (
+        f"The mean {metric} at each share of the budget at which settings were judged. "
+        "A setting competed only with others of its agent, and a pruned one is not ranked."
+    )
+    return Table("halving", caption, rows)
 
 
 def score_picture(scored: list[Scored], score_name: str, look: ReportStyle) -> Picture:
@@ -108,17 +126,21 @@ def control_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
     metric = str(look.metric if is_reported else known["metric"])
     sign = 1 if known["maximize"] or metric != known["metric"] else -1
     settings = [setting_of(label, group, metric) for label, group in group_seeds(runs, ["steps"]).items()]
+    settings.sort(key=lambda one: -(one.pruned_at or math.inf))
     settings.sort(key=lambda one: (one.lost / one.seeds, -sign * one.scores.mean() if one.counted else math.inf))
     scored = [setting for setting in settings if setting.counted]
     section = Section(title, [], list(map(_scored, scored)), f"final {metric}", maximize=sign > 0)
-    section.parts += _curves(settings[:MOST_SHOWN], metric, look)
+    drawn = [setting for setting in settings if not setting.pruned_at] or settings
+    section.parts += _curves(drawn[:MOST_SHOWN], metric, look)
     if scored:
         section.parts.append(score_picture(section.scored[:MOST_SHOWN], section.score_name, look))
-    if len(settings) > MOST_SHOWN:
+    if len(drawn) > MOST_SHOWN:
         for part in section.parts:
-            part.caption += f" The best {MOST_SHOWN} of {len(settings)} settings are drawn."
+            part.caption += f" The best {MOST_SHOWN} of {len(drawn)} settings are drawn."
     section.parts += against_keys(section.scored, section.score_name, look)
     section.parts.append(_score_table(settings, metric))
+    if any(run.pauses for run in runs):
+        section.parts.append(_halving_table(settings, metric))
     if len(scored) > 1:
         section.parts.append(_duels(scored[:MOST_SHOWN], sign))
     return section

@@ -14,6 +14,7 @@ from rlrun.analysis.parts import Picture, ReportStyle, Rows, rows_of
 from rlrun.analysis.runs import Run
 from rlrun.analysis.settings import Setting, count_in_words
 from rlrun.core import plotting
+from rlrun.core.results import PRUNED
 
 _GRID = 200
 _TRAINING_BINS = 50
@@ -38,7 +39,8 @@ def _draw(axes: Axes, setting: Setting, read: Reader, x_name: str, look: ReportS
         return {seed: (x, statistics.smoothed(y, look.smooth)) for seed, (x, y) in found.items() if len(x)}
 
     style = look.style(setting.label)
-    label = textwrap.fill(f"{setting.label} (n = {count_in_words(len(setting.counted), setting.lost)})", 36)
+    count = PRUNED if setting.pruned_at else f"n = {count_in_words(len(setting.counted), setting.lost)}"
+    label = textwrap.fill(f"{setting.label} ({count})", 36)
     uncounted: Rows = []
     for seed, (x, y) in curves_of(setting.others).items():
         axes.plot(x, y, color=style["color"], linestyle=":", linewidth=0.9)
@@ -71,7 +73,7 @@ def curves_picture(
     plotting.legend(figure, axes)
     key = f"Thick lines: means over n seeds. Thin lines: each seed. Bands: {statistics.STUDENT}."
     add_key(figure, key)
-    caption = f"{key} {statistics.CAUTION} Dotted lines are runs that are not counted, such as those still going."
+    caption = f"{key} {statistics.CAUTION} Dotted runs, such as pruned or unfinished ones, are not counted."
     if look.smooth > 1:
         caption += f" Each point is a moving mean over {look.smooth} points."
     return Picture(name, caption, figure, rows, {"interval": statistics.STUDENT})

@@ -12,7 +12,7 @@ from rlrun.config.tree import differing_keys
 from rlrun.core import lossless
 from rlrun.core.environment import MACHINE_VARIABLES
 from rlrun.core.results import COMPLETE
-from rlrun.core.types import Metrics
+from rlrun.core.types import Array, Metrics
 
 # These change how a run is watched or stored, not what it learns or how that is scored.
 _INCIDENTAL = (
@@ -21,6 +21,8 @@ _INCIDENTAL = (
     *("env.metrics", "env.record", "env.isolate", "eval.env", "eval.env.*"),
     *("env_set", *MACHINE_VARIABLES, "code.env", "env.action_mask", "env.observed_mask"),
 )
+TUNING = "tuning"
+_OF_CODE = ("code.agent", "code.training", "agent.digest")
 
 
 @dataclass
@@ -36,6 +38,21 @@ class Run:
     label: str = ""
     task: str = ""
     """Its title. Scores are compared only within a task."""
+    stage: str = ""
+    """TUNING or CONFIRMED, in a sweep that confirms its winners."""
+    search: str = ""
+    """How its sweep chose settings, if not as a grid: `compare` or `optuna`."""
+    pauses: dict[float, Array] = field(default_factory=dict)
+    """Under halving: each setting's score, by the share of the budget at which it was judged."""
+
+    @property
+    def agent_name(self) -> str:
+        """A user's rule goes by its function's name, as an algorithm does by its class's."""
+        return (
+            re.split("[:.]", self.config["agent.rule"])[-1]
+            if "agent.rule" in self.config
+            else str(self.config["agent"])
+        )
 
     @property
     def complete(self) -> bool:
@@ -55,6 +72,16 @@ def keys_that_differ(configs: list[dict[str, Any]], also_ignore: Sequence[str]) 
     return differing_keys(*(setting_values(config, also_ignore) for config in configs))
 
 
+def _telling_apart(setting: dict[str, Any], peers: list[dict[str, Any]], keys: list[str]) -> list[str]:
+    """Versions of the user's code are numbered, and only where no value tells them apart."""
+    plain = [key for key in keys if key not in _OF_CODE]
+    words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in plain]
+    if plain == keys:
+        return words
+    alike = [peer for peer in peers if all(peer.get(key) == setting.get(key) for key in plain)]
+    return [*words, f"(code version {alike.index(setting) + 1})"] if len(alike) > 1 else words
+
+
 def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[Run]]:
     """The runs of each setting, by a label: the user's own or the agent's name, and what else differs.
 
@@ -63,7 +90,9 @@ def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[R
     groups: dict[str, list[Run]] = {}
     for run in runs:
         groups.setdefault(lossless.identity(setting_values(run.config, also_ignore)), []).append(run)
-    settings = [setting_values(group[0].config, also_ignore) for group in groups.values()]
+    settings = [
+        setting_values(group[0].config, also_ignore) | {"agent": group[0].agent_name} for group in groups.values()
+    ]
     names = [setting.get("label") or setting["agent"] for setting in settings]
     # Agents differ in many values by themselves, so a value is named only if it differs within an agent.
     peers: dict[str, dict[str, list[dict[str, Any]]]] = {name: {} for name in names}
@@ -72,7 +101,7 @@ def group_seeds(runs: list[Run], also_ignore: Sequence[str]) -> dict[str, list[R
     differing = {(name, agent): differing_keys(*own) for name in peers for agent, own in peers[name].items()}
     labelled = {}
     for name, setting, group in zip(names, settings, groups.values(), strict=True):
-        words = [f"{key.removeprefix('agent.')}={short(setting.get(key))}" for key in differing[name, setting["agent"]]]
+        words = _telling_apart(setting, peers[name][setting["agent"]], differing[name, setting["agent"]])
         if len(peers[name]) > 1:
             words.insert(0, setting["agent"])
         if len(peers) > 1 or setting.get("label") or not words:

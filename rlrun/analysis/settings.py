@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlrun.analysis.runs import Run
+from rlrun.core.results import PRUNED
 from rlrun.core.types import Array
 
 
@@ -25,6 +26,11 @@ class Setting:
     @property
     def lost(self) -> int:
         return self.seeds - len(self.counted)
+
+    @property
+    def pruned_at(self) -> int | None:
+        """The step at which a sweep stopped it, if one did."""
+        return max((run.summary["steps"] for run in self.others if run.status == PRUNED), default=None)
 
     @property
     def stops_itself(self) -> bool:
@@ -59,5 +65,7 @@ def setting_of(label: str, runs: list[Run], metric: str) -> Setting:
             run.note = f"Its last evaluation has no finite {metric}, so it has no score."
         elif (first := by_seed.setdefault(run.config["seed"], run)) is not run:
             run.note = f"Has the seed of {first.name}, so it is not counted again."
-    counted = list(by_seed.values())
+    # Those of a pruned setting's seeds that had finished by then are no fair sample.
+    seeds_pruned = {run.config["seed"] for run in runs if run.status == PRUNED}
+    counted = [] if seeds_pruned - by_seed.keys() else list(by_seed.values())
     return Setting(label, metric, counted, [run for run in runs if all(run is not other for other in counted)])

@@ -13,7 +13,7 @@ from rlrun.analysis.runs import Run
 from rlrun.config.tree import flatten
 from rlrun.core import secrets
 from rlrun.core.errors import InputError, warn
-from rlrun.core.results import SCORES, read_curves, read_settings
+from rlrun.core.results import CONFIRMED, SCORES, read_curves, read_settings
 from rlrun.registry import parse_run
 from rlrun.report.finding import find_runs
 from rlrun.run.folder import RunFolder
@@ -23,7 +23,7 @@ Folders = Sequence[str | os.PathLike[str]]
 
 
 def _runs(folders: Folders) -> list[Run]:
-    """A sweep's reruns repeat its points on other seeds, so they come only when their own folder is named."""
+    """Runs that repeat a sweep's points on fresh seeds come only when their own folder is named."""
     for folder in folders:
         if not isinstance(folder, str | os.PathLike):
             raise InputError(f"Each argument is one folder, not {folder!r:.80}.")
@@ -32,7 +32,8 @@ def _runs(folders: Folders) -> list[Run]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    return [run for run in find_runs(paths) if not run.is_rerun or {run.path, run.path.parent} & {*paths}]
+    runs = [run for run in find_runs(paths) if run.stage != CONFIRMED or {*run.path.parents[:2], run.path} & {*paths}]
+    return [run for run in runs if not run.is_rerun or {run.path, run.path.parent} & {*paths}]
 
 
 def _points(run: Run) -> list[dict[str, Any]]:

@@ -100,7 +100,7 @@ def run(arguments: list[str]) -> int:
     recording = None
     if options.video or options.trace:
         recording = Recording(options.video_episodes if options.video else 0, keep_steps=bool(options.trace))
-    with offering_recorded_code(folder.path):
+    with offering_recorded_code([folder.path]):
         metrics = _evaluate(config, trained, checkpoint, recording)
     recorded = Record(folder.path).fingerprints(trained)
     if recorded and present_fingerprints(trained) not in recorded:

@@ -26,7 +26,7 @@ def run(arguments: list[str]) -> int:
     edits = as_edits(assignments, "resume")
     if not folder.exists():
         raise InputError(f"{path} is not the folder of a run or a sweep: it has no {CONFIG} or {SWEEP_PLAN}.")
-    with sole_writer(path), StopRequest() as stop, offering_recorded_code(path):
+    with sole_writer(path), StopRequest() as stop, offering_recorded_code([path]):
         changes = resumed_values(folder.stored_config(), edits, path)
         config = folder.config(changes)
         repair_summary(folder)

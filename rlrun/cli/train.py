@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hydra.types import RunMode
 
-from rlrun.cli.arguments import path_and_overrides
+from rlrun.cli.arguments import path_and_overrides, spelling_out_code, without_code
 from rlrun.cli.outcome import announce
 from rlrun.cli.show import show
 from rlrun.compose.composer import Composer, is_experiment_group
@@ -15,6 +15,7 @@ from rlrun.compose.overrides import Assignment, read_assignments, refuse_sweeps,
 from rlrun.compose.search_path import argument_parser
 from rlrun.core.caller import caller
 from rlrun.core.errors import InputError, MissingValueError
+from rlrun.core.results import SWEEP_PLAN
 from rlrun.core.terminal import Progress
 from rlrun.run.claiming import folder_in_advance
 from rlrun.run.projects import offering_recorded_code
@@ -63,8 +64,13 @@ def rerun(arguments: list[str]) -> int:
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     rest = [argument for argument in arguments if argument not in flags]
     path, _ = path_and_overrides("rerun", rest[:1])
-    with offering_recorded_code(path):
-        return run(flags + rest[1:], stored=path)
+    if (path / SWEEP_PLAN).is_file():
+        from rlrun.sweep.rerunning import rerun_sweep
+
+        overrides, is_recorded = without_code(rest[1:])
+        return rerun_sweep(path, read_assignments(overrides), is_recorded)
+    with offering_recorded_code([path]):
+        return run(flags + spelling_out_code(rest[1:], path), stored=path)
 
 
 def _asks_for_a_sweep(composer: Composer, typed: list[Assignment]) -> bool:

@@ -22,15 +22,16 @@ COMMANDS = {
   steps=N  episodes=N      extend it
   label  tracker  stop.*  checkpoint.*  log_every  device  threads  import_path  env.isolate
   eval.mode  eval.every  eval.episodes  eval.seed  eval.deterministic  eval.pace
-  hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials      (sweeps)""",
+  hydra/launcher=NAME  hydra.launcher.*  hydra.sweeper.n_trials  hydra.sweeper.confirm   (sweeps)""",
     ),
     "rerun": Command(
         "train:rerun",
         "rlrun rerun DIR [KEY=VALUE ...]",
-        "Start a new run from the config that a run stored.",
+        "Start a run, or a whole sweep, anew from what it stored.",
         """
   Any key can change, such as seed=1; agent=, env= and buffer= replace that whole group.
-  -m sweeps from that config, and --cfg job shows it.""",
+  -m sweeps from that config, and --cfg job shows it.
+  code=recorded uses the copies of your modules that are in the record.""",
     ),
     "eval": Command(
         "evaluate:run",
@@ -80,6 +81,7 @@ Examples:
   rlrun agent=pursuit env=pursuit
   rlrun -m agent=td,gtd env=collision alpha=2^-10..2^0 lmbda=0,0.5,0.9
   rlrun experiment=collision_study
+  rlrun experiment=compare env=gym env.id=CartPole-v1
 
 Common keys:
   agent  env  buffer  experiment  seed  steps  runs  label  tracker  device  threads  init_from

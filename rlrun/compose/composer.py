@@ -19,7 +19,7 @@ from rlrun.compose.tuning import PAIR, TUNED_GROUPS, Tuning
 from rlrun.config.groups import ANYTHING, ONE_AGENT
 from rlrun.config.tree import differing_keys, escaped, flatten, overlap, updated
 from rlrun.core.caller import caller
-from rlrun.core.errors import InputError
+from rlrun.core.errors import InputError, MisfitError
 from rlrun.core.yaml_files import read_config_yaml
 from rlrun.registry import BUILT_IN_FAMILIES, KINDS, schema_of
 
@@ -104,7 +104,7 @@ class Composer:
         buffer = named.get("buffer", usual)
         if needs not in (family.serves, ANYTHING):
             valid = ", ".join(self.envs_offering(needs))
-            raise InputError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.")
+            raise MisfitError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.")
         fitting = [
             KINDS["buffer"][kind] for kind in (agent_schema.buffer_kind, agent_schema.buffer_for({"cell": "any"}))
         ]

@@ -25,6 +25,10 @@ class MissingValueError(InputError):
     """All that is wrong is that a required value has not been given."""
 
 
+class MisfitError(InputError):
+    """The agent cannot learn in this kind of env, though another may."""
+
+
 class RunError(RuntimeError):
     """A run that had started cannot go on. The command exits with status 1."""
 

@@ -18,8 +18,14 @@ _NOT_USERS = tuple(f"{Path(folder)}{os.sep}" for folder in (sysconfig.get_path("
 
 
 def extend_import_path(folders: Iterable[str]) -> None:
-    """Appended, so that a stray file cannot shadow an installed package."""
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
+    """Appended, so that a stray file cannot shadow an installed package. But a record's copies shadow today's code."""
+    for folder in folders:
+        if folder not in sys.path:
+            sys.path.insert(0 if is_recorded(folder) else len(sys.path), folder)
+
+
+def is_recorded(folder: str) -> bool:
+    return Path(folder).match("record/[0-9]*/code")
 
 
 def is_installed(path: Path) -> bool:

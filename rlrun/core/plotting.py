@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from rlrun.core.files import replacing
+from rlrun.core.fonts import cover_texts
 
 # Okabe and Ito's colour-blind-safe palette, without its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -147,7 +148,9 @@ def metric_label(metric: str) -> str:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path, durable=False) as partial:
+    # Not every font can be embedded as TrueType.
+    embedding: Any = {"pdf.fonttype": 3} if cover_texts(figure) else {}
+    with replacing(path, durable=False) as partial, matplotlib.rc_context(embedding):
         figure.savefig(partial, format=path.suffix[1:])
 
 

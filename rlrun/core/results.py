@@ -12,8 +12,12 @@ from rlrun.core.types import Array
 
 COMPLETE = ("finished", "diverged")
 """The statuses of a run that has nothing left to do."""
+PRUNED = "pruned"
+"""The status of a point that a sweep stopped early. It has no scores."""
 SCORES = ("auc", "auc_stderr", "final", "final_stderr")
 CURVES = "curves.npz"
+CONFIRMED = "confirmed"
+"""A sweep's folder for the runs of its winners on fresh seeds."""
 CONFIG = ".hydra/config.yaml"
 SWEEP_PLAN = "sweep.json"
 """The files that make a folder a run, or a sweep."""
@@ -23,6 +27,12 @@ def read_settings(folder: Path) -> dict[str, list[float]]:
     """The points of a sweep that a fused run advances together, by parameter; empty for other runs."""
     path = folder / "settings.json"
     return dict(read_json(path)) if path.is_file() else {}
+
+
+def read_pruned(folder: Path) -> list[int]:
+    """The places among those points of the ones that were stopped early."""
+    path = folder / "pruned.json"
+    return list(read_json(path)["settings"]) if path.is_file() else []
 
 
 def read_curves(folder: Path, names: Sequence[str] | None = None) -> dict[str, Array]:

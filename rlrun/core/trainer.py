@@ -105,6 +105,13 @@ class Trainer(ABC):
         """The policy in a saved `state`, for `rlrun.load`, video and trace."""
         raise InputError(f"{cls.__name__} gives no policy: it has no class method policy(config, state).")
 
+    def scores_so_far(self) -> dict[str, Array]:
+        """Each setting's `auc` and `final` at this step, where they do not follow from `evaluate`."""
+        return {}
+
+    def prune(self, places: list[int]) -> None:  # noqa: B027
+        """A trainer of several settings need not advance these any more."""
+
     def conclude(self, folder: Path) -> dict[str, Any]:
         """Write any last files. What it returns overrides the summary's `status`, `auc` and `final`."""
         return {}

@@ -40,6 +40,8 @@ class Family(ABC):
     """The partner of an env that is named alone."""
     default_env: ClassVar[str]
     """The partner of an agent that is named alone."""
+    baselines: ClassVar[tuple[str, ...]] = ()
+    """The agents that `experiment=compare` tries, unless others are named."""
     resolvers: ClassVar[Mapping[str, Callable[..., Any]]] = {}
     """Interpolations that its YAML files use, as `${rlrun.NAME:...}`."""
     uses_gpu: ClassVar[bool] = False
@@ -86,6 +88,10 @@ class Family(ABC):
             key = str(metric).removesuffix("_mean")
             cure = f"Write eval.metric={key}" if key in env.scores else f"For a key of info, add env.metrics=[{key}]"
             raise InputError(f"Unknown eval.metric={metric}. {suggest(key, env.scores)} {cure}.")
+
+    def search_space(self, config: RunConfig) -> Mapping[str, Any]:
+        """As in `AgentConfig`. A user's code may declare its own."""
+        return config.agent.search_space
 
     def may_report(self, metric: str) -> bool:
         """True for a metric that only `check` can tell, since the env decides it."""

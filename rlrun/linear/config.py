@@ -1,6 +1,6 @@
 """Schemas of the prediction family's agents. A learner has only the parameters that its rule uses."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
 
@@ -18,6 +18,12 @@ class PredictionAgent(AgentConfig):
 
     needs = PREDICTIONS
     usual_objective = "auc"
+    search_space: ClassVar = {
+        "alpha": "tag(log,interval(0.0005,0.25))",
+        "lmbda": "interval(0.0,0.95)",
+        "zeta": "interval(0.0,0.95)",
+        "eta": "tag(log,interval(0.06,16.0))",
+    }
     rmspbe: bool = False
     """Also report the root mean squared projected Bellman error."""
     bins: Count = 100

@@ -49,6 +49,10 @@ class Curves:
                 self._curves["run_curves"][..., place - 1] = error_gr
             self._sums["bin"][:] = 0
 
+    def auc_so_far(self, step: int) -> Array:
+        """Up to the last edge; NaN before the first."""
+        return np.asarray(self._sums["auc"].mean(axis=1) / self.last_edge(step + 1))
+
     def results(self) -> dict[str, Array]:
         results = {"edges": self._bin_edges, "diverged": self.diverged_g, **self._curves}
         results["first_error"] = np.array(self._first_error)

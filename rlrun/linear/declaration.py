@@ -1,7 +1,7 @@
 """`@rule`: a learning rule, with what it remembers and its parameters."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ class Rule:
     parameters: dict[str, Parameter]
     least_squares: bool = False
     """It gathers a matrix `A` and a vector `b`, and its weights solve Aw = b."""
+    search_space: Mapping[str, Any] | None = None
 
     def __call__(self, m: Any, t: Any, p: Any) -> None:
         """So that one rule can build on another."""
@@ -43,12 +44,15 @@ def _names(given: str | Iterable[str]) -> list[str]:
 
 
 def rule(
-    vectors: str | Iterable[str] = "", scalars: str | Iterable[str] = "", **defaults: Any
+    vectors: str | Iterable[str] = "",
+    scalars: str | Iterable[str] = "",
+    search_space: Mapping[str, Any] | None = None,
+    **defaults: Any,
 ) -> Callable[[Update], Rule]:
     """Declares a linear prediction rule, for `agent=rule agent.rule=module:function`.
 
     `vectors` and `scalars` name what it remembers besides the weights `w`; all of that starts at zero. The other
-    keywords are its parameters, with their defaults.
+    keywords are its parameters, with their defaults. `search_space` has the axes that `experiment=compare` tunes.
     """
     if callable(vectors):
         raise InputError('@rlrun.rule needs brackets, as in @rlrun.rule(vectors="z", alpha=0.01).')
@@ -62,4 +66,4 @@ def rule(
             raise InputError(f"@rlrun.rule: a parameter cannot be called {name}, which rlrun uses itself.")
         if isinstance(default, bool) or not isinstance(default, Real) or not math.isfinite(default):
             raise InputError(f"@rlrun.rule: the default of {name} should be a finite number, not {default!r}.")
-    return lambda update: Rule(update, *kept, parameters)
+    return lambda update: Rule(update, *kept, parameters, search_space=search_space)

@@ -1,5 +1,6 @@
 """Linear prediction, as the rest of rlrun sees it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,7 +11,7 @@ from rlrun.core.errors import InputError
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
-from rlrun.linear.config import LEARNERS, UsersRule
+from rlrun.linear.config import LEARNERS, PredictionAgent, UsersRule
 from rlrun.linear.env_config import TASKS, PredictionEnv, StreamConfig
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class LinearFamily(Family):
     serves = PREDICTIONS
     schemas: ClassVar = {"agent": LEARNERS, "env": TASKS}
     default_agent, default_env = "td", "collision"
+    baselines = tuple(name for name in LEARNERS if name != "rule")
     resolvers: ClassVar = {"steps_of": _steps_of, "if_log": _if_log, "eval_every": _eval_every, "fifth_of": _fifth_of}
     plays_episodes = False
 
@@ -91,6 +93,12 @@ class LinearFamily(Family):
         from rlrun.linear.learner import completed
 
         return completed(agent)
+
+    def search_space(self, config: RunConfig) -> Mapping[str, Any]:
+        from rlrun.linear.learner import search_space_of
+
+        assert isinstance(config.agent, PredictionAgent)
+        return search_space_of(config.agent)
 
     def fusable(self, agent: dict[str, Any]) -> list[str]:
         return [name for name in agent if name not in UsersRule.model_fields]

@@ -1,5 +1,6 @@
 """From an agent's keys to the program that it runs."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -31,6 +32,12 @@ def completed(agent: dict[str, Any]) -> dict[str, Any]:
     digest = agent.get("digest") or trace(rule, f"agent.rule={name}").digest
     _refuse_other_keys(rule, name, agent.keys() - UsersRule.model_fields.keys())
     return {key: float(one.default) for key, one in rule.parameters.items()} | agent | {"digest": digest}
+
+
+def search_space_of(agent: PredictionAgent) -> Mapping[str, Any]:
+    rule = _users_rule(agent.rule) if isinstance(agent, UsersRule) else RULES[agent.kind]
+    usual = {name: axis for name, axis in agent.search_space.items() if name in rule.parameters}
+    return usual if rule.search_space is None else rule.search_space
 
 
 @lru_cache

@@ -50,7 +50,8 @@ class Question:
         self._held_r = np.zeros(runs, np.int64)
         """The ticks for which each repetition's error has held, and which are not in its area yet."""
         self._lane_g = np.arange(self.blocks * LANES)
-        """Where each setting is. The blocks after the live ones hold only those that have overflowed for good."""
+        """Where each setting is. The blocks after the live ones hold only those that are retired."""
+        self._is_retired_g = self._lane_g >= self.settings
         self._nan_is_final = can_rotate(program) and not program.outer
         self.adopt(np.tile(initial_f, (runs, 1)))
 
@@ -129,9 +130,15 @@ class Question:
         """A rule that only adds to w never recovers from NaN, and one such repetition settles every mean."""
         if not self._nan_is_final or self._live_blocks < 2:
             return
-        is_live_g = ~(np.all if in_every_run else np.any)(np.isnan(self._memory_rqwl[:, :, ERROR]), axis=0).ravel()
-        if (needed := math.ceil(is_live_g.sum() / LANES)) <= 0.98 * self._live_blocks:
-            order = np.argsort(~is_live_g, kind="stable")
+        is_lost_l = (np.all if in_every_run else np.any)(np.isnan(self._memory_rqwl[:, :, ERROR]), axis=0).ravel()
+        self.retire(is_lost_l[self._lane_g].nonzero()[0])
+
+    def retire(self, place_g: Array) -> None:
+        """These settings need no more steps. They leave once that frees enough blocks."""
+        self._is_retired_g[place_g] = True
+        is_retired_l = self._is_retired_g[np.argsort(self._lane_g)]
+        if (needed := math.ceil((~is_retired_l).sum() / LANES)) <= 0.98 * self._live_blocks:
+            order = np.argsort(is_retired_l, kind="stable")
             for lanes in (*self._memory_rqwl, self._parameters_qpl):
                 lanes[:] = np.concatenate(lanes, axis=1)[:, order].reshape(-1, self.blocks, LANES).swapaxes(0, 1)
             self._lane_g, self._live_blocks = np.argsort(order)[self._lane_g], needed

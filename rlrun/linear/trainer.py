@@ -46,6 +46,7 @@ class PredictionTrainer(Trainer):
         self._curves = Curves(config.steps, agent.bins, self._errors(), agent.keep_runs)
         self._keep_weights(0)
         self._adopted_rkf: Array | None = None
+        self._pruned: list[int] = []
         self._threads = thread_count(config.threads)
         self._pool = ThreadPoolExecutor(self._threads)
 
@@ -95,14 +96,34 @@ class PredictionTrainer(Trainer):
         return summarize({name: np.where(np.isnan(error_r), np.inf, error_r) for name, error_r in errors.items()})
 
     @np.errstate(all="ignore")
-    def conclude(self, folder: Path) -> dict[str, Any]:
+    def scores_so_far(self) -> dict[str, Array]:
+        final_g = np.where(self._curves.diverged_g, np.nan, self._errors().mean(axis=0))
+        final_g[self._pruned] = np.nan
+        auc_g = self._curves.auc_so_far(self.step)
+        return {"auc": np.where(np.isnan(auc_g), final_g, auc_g), "final": final_g}
+
+    def prune(self, places: list[int]) -> None:
+        self._pruned = places
+        for question in self._questions:
+            question.retire(np.array(places))
+
+    def _results(self) -> dict[str, Array]:
         results = (self._curves if self.step == self._curves.steps else self._shortened_curves()).results()
-        best = int(np.where(results["diverged"], np.inf, results[self._config.ranked_by]).argmin())
+        for name in results.keys() - {"edges", "first_error"}:
+            results[name][self._pruned] = False if name == "diverged" else np.nan
+        return results
+
+    @np.errstate(all="ignore")
+    def conclude(self, folder: Path) -> dict[str, Any]:
+        results = self._results()
+        score_g = results[self._config.ranked_by]
+        best = int(np.lexsort([score_g, results["diverged"], np.isnan(score_g)])[0])
         weights_rkf = self.weights(best)
         arrays = results | self._parameters | {"best": np.array(best)} | self.source.predictions(weights_rkf)
         if self._agent.rmspbe:
             each_grkf = self._weights(slice(None)).swapaxes(0, 1)
             arrays["last_rmspbe"] = np.array([self.source.projected_error(own).mean() for own in each_grkf])
+            arrays["last_rmspbe"][self._pruned] = np.nan
         write_npz(folder / CURVES, arrays)
         if self._fused:
             return {}

@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.analysis.runs import Run, setting_values
+from rlrun.analysis.runs import TUNING, Run, setting_values
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
 from rlrun.core.lossless import identity
-from rlrun.core.results import SWEEP_PLAN
+from rlrun.core.results import CONFIRMED, SWEEP_PLAN
 from rlrun.report.tasks import Task, describe, titles
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import read_metrics
+from rlrun.run.pauses import scores_at_pauses
 
 Found = tuple[Run, Task | None]
 
@@ -46,11 +47,24 @@ def jobs_of(plan: dict[str, Any]) -> list[str]:
     return plan.get("folders") or [f"jobs/{number}" for number in range(plan.get("jobs", 0))]
 
 
+def _runs_of(sweep: Path) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Each with its part in the sweep."""
+    plan = read_json(sweep / SWEEP_PLAN)
+    search = "compare" if plan.get("is_comparison") else "optuna" if plan.get("searched") else ""
+    tuning = {"stage": TUNING if plan.get("confirm") else "", "search": search}
+    yield from ((sweep / job, tuning) for job in jobs_of(plan))
+    yield from ((run, tuning) for run in runs_and_sweeps(sweep / "reruns"))
+    yield from ((sweep / job, {"stage": CONFIRMED}) for job in plan.get(CONFIRMED, []))
+
+
 def _walk(path: Path, name: str) -> Iterator[Found]:
     for found in runs_and_sweeps(path):
-        jobs = [] if RunFolder(found).exists() else [found / job for job in jobs_of(read_json(found / SWEEP_PLAN))]
-        for run in [found] if RunFolder(found).exists() else [*jobs, *runs_and_sweeps(found / "reruns")]:
-            yield _load(run, Path(name, run.relative_to(path)).as_posix())
+        for folder, part in [(found, {})] if RunFolder(found).exists() else _runs_of(found):
+            run, task = _load(folder, Path(name, folder.relative_to(path)).as_posix())
+            run.stage = part.get("stage", "")
+            run.search = part.get("search", "")
+            run.pauses = {share: scores["final"] for share, scores in scores_at_pauses(folder).items()}
+            yield run, task
 
 
 def _place_unstarted(runs: dict[Path, Found]) -> None:

@@ -14,7 +14,7 @@ from rlrun.analysis.runs import short
 from rlrun.config.tree import flatten, overlap
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
-from rlrun.core.results import COMPLETE, CONFIG, SWEEP_PLAN
+from rlrun.core.results import COMPLETE, CONFIG, CONFIRMED, PRUNED, SWEEP_PLAN
 from rlrun.core.terminal import pasteable
 from rlrun.report.finding import jobs_of, runs_and_sweeps
 from rlrun.run.claiming import has_writer
@@ -59,7 +59,7 @@ def _run_line(folder: RunFolder) -> _Line:
     latest = summary.get("metrics", {}).get(f"{metric}_mean")
     if summary.get(objective) is not None:
         line.score = _score(metric, objective, summary[objective])
-    elif latest is not None:
+    elif latest is not None and line.status != PRUNED:
         line.score = _score(metric, "final", latest)
     return line
 
@@ -67,7 +67,7 @@ def _run_line(folder: RunFolder) -> _Line:
 def _sweep_status(path: Path, counts: Counter[str]) -> str:
     if counts["running"] or has_writer(path):
         return "running"
-    unfinished = counts.keys() - set(COMPLETE)
+    unfinished = counts.keys() - {*COMPLETE, PRUNED}
     if not unfinished:
         return "finished"
     if unfinished == {"failed"}:
@@ -95,10 +95,10 @@ def _best_score(results: Path, keys: list[str], objective: str, summaries: list[
 def _sweep_line(path: Path) -> _Line:
     plan = read_json(path / SWEEP_PLAN)
     keys = plan.get("keys", [])
-    jobs = [RunFolder(path / name) for name in jobs_of(plan)]
+    jobs = [RunFolder(path / name) for name in [*jobs_of(plan), *plan.get(CONFIRMED, [])]]
     summaries = [job.summary() for job in jobs]
     counts = Counter(map(RunFolder.status, jobs, summaries))
-    done = sum(counts[status] for status in COMPLETE)
+    done = sum(counts[status] for status in (*COMPLETE, PRUNED))
     line = _Line(_sweep_status(path, counts), [])
     first = next(filter(RunFolder.exists, jobs), None)
     if first:
@@ -107,7 +107,8 @@ def _sweep_line(path: Path) -> _Line:
         if "label" not in keys:
             line.config["label"] = config.get("label")
         if line.status != "running":
-            line.score = _best_score(path / "results.csv", keys, _objective(config), summaries)
+            results = "confirmed.csv" if plan.get(CONFIRMED) else "results.csv"
+            line.score = _best_score(path / results, keys, _objective(config), summaries)
     line.words.append(f"sweep over {', '.join(keys) or 'nothing'}: {done} of {len(jobs)} jobs done")
     return line
 

@@ -16,7 +16,7 @@ from rlrun.config.run import RunConfig
 from rlrun.config.tree import put, updated, with_texts
 from rlrun.core.errors import InputError
 from rlrun.core.files import PARTIAL, read_json, replacing, write_json
-from rlrun.core.results import CONFIG, read_curves, read_settings
+from rlrun.core.results import CONFIG, read_curves, read_pruned, read_settings
 from rlrun.core.secrets import scrubbed
 from rlrun.core.types import Array
 from rlrun.core.version import __version__
@@ -177,6 +177,9 @@ class RunFolder:
 
     def settings(self) -> dict[str, list[float]]:
         return read_settings(self.path)
+
+    def prune_settings(self, places: list[int]) -> None:
+        write_json(self.path / "pruned.json", {"settings": sorted({*places, *read_pruned(self.path)})})
 
     def curves(self, names: Sequence[str] | None = None) -> dict[str, Array]:
         return read_curves(self.path, names)

@@ -4,7 +4,10 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from rlrun.config import variables
 from rlrun.config.run import RunConfig
@@ -12,11 +15,13 @@ from rlrun.core.errors import RunError, SettingError, suggest
 from rlrun.core.stats import metric_names
 from rlrun.core.terminal import plus_minus
 from rlrun.core.trainer import Trainer
+from rlrun.core.types import Array
 from rlrun.run.best import SECONDS_BETWEEN_WRITES, BestCheckpoint
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.evaluations import CLOCKS, Evaluations
 from rlrun.run.folder import RunFolder
 from rlrun.run.logs import EpisodesFile, MetricsFile
+from rlrun.run.pauses import Pause, note_pause
 from rlrun.run.repair import repair_best
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import limit_reached, limits_of
@@ -42,12 +47,14 @@ class Loop:
         began: float,
         facts: dict[str, Any],
         notes: list[str],
+        pause: Pause | None,
     ) -> None:
         """`facts` and `notes` are for the summary."""
         self._config = config
         self._trainer = trainer
         self._folder = folder
         self._facts = facts
+        self._pause = pause
         self._is_fresh = start is None
         self._board = TensorBoardLog(folder.path / "tensorboard", trainer.step + 1 if start else 0)
         start = start or Checkpoint(0, {}, [], dict.fromkeys(CLOCKS, 0.0), {})
@@ -71,7 +78,7 @@ class Loop:
         config, trainer = self._config, self._trainer
         if self._is_fresh:
             self._do_what_is_due(0)
-        while not (self.stopped_by or stop.signal):
+        while not (self.stopped_by or self.is_paused or stop.signal):
             report(trainer.step, self.latest_in_words(), self._evaluated_now())
             before = trainer.step
             self._advance()
@@ -82,6 +89,21 @@ class Loop:
             self._evaluate()
             self._saved_step = -1
         self._save()
+        if self._pause and self.is_paused:
+            note_pause(self._folder.path, self._pause, self._trainer.scores_so_far() or self._scores_so_far())
+
+    @property
+    def is_paused(self) -> bool:
+        is_due = self._pause and self._pause.is_due(self._trainer.step, self._spent["train_seconds"])
+        return bool(is_due) and not self.stopped_by
+
+    def _scores_so_far(self) -> dict[str, Array]:
+        """An evaluation that is made only for this is not logged, since a run that never paused would lack it."""
+        rows = self.rows
+        if not (self._config.eval_mode == "episodes" and self._evaluated_now()):
+            rows = [*rows, {"step": self._trainer.step, **self._trainer.evaluate()}]
+        scores = replace(self.evaluations, rows=rows).scores()
+        return {name: np.array([scores[name]]) for name in ("auc", "final")}
 
     @property
     def stopped_by(self) -> str | None:
@@ -93,7 +115,8 @@ class Loop:
         config, trainer, step = self._config, self._trainer, self._trainer.step
         eval_every = {"episodes": config.eval.every, "interleaved": self._stride, "off": 0}[config.eval_mode]
         schedules = (eval_every, config.checkpoint.every, config.log_every)
-        goal = int(min(config.steps, step + self._slice, *(_next_multiple(step, every) for every in schedules)))
+        end = min(config.steps, self._pause.steps) if self._pause else config.steps
+        goal = int(min(end, step + self._slice, *(_next_multiple(step, every) for every in schedules)))
         began = time.perf_counter()
         # The first slice is one step, and mostly compilation.
         with self._timing("train_seconds") if self._is_warm else nullcontext():

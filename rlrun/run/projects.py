@@ -1,15 +1,14 @@
 """Finding a stored run's code once the run, or its whole project, has been copied or moved."""
 
-import json
 import os
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, RunError
+from rlrun.core.imports import is_recorded
 from rlrun.run.fingerprint import named_modules
 from rlrun.run.record import Record
 
@@ -23,6 +22,8 @@ def _modules_in(folders: list[Path], names: set[str]) -> set[str]:
 
 def import_path_here(config: RunConfig, run: Path) -> list[str]:
     """The same folders in the project that the run now lies in, or else in the working folder, if it has the code."""
+    if any(is_recorded(folder) and Path(folder).is_dir() for folder in config.import_path):
+        return config.import_path
     values = [config.env.plain(), config.eval.env, config.agent.plain()]
     names = {module.partition(".")[0] for module in named_modules(values)}
     stored = [Path(folder) for folder in config.import_path]
@@ -40,15 +41,18 @@ def import_path_here(config: RunConfig, run: Path) -> list[str]:
     return config.import_path
 
 
+def recorded_code(runs: Iterable[Path]) -> list[Path]:
+    """The folder that has the latest copies of each run's modules."""
+    return [folder for run in runs if (folder := Record(run).code_folder()).is_dir()]
+
+
 @contextmanager
-def offering_recorded_code(run: Path) -> Iterator[None]:
+def offering_recorded_code(runs: Iterable[Path]) -> Iterator[None]:
     try:
         yield
     except (InputError, RunError) as error:
         absent = re.search(r"No module named '(\w+)", str(error))
-        folder = Record(run).code_folder()
-        if not (absent and _modules_in([folder], {absent[1]})):
+        if not (absent and _modules_in(recorded_code(runs), {absent[1]})):
             raise
-        override = shlex.quote(f"import_path=[{json.dumps(str(folder), ensure_ascii=False)}]")
-        offer = f"The run's record has a copy of {absent[1]}. If you trust the recorded code, add {override}"
+        offer = f"The record has a copy of {absent[1]}. If you trust the recorded code, add code=recorded"
         raise type(error)(f"{error}\n{offer}") from error

@@ -14,7 +14,7 @@ from typing import Any
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import warn
 from rlrun.core.files import read_json, write_json
-from rlrun.core.imports import is_installed
+from rlrun.core.imports import is_installed, is_recorded
 from rlrun.core.secrets import public_command, scrubbed_bytes
 from rlrun.migrations.runs import upgraded_record
 from rlrun.run.fingerprint import find_file, fingerprint, used_code
@@ -186,7 +186,8 @@ class Record:
     def _note_files(self, files: dict[str, Path]) -> None:
         known = self.versions[-1]["modules"]
         new = [(name, path) for name, path in files.items() if name not in known and path.is_file()]
-        private = ignored([path for _, path in new])
+        # A copy in another record has been through this already, and outputs are usually ignored.
+        private = ignored([path for name, path in new if not is_recorded(str(path.parents[name.count("/")]))])
         for name, path in new[: MOST_MODULES - len(known)]:
             source = path.read_bytes()
             known[name] = _digest(source)

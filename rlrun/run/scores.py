@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rlrun.core.results import COMPLETE, SCORES
+from rlrun.core.results import COMPLETE, PRUNED, SCORES, read_pruned
 from rlrun.core.types import Array
 from rlrun.run.folder import RunFolder
 
@@ -12,7 +12,10 @@ from rlrun.run.folder import RunFolder
 def read_scores(folder: RunFolder, size: int) -> dict[str, Array]:
     summary = folder.summary()
     status = summary.get("status", "pending")
-    if status in COMPLETE and (curves := folder.curves(["diverged", *SCORES])):
-        return {"status": np.where(curves.pop("diverged"), "diverged", "finished"), **curves}
+    status_g = np.full(size, status, object)
     scores = {name: np.full(size, math.nan if summary.get(name) is None else summary[name]) for name in SCORES}
-    return {"status": np.full(size, status), **scores}
+    if status in COMPLETE and (curves := folder.curves(["diverged", *SCORES])):
+        status_g[:] = np.where(curves.pop("diverged"), "diverged", "finished")
+        scores = curves
+    status_g[read_pruned(folder.path)] = PRUNED
+    return {"status": status_g, **scores}

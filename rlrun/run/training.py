@@ -11,6 +11,7 @@ from typing import Any
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import SettingError, explain_in_place, warn
+from rlrun.core.results import read_pruned
 from rlrun.core.secrets import scrubbed
 from rlrun.core.trainer import Trainer
 from rlrun.families.episodic import EpisodicTrainer
@@ -24,6 +25,7 @@ from rlrun.run.curve import draw_curve
 from rlrun.run.folder import RunFolder
 from rlrun.run.loop import Loop, Report
 from rlrun.run.origin import Origin
+from rlrun.run.pauses import Pause
 from rlrun.run.record import Record
 from rlrun.run.repair import repair_finished, repair_summary
 from rlrun.run.saved import starting_point
@@ -39,6 +41,7 @@ class Training:
     stop: StopRequest
     report: Report
     began: float = field(default_factory=time.perf_counter)
+    pause: Pause | None = None
 
     def start(
         self, config: RunConfig, path: Path, unique: bool, origin: Origin, notes: Sequence[str]
@@ -73,6 +76,8 @@ class Training:
         # The env is probed again if its copies now live otherwise.
         is_new = start is None or _hosting(before) != _hosting(config)
         with open_trainer(config, folder.settings() or None, is_new) as trainer:
+            if pruned := read_pruned(folder.path):
+                trainer.prune(pruned)
             _prepare(config, trainer, start)
             folder.change_config(changes)
             return self._train(config, trainer, folder, start, changes_to_evaluation(before, config))
@@ -94,7 +99,7 @@ class Training:
             folder.checkpoints.retire_best(start.step)
             notes.append(f"After step {start.step:,}, {' and '.join(changed)} changed, so the best was chosen anew.")
         facts = record.summary | ({"masked": trainer.is_masked} if isinstance(trainer, EpisodicTrainer) else {})
-        loop = Loop(config, trainer, folder, start, self.began, facts, notes)
+        loop = Loop(config, trainer, folder, start, self.began, facts, notes, self.pause)
         with tracked(config, folder.path):
             summary = self._run(config, trainer, folder, loop)
         with suppress(OSError):
@@ -106,7 +111,7 @@ class Training:
             folder.write_summary(loop.summary("running"))
             loop.run(self.stop, self.report)
             finished = loop.stopped_by is not None
-            summary = loop.summary("finished" if finished else "interrupted")
+            summary = loop.summary("finished" if finished else "paused" if loop.is_paused else "interrupted")
             if finished:
                 summary |= {"stopped_by": loop.stopped_by} | loop.evaluations.scores() | trainer.conclude(folder.path)
             if finished and isinstance(trainer, EpisodicTrainer) and not trainer.has_learned:

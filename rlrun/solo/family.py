@@ -1,5 +1,6 @@
 """One agent, as the rest of rlrun sees it."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -47,6 +48,7 @@ class SoloFamily(Family):
         },
     }
     default_agent, default_env = "lstm_sac", "pendulum"
+    baselines = "ppo", "dqn", "sac"
     uses_gpu, export_name = True, "policy.onnx"
 
     def complete(self, agent: dict[str, Any], chosen: Chosen) -> dict[str, Any]:
@@ -54,6 +56,14 @@ class SoloFamily(Family):
             from rlrun.agents.declaration import completed
 
         return completed(_AGENTS[agent["kind"]], agent, chosen)
+
+    def search_space(self, config: RunConfig) -> Mapping[str, Any]:
+        assert isinstance(config.agent, AlgorithmConfig)
+        if not config.agent.algorithm:
+            return config.agent.search_space
+        from rlrun.agents.declaration import class_of
+
+        return getattr(class_of(config.agent.algorithm), "search_space", config.agent.search_space)
 
     def check(self, config: RunConfig) -> None:
         from rlrun.solo.limits import check
@@ -79,9 +89,10 @@ class SoloFamily(Family):
         return probe_envs(config, partial(simulator_for, by_entry=config.agent.acts_by_entry), copies)
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
-        # Terms only train, and may read what the env that is asked for now does not give.
+        # Terms and hindsight only train, and may read what the env that is asked for now does not give.
         agent = config.agent.model_copy(update={"terms": {}})
-        return evaluate_alone(self, config.model_copy(update={"agent": agent}), state, recording)
+        buffer = config.buffer.model_copy(update={"hindsight": 0.0} if hasattr(config.buffer, "hindsight") else {})
+        return evaluate_alone(self, config.model_copy(update={"agent": agent, "buffer": buffer}), state, recording)
 
     def user_code(self, config: RunConfig) -> list[str]:
         assert isinstance(config.agent, AlgorithmConfig)

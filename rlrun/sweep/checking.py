@@ -2,14 +2,16 @@
 
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
 from rlrun.core.lossless import identity
 from rlrun.registry import running
 from rlrun.run.saved import starting_point
 from rlrun.run.tracking import require_tracker
+from rlrun.sweep.confirming import FIRST_FRESH_SEED
 from rlrun.sweep.plan import Job, Plan
 
 
@@ -45,3 +47,13 @@ def check_jobs(plan: Plan, jobs: Iterable[Job], sweep: Path | None = None) -> Ch
             findings.inputs |= dict.fromkeys(sources.values())
             findings.notes |= dict.fromkeys(point.tuning_notes(config))
     return findings
+
+
+def check_stages(plan: Plan, findings: CheckedJobs, sweep: Path | None = None) -> None:
+    """Halving and confirming need scores, and a config that holds for a fresh seed."""
+    for config in findings.configs if plan.halving or plan.confirm else []:
+        if config.eval_mode == "off" and not config.runs:
+            raise InputError("hydra.sweeper.halving and confirm need a score for each run, but evaluation is off.")
+    if plan.confirm:
+        job = next(plan.jobs())
+        check_jobs(plan, [replace(job, point=job.point | {"seed": FIRST_FRESH_SEED})], sweep)

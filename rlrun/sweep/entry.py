@@ -1,6 +1,7 @@
 """Starting a sweep from its overrides, and resuming one from its folder. Both give the exit status."""
 
 import os
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,8 +24,16 @@ from rlrun.run.repair import repair_finished, repair_summary
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import trains_further
 from rlrun.run.training import amend_finished
-from rlrun.sweep.checking import CheckedJobs, check_jobs
-from rlrun.sweep.experiments import OWN_TO_EACH, Experiment, is_search, read_experiments
+from rlrun.sweep.checking import CheckedJobs, check_jobs, check_stages
+from rlrun.sweep.experiments import (
+    OWN_TO_EACH,
+    STAGES,
+    Experiment,
+    is_comparison,
+    is_search,
+    read_experiments,
+    read_stages,
+)
 from rlrun.sweep.folders import name_jobs, sweep_folder
 from rlrun.sweep.grid import run_grid
 from rlrun.sweep.job_warnings import each_warning_once
@@ -37,12 +46,16 @@ from rlrun.sweep.search import check_search, run_search
 from rlrun.sweep.search_space import plan_search
 from rlrun.sweep.supervisor import LocalLauncher
 
+OF_THE_LAUNCHER = ("hydra/launcher", "hydra.launcher.")
+CONFIRM = "hydra.sweeper.confirm"
+
 
 def _refuse_unknown_options(master: DictConfig) -> None:
     sweeper = master.hydra.runtime.choices["hydra/sweeper"]
-    if sweeper not in ("fusing", "basic", "optuna") and "_target_" in master.hydra.sweeper:
-        raise InputError(f"hydra/sweeper={sweeper} is not supported. Valid: fusing, optuna.")
-    known = ["_target_", *OWN_TO_EACH, *(SearchOptions.model_fields if is_search(master) else ())]
+    if sweeper not in ("fusing", "basic", "optuna", "compare") and "_target_" in master.hydra.sweeper:
+        raise InputError(f"hydra/sweeper={sweeper} is not supported. Valid: fusing, optuna, compare.")
+    known = ["_target_", *OWN_TO_EACH, *STAGES, *(SearchOptions.model_fields if is_search(master) else ())]
+    known += ["n_trials"] if is_comparison(master) else []
     for name, value in unresolved(master.hydra.sweeper).items():
         if name not in known and value is not None:
             raise InputError(f"Unknown key hydra.sweeper.{name} for hydra/sweeper={sweeper}. {suggest(name, known)}")
@@ -79,10 +92,20 @@ def check_sweep(composer: Composer, typed: list[Assignment]) -> Checked:
     plan = Plan([], [], [str(item) for item in typed], composer.library.sources, is_local(master))
     for experiment in experiments:
         _refuse_unknown_options(experiment.master)
-    samples = (plan_search if is_search(master) else _plan_grid)(composer, experiments, plan)
+    plan.halving, plan.confirm = read_stages(master)
+    samples = plan
+    notes = []
+    if is_comparison(master):
+        from rlrun.sweep.comparison import plan_comparison
+
+        notes = plan_comparison(composer, experiments, plan)
+    else:
+        samples = (plan_search if is_search(master) else _plan_grid)(composer, experiments, plan)
     for case in plan.cases:
         refuse_unused_settings(case.template.hydra, typed, "sweep")
     findings = check_jobs(samples, samples.jobs())
+    findings.notes |= dict.fromkeys(notes)
+    check_stages(samples, findings)
     path, unique = sweep_folder(plan, samples.jobs())
     name_jobs(samples)
     if plan.is_search:
@@ -90,20 +113,26 @@ def check_sweep(composer: Composer, typed: list[Assignment]) -> Checked:
     return Checked(plan, master, findings, path, unique)
 
 
+def begin_sweep(sweep: Path, plan: Plan, inputs: dict[str, Path], notes: Iterable[str], hydra: HydraLauncher) -> int:
+    """`inputs` says where to copy each input file from, by its original's path."""
+    plan.place = place_of(sweep)
+    with sole_writer(sweep), StopRequest() as stop:
+        refuse_overwrite(sweep)
+        for original, source in inputs.items():
+            plan.keep_input(sweep, Path(original), source)
+        for note in notes:
+            print(note, flush=True)
+        return _run(sweep, plan, hydra, stop)
+
+
 @each_warning_once()
 def start_sweep(composer: Composer, typed: list[Assignment]) -> int:
     plan, master, findings, path, unique = check_sweep(composer, typed)
     if not unique:
         refuse_overwrite(path)
-    sweep = new_folder(path, unique)
-    plan.place = place_of(sweep)
-    with sole_writer(sweep), StopRequest() as stop:
-        refuse_overwrite(sweep)
-        for original in findings.inputs:
-            plan.keep_input(sweep, original)
-        for note in findings.notes:
-            print(note, flush=True)
-        return _run(sweep, plan, HydraLauncher(composer.library.context(master), master), stop)
+    inputs = {str(original): original for original in findings.inputs}
+    hydra = HydraLauncher(composer.library.context(master), master)
+    return begin_sweep(new_folder(path, unique), plan, inputs, findings.notes, hydra)
 
 
 def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> None:
@@ -114,7 +143,7 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
             raise InputError(f"{key} cannot change: {reason}.")
     agreed: dict[str, Any] = {}
     finished = []
-    for job in plan.jobs() if edits else []:
+    for job in [*plan.jobs(), *plan.confirming_jobs()] if edits else []:
         folder = folder_of(sweep, job)
         stored = folder.stored_config() if folder.exists() else plan.config(sweep, job)[0].plain()
         before = folder.config_from(stored, plan.changes)
@@ -134,7 +163,7 @@ def _accept_changes(sweep: Path, plan: Plan, assignments: list[Assignment]) -> N
 
 
 def _repair_jobs(sweep: Path, plan: Plan) -> None:
-    for folder in (folder_of(sweep, job) for job in plan.jobs()):
+    for folder in (folder_of(sweep, job) for job in [*plan.jobs(), *plan.confirming_jobs()]):
         if folder.exists() and not has_writer(folder.path):
             repair_summary(folder)
             if folder.summary().get("status") in COMPLETE:
@@ -165,6 +194,8 @@ def _hydra_again(sweep: Path, plan: Plan, typed: list[Assignment]) -> HydraLaunc
     master = experiments[0].master
     plan.arguments = [str(item) for item in typed]
     plan.local = is_local(master)
+    if any(item.key == CONFIRM for item in typed):
+        plan.confirm = read_stages(master)[1]
     if plan.is_search and not plan.searched:
         plan_search(composer, experiments, plan)
     return HydraLauncher(composer.library.context(master), master)
@@ -175,11 +206,11 @@ def resume_sweep(sweep: Path, assignments: list[Assignment]) -> int:
     with sole_writer(sweep), StopRequest() as stop:
         plan = read_plan(sweep)
         for_hydra = [item for item in assignments if item.is_hydra]
-        changeable = ("hydra/launcher", "hydra.launcher.", *(["hydra.sweeper.n_trials"] if plan.is_search else []))
+        changeable = (*OF_THE_LAUNCHER, CONFIRM, *(["hydra.sweeper.n_trials"] if plan.is_search else []))
         for item in for_hydra:
             if not item.key.startswith(changeable):
                 raise InputError(
-                    f"{item.key} cannot change in `rlrun resume`. The launcher and a search's n_trials can."
+                    f"{item.key} cannot change in `rlrun resume`. The launcher, confirm and a search's n_trials can."
                 )
         _repair_jobs(sweep, plan)
         _accept_changes(sweep, plan, [item for item in assignments if not item.is_hydra])

@@ -10,15 +10,18 @@ from omegaconf import DictConfig
 from pydantic import Field
 
 from rlrun.compose.composer import Composer, is_experiment_group
-from rlrun.compose.interpolation import unresolved
+from rlrun.compose.errors import plain_errors
+from rlrun.compose.interpolation import plain, unresolved
 from rlrun.compose.overrides import Assignment, full_key, read_assignment, with_params
-from rlrun.config.schema import Schema, parse
+from rlrun.config.schema import Fraction, Natural, Schema, parse
 from rlrun.config.tree import flatten
 from rlrun.core.errors import InputError, suggest
 from rlrun.registry import KINDS
 from rlrun.sweep.axes import axis_values, read_zip
 
 OWN_TO_EACH = ("params", "only", "zip", "rerun_best")
+STAGES = {"halving": False, "confirm": 0}
+_USUAL_SHARES = [1 / 9, 1 / 3]
 
 
 @dataclass
@@ -43,8 +46,26 @@ class _Limits(Schema):
     zip: list[Annotated[list[str], Field(min_length=2)]]
 
 
+class _Stages(Schema):
+    halving: bool | list[Annotated[Fraction, Field(gt=0, lt=1)]]
+    confirm: Annotated[Natural, Field(le=1000)]
+
+
 def is_search(master: DictConfig) -> bool:
     return "sampler" in master.hydra.sweeper
+
+
+def is_comparison(master: DictConfig) -> bool:
+    return bool(master.hydra.runtime.choices["hydra/sweeper"] == "compare")
+
+
+def read_stages(master: DictConfig) -> tuple[list[float], int]:
+    """The shares of the budget at which halving judges, and the number of confirming seeds."""
+    with plain_errors():
+        given = {key: plain(master.hydra.sweeper.get(key) or default) for key, default in STAGES.items()}
+    stages = parse(_Stages, given, "hydra.sweeper.")
+    shares = stages.halving or []
+    return _USUAL_SHARES if shares is True else sorted(set(shares)), stages.confirm
 
 
 def _is_built_in_key(key: str) -> bool:

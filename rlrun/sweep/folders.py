@@ -13,7 +13,10 @@ from rlrun.core.errors import InputError
 from rlrun.sweep.plan import Job, Plan
 
 USUAL_SUBDIR = "jobs/${hydra.job.num}"
-_TAKEN = ("inputs", "reruns", "report", "report.html", "results.csv", "rerun.csv", "sweep.json", "..", ".", "/")
+_TAKEN = (
+    *("inputs", "reruns", "confirmed", "record", "report"),
+    *("report.html", "results.csv", "rerun.csv", "confirmed.csv", "sweep.json"),
+)
 _MAX_NAME_BYTES = 255
 
 
@@ -46,11 +49,12 @@ def _subdir(plan: Plan, job: Job) -> str:
     if not names_its_jobs(job.case.template):
         return f"jobs/{job.number}"
     name = PurePosixPath(os.path.normpath(str(plan.point(job).at("hydra.sweep.subdir"))))
-    if not name.parts or name.parts[0] in _TAKEN or max(len(os.fsencode(p)) for p in name.parts) > _MAX_NAME_BYTES:
+    longest = max((len(os.fsencode(part)) for part in name.parts), default=0)
+    if not name.parts or name.parts[0] in (*_TAKEN, "..", "/") or longest > _MAX_NAME_BYTES:
         raise InputError(
             f"hydra.sweep.subdir gives {name} for {in_words(job.labels())}. It should be a new folder "
             f"inside the sweep's, with names of at most {_MAX_NAME_BYTES} bytes, "
-            f"and not one of: {', '.join(_TAKEN[:7])}."
+            f"and not one of: {', '.join(_TAKEN)}."
         )
     return str(name)
 
@@ -64,7 +68,7 @@ def name_jobs(plan: Plan) -> None:
     for job in list(plan.jobs())[len(plan.folders) :]:
         name = _subdir(plan, job)
         if plan.is_search and name in taken:
-            # A sampler may well ask for the same values again.
+            # The pattern may round a trial's values, or name only some.
             name = next(again for number in count(2) if (again := f"{name}_{number}") not in taken)
         above = set(map(str, PurePosixPath(name).parents))
         if name in taken or name in parents or not taken.isdisjoint(above):

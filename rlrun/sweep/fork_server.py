@@ -40,6 +40,7 @@ def _hold_lifeline(stop: StopRequest) -> None:
 def _work(path: Path, stop: StopRequest) -> int:
     from rlrun.run.claiming import BusyError, sole_writer
     from rlrun.run.folder import RunFolder
+    from rlrun.run.pauses import ordered_pause
     from rlrun.run.training import Training
 
     last_told = 0.0
@@ -53,7 +54,7 @@ def _work(path: Path, stop: StopRequest) -> int:
     while not stop.signal:
         # A worker of an earlier attempt may still be saving here.
         with suppress(BusyError), sole_writer(path, patience=1.0):
-            summary = Training(stop, report).resume(RunFolder(path), {})
+            summary = Training(stop, report, pause=ordered_pause(path)).resume(RunFolder(path), {})
             if summary["status"] == "interrupted":
                 break
             return int(summary["status"] == "failed")

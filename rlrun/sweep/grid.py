@@ -1,13 +1,16 @@
-"""Running a grid's jobs, and then the rerun of its best settings."""
+"""Running a grid's jobs, and then its best settings again."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rlrun.core.results import PRUNED
 from rlrun.core.seeding import derive_seed
 from rlrun.run.signals import StopRequest
+from rlrun.sweep.confirming import confirm
+from rlrun.sweep.halving import run_settings
 from rlrun.sweep.launch import Launcher, is_complete, run_jobs
-from rlrun.sweep.plan import Job, Plan
+from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.plan_file import write_plan
 from rlrun.sweep.ranking import Standing, all_standings
 from rlrun.sweep.results import conclude
@@ -39,15 +42,20 @@ def _rerun_jobs(sweep: Path, plan: Plan) -> list[Job]:
     return jobs
 
 
+def _is_over(sweep: Path, job: Job, plan: Plan) -> bool:
+    return is_complete(sweep, job, plan) or folder_of(sweep, job).summary().get("status") == PRUNED
+
+
 def run_grid(sweep: Path, plan: Plan, launcher: Launcher, stop: StopRequest) -> int:
     """Run what is left, and give the exit status. The caller holds the folder's lock."""
     write_plan(sweep, plan)
     reruns = []
     try:
-        run_jobs(sweep, plan, plan.jobs(), launcher, stop)
-        if any(case.rerun_best for case in plan.cases) and all(is_complete(sweep, job, plan) for job in plan.jobs()):
+        run_settings(sweep, plan, list(plan.seed_groups()), launcher, stop)
+        if any(case.rerun_best for case in plan.cases) and all(_is_over(sweep, job, plan) for job in plan.jobs()):
             reruns = _rerun_jobs(sweep, plan)
             run_jobs(sweep, plan, reruns, launcher, stop)
+        confirm(sweep, plan, launcher, stop)
     finally:
         status = conclude(sweep, plan, reruns, stop)
     return status

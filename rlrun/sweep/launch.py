@@ -11,6 +11,7 @@ from rlrun.core.errors import RunError, explain
 from rlrun.core.machine import cores
 from rlrun.registry import parse_run
 from rlrun.run.claiming import has_writer
+from rlrun.run.pauses import Pause, order_pause, scores_at_pauses
 from rlrun.run.signals import StopRequest
 from rlrun.run.stopping import has_ended
 from rlrun.run.tracking import catch_up, is_behind
@@ -25,6 +26,10 @@ Launcher = LocalLauncher | HydraLauncher
 
 def is_complete(sweep: Path, job: Job, plan: Plan) -> bool:
     return has_ended(folder_of(sweep, job).summary(), plan.changes)
+
+
+def _has_reached(sweep: Path, job: Job, plan: Plan, share: float | None) -> bool:
+    return is_complete(sweep, job, plan) or (share is not None and share in scores_at_pauses(sweep / job.name))
 
 
 def _prepare(sweep: Path, job: Job, plan: Plan) -> RunConfig:
@@ -52,11 +57,14 @@ def _wait_for_writer(folder: Path, stop: StopRequest) -> None:
         time.sleep(0.2)
 
 
-def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: Launcher, stop: StopRequest) -> None:
+def run_jobs(
+    sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: Launcher, stop: StopRequest, share: float | None = None
+) -> None:
+    """To their ends, or to this `share` of the budgets that they began with."""
     waiting = []
     done = 0
     for job in jobs:
-        if not is_complete(sweep, job, plan):
+        if not _has_reached(sweep, job, plan, share):
             waiting.append(job)
             continue
         done += job.size
@@ -74,9 +82,12 @@ def run_jobs(sweep: Path, plan: Plan, jobs: Iterable[Job], launcher: Launcher, s
         if was_running:
             print(f"Waiting for {job.name}, which is still running.", flush=True)
             _wait_for_writer(sweep / job.name, stop)
-        if stop.signal or (was_running and is_complete(sweep, job, plan)):
+        if stop.signal or (was_running and _has_reached(sweep, job, plan, share)):
             return False
-        monitor.watch(job, _prepare(sweep, job, plan).steps)
+        config = _prepare(sweep, job, plan)
+        pause = Pause.at(share, plan.config(sweep, job)[0]) if share else None
+        order_pause(sweep / job.name, pause)
+        monitor.watch(job, pause.steps if pause else config.steps)
         return True
 
     with monitor.showing():

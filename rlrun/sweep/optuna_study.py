@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from hydra.utils import instantiate
 from omegaconf import DictConfig
@@ -44,11 +44,19 @@ class SearchOptions(Schema):
     custom_search_space: str | None
 
 
+class Outcome(NamedTuple):
+    score: float | None
+    """None if the trial was pruned."""
+    at_pauses: list[float]
+    """Its scores up to then."""
+
+
 class OptunaStudy:
     def __init__(self, config: DictConfig, plan: Plan, seed: int, maximize: bool) -> None:
         """`seed` is the sampler's, unless `config` gives it one."""
         self._optuna = import_extra("optuna", "hydra/sweeper=optuna", "optuna")
         self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
+        self._states = self._optuna.trial.TrialState
         with plain_errors():
             given = {key: plain(config.hydra.sweeper[key]) for key in SearchOptions.model_fields}
         self.options = parse(SearchOptions, given, "hydra.sweeper.")
@@ -97,18 +105,24 @@ class OptunaStudy:
         if self._copy.direction != self._study.direction:
             raise InputError(f"study_name={self._copy.study_name} seeks the other end of its score. Choose another.")
         self._name = name
-        finished = self._copy.get_trials(states=[self._optuna.trial.TrialState.COMPLETE])
+        finished = self._copy.get_trials(states=[self._states.COMPLETE, self._states.PRUNED])
         own = [one for one in finished if one.user_attrs.get(_ORIGIN, "").rpartition("#")[0] == name]
         self._copied = {one.user_attrs[_ORIGIN] for one in own}
         spaces = {key: axis.distribution for key, axis in self._axes.items()}
         for trial in finished:
             if trial not in own and trial.distributions == spaces:
-                self._add(self._study, trial.params, trial.distributions, trial.value, {})
+                self._study.add_trial(trial)
 
-    def _add(self, study: Any, params: Values, distributions: Values, score: float, notes: Values) -> None:
-        study.add_trial(
-            self._optuna.trial.create_trial(params=params, distributions=distributions, value=score, user_attrs=notes)
+    def _add(self, study: Any, params: Values, distributions: Values, outcome: Outcome, notes: Values) -> None:
+        trial = self._optuna.trial.create_trial(
+            state=self._states.PRUNED if outcome.score is None else self._states.COMPLETE,
+            value=outcome.score,
+            intermediate_values=dict(enumerate(outcome.at_pauses)),
+            params=params,
+            distributions=distributions,
+            user_attrs=notes,
         )
+        study.add_trial(trial)
 
     def _setting(self, values: Values) -> str:
         """The same for trials that differ only in axes that do not apply to them."""
@@ -137,14 +151,18 @@ class OptunaStudy:
             for key, param in trial.params.items()
         }
 
-    def tell(self, number: int, trial: Any, values: Values, score: float) -> None:
+    def tell(self, number: int, trial: Any, values: Values, outcome: Outcome) -> None:
         # If not, another version of Optuna, or another history, chose it.
         is_as_asked = self._setting(self._values_of(trial)) == self._setting(values)
         with warnings.catch_warnings(action="ignore"):
-            if is_as_asked:
-                self._study.tell(trial, score)
+            for pause, score in enumerate(outcome.at_pauses):
+                trial.report(score, pause)
+            if not is_as_asked:
+                self._study.tell(trial, state=self._states.FAIL)
+            elif outcome.score is None:
+                self._study.tell(trial, state=self._states.PRUNED)
             else:
-                self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
+                self._study.tell(trial, outcome.score)
         # Optuna refuses an earlier trial whose value lies outside its axis, and the sampler does without it.
         with suppress(ValueError):
             params = self._params_at(values)
@@ -152,6 +170,6 @@ class OptunaStudy:
                 params = trial.params | params
             distributions = {key: trial.distributions[key] for key in params}
             if not is_as_asked:
-                self._add(self._study, params, distributions, score, {})
+                self._add(self._study, params, distributions, outcome, {})
             if self._copy and (origin := f"{self._name}#{number}") not in self._copied:
-                self._add(self._copy, params, distributions, score, {_ORIGIN: origin})
+                self._add(self._copy, params, distributions, outcome, {_ORIGIN: origin})

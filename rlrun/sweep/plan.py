@@ -4,7 +4,7 @@ import math
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +19,7 @@ from rlrun.config import variables
 from rlrun.config.run import RunConfig
 from rlrun.core.caller import COMMAND
 from rlrun.core.files import replacing
+from rlrun.core.results import CONFIRMED
 from rlrun.core.secrets import public_values
 from rlrun.run.folder import RunFolder
 from rlrun.run.origin import Origin
@@ -57,6 +58,8 @@ class Case:
     """In the command line's order. An axis is there as its key, with any + that it was typed with."""
     zipped: list[list[str]] = field(default_factory=list)
     rerun_best: list[str] = field(default_factory=list)
+    bracket: int = 0
+    """Under halving, only settings of one bracket compete."""
 
     def _shape(self, axes: Mapping[str, list[Any]]) -> list[int]:
         return [len(axes[keys[0]]) for keys in dimensions(axes, self.zipped)]
@@ -101,10 +104,10 @@ class Case:
                 edits.append(Edit(key, point[key], f"{edit}={value_text(point[key])}"))
         return edits
 
-    def at_trial(self, trial: Mapping[str, Any], searched: set[str]) -> "Case":
+    def at_trial(self, trial: "Trial", searched: set[str]) -> "Case":
         """A key that is not `searched` was suggested by a user's function."""
-        axes = {key: [value] for key, value in trial.items() if key in self._axis_keys or key not in searched}
-        return replace(self, labels=dict(trial), axes=axes | self.axes)
+        axes = {key: [value] for key, value in trial.values.items() if key in self._axis_keys or key not in searched}
+        return replace(self, labels=dict(trial.values), axes=axes | self.axes, bracket=trial.bracket)
 
 
 @dataclass
@@ -137,6 +140,18 @@ class Job:
 class Trial:
     case: int
     values: dict[str, Any]
+    bracket: int = 0
+    repeats: int | None = None
+    """The number of an earlier trial with the same values. It then has no jobs of its own."""
+
+
+@dataclass
+class Winner:
+    """An agent's best setting on a task."""
+
+    job: int
+    index: int
+    """Among the settings of a fused job."""
 
 
 @dataclass
@@ -165,6 +180,15 @@ class Plan:
     working_folder: str = field(default_factory=lambda: str(Path.cwd()))
     place: str | None = None
     """Where the sweep began, within the working folder. It tells a copied sweep its project."""
+    halving: list[float] = field(default_factory=list)
+    """The shares of their budgets at which settings are judged."""
+    confirm: int = 0
+    """How many fresh seeds the winners are run on."""
+    winners: list[Winner] = field(default_factory=list)
+    fresh_seeds: list[int] = field(default_factory=list)
+    is_comparison: bool = False
+    rerun_of: str | None = None
+    """The sweep whose plan this one began from."""
 
     @property
     def is_search(self) -> bool:
@@ -183,22 +207,42 @@ class Plan:
         if self.trials is None:
             return self.cases
         searched = set(self.keys) - set(self.suggested)
-        return [self.cases[trial.case].at_trial(trial.values, searched) for trial in self.trials]
+        return [self.cases[trial.case].at_trial(trial, searched) for trial in self.trials if trial.repeats is None]
 
     def seed_groups(self) -> Iterator[list[Job]]:
         """The jobs, in lists that differ only in their seed."""
-        count = 0
+        first = 0
         for case in self.running_cases():
             for points, start in product(case.seed_groups(), range(0, case.setting_count, case.chunk)):
                 settings = case.settings(start)
-                yield [Job(self._name(n), n, case, point, settings) for n, point in enumerate(points, count)]
-                count += len(points)
+                yield [Job(self._name(n), n, case, point, settings) for n, point in enumerate(points, first)]
+                first += len(points)
 
     def _name(self, number: int) -> str:
         return self.folders[number] if number < len(self.folders) else f"jobs/{number}"
 
     def jobs(self) -> Iterator[Job]:
         return (job for group in self.seed_groups() for job in group)
+
+    @property
+    def job_count(self) -> int:
+        return sum(case.job_count for case in self.running_cases())
+
+    def confirming_groups(self) -> list[list[Job]]:
+        """For each winner, a job for each fresh seed."""
+        wanted = {winner.job for winner in self.winners}
+        tuned = {job.number: job for job in self.jobs() if job.number in wanted} if wanted else {}
+        numbers = count(self.job_count)
+        groups = []
+        for winner in self.winners:
+            job = tuned[winner.job]
+            name = f"{CONFIRMED}/{winner.job}" + (f"-{winner.index}" if job.settings else "")
+            points = [job.values(winner.index) | {"seed": seed} for seed in self.fresh_seeds]
+            groups.append([Job(f"{name}/seed{point['seed']}", next(numbers), job.case, point) for point in points])
+        return groups
+
+    def confirming_jobs(self) -> list[Job]:
+        return [job for group in self.confirming_groups() for job in group]
 
     def point(self, job: Job, facts: Mapping[str, Any] | None = None) -> Point:
         """The lone run that equals the job, or its first setting. `facts` go into Hydra's node."""

@@ -33,7 +33,7 @@ class _Seed(Schema):
     seed: Natural
 
 
-def _has_key(template: Template, item: Assignment) -> bool:
+def has_key(template: Template, item: Assignment) -> bool:
     """Whether the case's agent, env or buffer is one that the override can be meant for."""
     agent = template.values.get("agent")
     if isinstance(agent, dict) and item.key.startswith(_FOR_EPISODES):
@@ -71,7 +71,7 @@ def _group_choices(composer: Composer, experiment: Experiment) -> Iterator[dict[
     return combinations(without_repeats(values, experiment.zipped), experiment.zipped)
 
 
-def _draft(composer: Composer, experiment: Experiment, labels: dict[str, Any]) -> Draft:
+def draft_case(composer: Composer, experiment: Experiment, labels: dict[str, Any]) -> Draft:
     chosen = []
     for item in experiment.assignments:
         chosen.append(item.choosing(labels[item.key]) if item.key in labels and item.is_sweep else item)
@@ -111,15 +111,15 @@ def draft_cases(composer: Composer, experiments: list[Experiment]) -> list[Draft
     known = set()
     for experiment in experiments:
         for labels in _group_choices(composer, experiment):
-            case, items = _draft(composer, experiment, labels)
+            case, items = draft_case(composer, experiment, labels)
             drafts.append((experiment, case, items))
             offered |= {item.key for item in items}
-            known |= {item.key for item in items if _has_key(case.template, item)}
+            known |= {item.key for item in items if has_key(case.template, item)}
     _refuse_unoffered(experiments, offered)
     distinct: dict[str, Draft] = {}
     for experiment, case, items in drafts:
         droppable = known | experiment.optional
-        kept = [item for item in items if _has_key(case.template, item) or item.key not in droppable]
+        kept = [item for item in items if has_key(case.template, item) or item.key not in droppable]
         _narrow(case, experiment, kept)
         # Cases that differed only in what does not apply to them are one.
         distinct.setdefault(identity(case.labels), (case, kept))
@@ -190,6 +190,11 @@ def _fused(case: Case, keys: set[str], outside: ResolverCache) -> Case:
     return replace(case, chunk=math.ceil(case.setting_count / chunks))
 
 
+def fused_where_possible(case: Case, axes: list[Assignment], outside: ResolverCache) -> Case:
+    fusable = _fusable(case, axes)
+    return _fused(case, fusable, outside) if fusable else case
+
+
 def grid_cases(composer: Composer, experiments: list[Experiment], outside: ResolverCache) -> list[Case]:
     cases = []
     points = 0
@@ -198,7 +203,6 @@ def grid_cases(composer: Composer, experiments: list[Experiment], outside: Resol
         case.axes = listed_axes(composer, case, axes)
         points += case.job_count
         refuse_above(points, MAX_POINTS, "points")
-        fusable = _fusable(case, axes)
-        cases.append(_fused(case, fusable, outside) if fusable else case)
+        cases.append(fused_where_possible(case, axes, outside))
         refuse_above(sum(case.job_count for case in cases), MAX_JOBS, "separate runs")
     return cases

@@ -14,8 +14,10 @@ from rlrun.config.tree import escaped
 from rlrun.core.caller import tell_caller
 from rlrun.core.errors import warn
 from rlrun.core.files import write_csv
-from rlrun.core.results import COMPLETE, SCORES
+from rlrun.core.results import COMPLETE, CONFIRMED, PRUNED, SCORES
+from rlrun.core.secrets import public_values
 from rlrun.core.terminal import pasteable, plus_minus, print_table
+from rlrun.core.yaml_files import write_yaml
 from rlrun.registry import FAMILIES, family_of_kind
 from rlrun.report.finding import find_runs
 from rlrun.run.record import changed_modules
@@ -24,6 +26,8 @@ from rlrun.run.signals import StopRequest
 from rlrun.sweep.job_warnings import show_warnings
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.ranking import Standing, all_standings, leaders, standings
+
+_OVER = (*COMPLETE, PRUNED)
 
 
 def _csv_value(value: Any) -> Any:
@@ -58,7 +62,9 @@ def _lone_command(plan: Plan, standing: Standing) -> str | None:
     read = interpolations([job.case.template.values, [edit.value for edit in edits]])
     if re.search(r"hydra[:.](job|sweep|overrides|mode)", read):
         return None
-    if plan.inputs or sources.stored or plan.has_secrets or not all(can_be_typed(edit.value) for edit in edits):
+    if plan.inputs or sources.stored or plan.rerun_of or plan.has_secrets:
+        return None
+    if not all(can_be_typed(edit.value) for edit in edits):
         return None
     words = [*job.case.overrides, *(edit.line for edit in edits)]
     words += [f"{key}={value_text(escaped(value))}" for key, value in plan.changes.items()]
@@ -110,32 +116,57 @@ def _draw_figures(sweep: Path, plan: Plan) -> None:
     for family in FAMILIES.values():
         own = [agent for agent in agents if family_of_kind(agent.get("kind")) is family]
         if any(f"agent.{name}" in plan.keys for agent in own for name in family.fusable(agent)):
-            runs = [run for run in find_runs([sweep]) if family_of_kind(run.config.get("agent.kind")) is family]
-            family.draw_sweep(sweep, runs)
+            runs = [run for run in find_runs([sweep]) if run.stage != CONFIRMED]
+            family.draw_sweep(sweep, [run for run in runs if family_of_kind(run.config.get("agent.kind")) is family])
+
+
+def _write_best_trial(sweep: Path, ranked: list[Standing]) -> None:
+    """There is none unless some trial finished, and all that did can be compared."""
+    complete = [standing for standing in ranked if standing.seeds == standing.planned_seeds]
+    if len({(standing.task, standing.score_name) for standing in complete}) == 1:
+        best = max(complete, key=lambda standing: standing.merit)
+        found = {"name": "optuna", "best_params": public_values(best.job.case.labels), "best_value": best.mean}
+        write_yaml(sweep / "optimization_results.yaml", found)
+
+
+def _print_tables(sweep: Path, plan: Plan, reruns: list[Job]) -> None:
+    confirmed = list(all_standings(sweep, plan.confirming_groups()))
+    _print_leaders(sweep, plan, leaders(confirmed), ", confirmed on fresh seeds")
+    # The setting that won at first. Choosing again among fresh scores would bring the bias back.
+    winners = [entry for job in reruns for entry in standings(sweep, [job])[:1]]
+    _print_leaders(sweep, plan, leaders(winners), ", rerun on fresh trajectories")
+    rerun_cases = {id(job.case) for job in reruns}
+    others = (group for group in plan.seed_groups() if id(group[0].case) not in rerun_cases)
+    note = ", in tuning, which flatters the winners" if confirmed else ""
+    _print_leaders(sweep, plan, leaders(all_standings(sweep, others)), note)
 
 
 def conclude(sweep: Path, plan: Plan, reruns: list[Job], stop: StopRequest) -> int:
     counts = _write_results(sweep / "results.csv", plan.keys, plan.jobs())
     statuses = set(counts)
-    if reruns:
-        statuses |= set(_write_results(sweep / "rerun.csv", list(dict.fromkeys([*plan.keys, "seed"])), reruns))
-        # The setting that won at first. Choosing again among fresh scores would bring the bias back.
-        winners = [entry for job in reruns for entry in standings(sweep, [job])[:1]]
-        _print_leaders(sweep, plan, leaders(winners), ", rerun on fresh trajectories")
+    confirming = plan.confirming_jobs()
+    for name, again in (("rerun.csv", reruns), ("confirmed.csv", confirming)):
+        if again:
+            statuses |= set(_write_results(sweep / name, list(dict.fromkeys([*plan.keys, "seed"])), again))
+    if plan.searched or plan.suggested:
+        _write_best_trial(sweep, list(all_standings(sweep, plan.seed_groups())))
     if not stop.signal:
-        rerun_cases = {id(job.case) for job in reruns}
-        others = (group for group in plan.seed_groups() if id(group[0].case) not in rerun_cases)
-        _print_leaders(sweep, plan, leaders(all_standings(sweep, others)))
+        _print_tables(sweep, plan, reruns)
         _draw_figures(sweep, plan)
-    show_warnings(sweep, [*plan.jobs(), *reruns])
-    if changed := changed_modules(sweep / job.name for job in plan.jobs()):
+    jobs = [*plan.jobs(), *reruns, *confirming]
+    show_warnings(sweep, jobs)
+    if changed := changed_modules(sweep / job.name for job in jobs):
         warn(f"Your code changed during this sweep: {', '.join(changed)}. Each job's record/ has what it ran.")
     print(f"\nPoints: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
+    if plan.is_comparison and not stop.signal:
+        from rlrun.report.page import Options, write_report
+
+        print(f"Report: {pasteable(write_report([sweep], Options()))}")
     print(f"Folder: {pasteable(sweep)}")
     tell_caller(folder=str(sweep.absolute()))
-    if statuses <= set(COMPLETE) and not stop.signal:
+    if statuses <= set(_OVER) and not stop.signal:
         return 0
-    summaries = (folder_of(sweep, job).summary() for job in [*plan.jobs(), *reruns])
-    if stop.signal or any(one.get("status") not in COMPLETE and one.get("resumable", True) for one in summaries):
+    summaries = (folder_of(sweep, job).summary() for job in jobs)
+    if stop.signal or any(one.get("status") not in _OVER and one.get("resumable", True) for one in summaries):
         print(f"Continue with: rlrun resume {pasteable(sweep)}")
     return stop.exit_status or 1

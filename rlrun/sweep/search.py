@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,21 @@ from omegaconf import DictConfig
 from rlrun.config.run import RunConfig
 from rlrun.config.tree import differing_keys
 from rlrun.core.errors import InputError, first_of
+from rlrun.core.lossless import identity
+from rlrun.core.results import PRUNED
 from rlrun.core.secrets import public_values
-from rlrun.core.yaml_files import write_yaml
 from rlrun.registry import running
 from rlrun.run.signals import StopRequest
 from rlrun.sweep.checking import check_jobs
+from rlrun.sweep.confirming import confirm
 from rlrun.sweep.folders import name_jobs
-from rlrun.sweep.launch import Launcher, run_jobs
-from rlrun.sweep.optuna_study import OptunaStudy
+from rlrun.sweep.halving import run_settings
+from rlrun.sweep.launch import Launcher
+from rlrun.sweep.optuna_study import OptunaStudy, Outcome
 from rlrun.sweep.plan import Job, Plan
 from rlrun.sweep.plan_file import write_plan
 from rlrun.sweep.plugins import HydraLauncher
-from rlrun.sweep.ranking import Standing, standings
+from rlrun.sweep.ranking import standings
 from rlrun.sweep.results import conclude
 from rlrun.sweep.search_space import samples_of, trial_at
 
@@ -60,8 +64,13 @@ def check_search(plan: Plan, master: DictConfig, samples: Sequence[RunConfig]) -
 def _add_trials(sweep: Path, plan: Plan, first: int, batch: list[dict[str, Any]]) -> list[list[Job]]:
     """Gives the jobs of each. A resumed search has some of them already."""
     assert plan.trials is not None
-    known = len(plan.trials)
-    plan.trials += [trial_at(plan, values) for values in batch[max(0, known - first) :]]
+    known = len(plan.running_cases())
+    earliest = {identity(trial.values): number for number, trial in reversed(list(enumerate(plan.trials)))}
+    for values in batch[max(0, len(plan.trials) - first) :]:
+        trial = replace(trial_at(plan, values), bracket=first)
+        trial.repeats = earliest.get(identity(trial.values))
+        earliest.setdefault(identity(trial.values), len(plan.trials))
+        plan.trials.append(trial)
     further = list(dict.fromkeys(key for values in batch for key in values if key not in plan.keys))
     plan.keys += further
     plan.suggested += further
@@ -70,15 +79,21 @@ def _add_trials(sweep: Path, plan: Plan, first: int, batch: list[dict[str, Any]]
     for original in check_jobs(plan, (job for group in groups[known:] for job in group), sweep).inputs:
         plan.keep_input(sweep, original)
     write_plan(sweep, plan)
-    return groups[first : first + len(batch)]
+    trained = [number for number, trial in enumerate(plan.trials) if trial.repeats is None]
+    by_number = dict(zip(trained, groups, strict=True))
+    return [by_number.get(n) or by_number[plan.trials[n].repeats or 0] for n in range(first, first + len(batch))]
 
 
-def _write_best(sweep: Path, complete: list[Standing]) -> None:
-    """There is none unless some trial finished, and all that did can be compared."""
-    if len({(standing.task, standing.score_name) for standing in complete}) == 1:
-        best = max(complete, key=lambda standing: standing.merit)
-        found = {"name": "optuna", "best_params": public_values(best.job.case.labels), "best_value": best.mean}
-        write_yaml(sweep / "optimization_results.yaml", found)
+def _outcome(sweep: Path, plan: Plan, group: list[Job], maximize: bool) -> tuple[Outcome, str]:
+    """Also what there is to say of its seeds. A trial that diverged or failed, on any seed, is the worst there is."""
+    worst = -math.inf if maximize else math.inf
+    standing = next(iter(standings(sweep, group)), None)
+    if standing and standing.is_pruned:
+        pauses = [standings(sweep, group, share)[0] for share in plan.halving]
+        return Outcome(None, [one.mean for one in pauses if one.seeds == len(group)] or [worst]), ""
+    finished = standing.seeds if standing else 0
+    seeds = f", with {finished} of {len(group)} seeds finished" if len(group) > 1 else ""
+    return Outcome(standing.mean if standing and finished == len(group) else worst, []), seeds
 
 
 def run_search(sweep: Path, plan: Plan, hydra: HydraLauncher, launcher: Launcher, stop: StopRequest) -> int:
@@ -91,29 +106,28 @@ def run_search(sweep: Path, plan: Plan, hydra: HydraLauncher, launcher: Launcher
     study.connect("/".join(sweep.parts[-2:]))
     earlier = {number: trial.values for number, trial in enumerate(plan.trials or [])}
     count = max(study.options.n_trials, len(earlier))
-    complete = []
+    # Halving needs enough trials at once for one of them to reach the end.
+    at_once = max(study.options.n_jobs, round(1 / plan.halving[0]) if plan.halving else 1)
+    begun: set[int] = set()
     try:
-        for first in range(0, count, study.options.n_jobs):
-            numbers = range(first, min(count, first + study.options.n_jobs))
+        for first in range(0, count, at_once):
+            numbers = range(first, min(count, first + at_once))
             batch = [asked for number in numbers if (asked := study.ask(earlier.get(number)))]
             if not batch:
                 break
             groups = _add_trials(sweep, plan, first, [values for _, values in batch])
-            run_jobs(sweep, plan, [job for group in groups for job in group], launcher, stop)
+            if new := {group[0].number: group for group in groups if group[0].number not in begun}:
+                run_settings(sweep, plan, list(new.values()), launcher, stop)
             if stop.signal:
                 break
             for number, (trial, values), group in zip(numbers, batch, groups, strict=False):
-                standing = next(iter(standings(sweep, group)), None)
-                finished = standing.seeds if standing else 0
-                # A trial that diverged or failed, on any seed, is the worst there is, and the search goes on.
-                score = -math.inf if maximize else math.inf
-                if standing and finished == len(group):
-                    complete.append(standing)
-                    score = standing.mean
-                seeds = f", with {finished} of {len(group)} seeds finished" if len(group) > 1 else ""
-                print(f"trial {number}: {score:.4g} at {public_values(group[0].case.labels)}{seeds}", flush=True)
-                study.tell(number, trial, values, score)
+                outcome, seeds = _outcome(sweep, plan, group, maximize)
+                score = PRUNED if outcome.score is None else f"{outcome.score:.4g}"
+                again = ", as before" if group[0].number in begun else ""
+                print(f"trial {number}: {score} at {public_values(group[0].case.labels)}{seeds}{again}", flush=True)
+                study.tell(number, trial, values, outcome)
+                begun.add(group[0].number)
+        confirm(sweep, plan, launcher, stop)
     finally:
-        _write_best(sweep, complete)
         status = conclude(sweep, plan, [], stop)
     return status

@@ -1,6 +1,6 @@
 """Schemas of the multi-agent family."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
@@ -41,6 +41,11 @@ class TeamAgent(AgentConfig):
         *("layers", "activation", "cell", "hidden"),
         *("critic", "critic_state", "baseline_layers", "baseline_activation", "baseline_cell"),
     )
+    search_space: ClassVar = {
+        "lr": "tag(log,interval(3e-4,5e-3))",
+        "lmbda": "interval(0.8,0.98)",
+        "entropy": "tag(log,interval(1e-3,3e-2))",
+    }
     kind: Literal["team"] = "team"
     groups: Annotated[Any, PlainValidator(_groups)] = "auto"
     """Each group has its own networks and rewards. auto goes by the name before a trailing _N; null is one group;

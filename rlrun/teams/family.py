@@ -30,6 +30,7 @@ class TeamsFamily(Family):
         "buffer": {"rollout": Rollout},
     }
     default_agent, default_env = "pursuit", "pursuit"
+    baselines = "mappo", "pursuit"
     resolvers: ClassVar = {"if_compiled": _if_compiled}
     export_name = "saved_model"
 

@@ -86,7 +86,7 @@ class Wandb:
     def finish(self, status: str, summary: dict[str, Any]) -> None:
         self._run.summary.update(summary)
         log = Path(self._run.settings.log_internal)
-        self._run.finish(exit_code=int(status not in COMPLETE))
+        self._run.finish(exit_code=int(status not in (*COMPLETE, "paused")))
         # When its server refuses an upload, W&B drops the rest, and says so only in its own log.
         if log.is_file() and b"filestream: fatal error" in log.read_bytes():
             raise RunError("W&B's server refused some of the history.")

@@ -8,3 +8,7 @@ zip: []
 only: {}
 # Prediction: the best setting for each value of these keys is run again on fresh trajectories.
 rerun_best: []
+# Poor settings stop early: true, or the shares of the budget at which they are judged, such as [0.25, 0.5].
+halving: false
+# Each agent's best setting on each task is run again on this many fresh seeds.
+confirm: 0

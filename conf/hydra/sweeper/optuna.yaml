@@ -13,3 +13,7 @@ storage: null
 study_name: null
 # A function of the config and a trial, which suggests further keys.
 custom_search_space: null
+# Poor settings stop early: true, or the shares of the budget at which they are judged, such as [0.25, 0.5].
+halving: false
+# Each agent's best setting on each task is run again on this many fresh seeds.
+confirm: 0

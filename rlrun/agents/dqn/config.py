@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from rlrun.agents.config import AlgorithmConfig, NStep, OffPolicyConfig, Optimizer
 from rlrun.config.schema import Count, Fraction, Natural, Positive
-from rlrun.core.errors import InputError
+from rlrun.core.errors import MisfitError
 
 
 class DqnConfig(OffPolicyConfig):
@@ -14,6 +14,12 @@ class DqnConfig(OffPolicyConfig):
     buffer_file = "dqn_replay"
     usual_copies = 16
     network_keys: ClassVar[tuple[str, ...]] = (*AlgorithmConfig.network_keys, "layer_norm", "dueling", "atoms")
+    search_space: ClassVar = {
+        "lr": "tag(log,interval(5e-4,8e-3))",
+        "n_step": "1,3,5",
+        "tau": "tag(log,interval(0.01,0.16))",
+        "epsilon_steps": "tag(log,int(interval(4000,40000)))",
+    }
     kind: str = "dqn"
     update_every: Count = 16
     n_step: NStep = 3
@@ -48,7 +54,7 @@ class DqnConfig(OffPolicyConfig):
 
     def check_actions(self, discrete: bool) -> None:
         if not discrete:
-            raise InputError(
+            raise MisfitError(
                 "DQN needs discrete actions, and this env's are continuous. Choose agent=ppo or agent=sac, or add "
                 "'env.wrappers=[{_target_:gymnasium.wrappers.DiscretizeAction,bins:5}]'."
             )

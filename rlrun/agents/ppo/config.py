@@ -14,6 +14,12 @@ class PpoConfig(OnPolicyConfig):
         *AlgorithmConfig.network_keys,
         *("layer_norm", "activation", "critic_reads_time", "by_entry", "mean_after_clip"),
     )
+    search_space: ClassVar = {
+        "lr": "tag(log,interval(7e-4,1e-2))",
+        "gamma": "0.98,0.99,0.995",
+        "lmbda": "interval(0.8,0.98)",
+        "epochs": "2,4,8",
+    }
     kind: str = "ppo"
     gamma: Fraction = 0.995
     layers: list[Count] = Field(default=[64, 64])

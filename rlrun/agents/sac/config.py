@@ -21,6 +21,11 @@ class SacConfig(ReplayingConfig):
         *AlgorithmConfig.network_keys,
         *("layer_norm", "actor_layer_norm", "unit_weights", "atoms", "dueling", "shared_encoder", "prediction_weight"),
     )
+    search_space: ClassVar = {
+        "lr": "tag(log,interval(5e-4,6e-3))",
+        "gamma": "0.98,0.99,0.995",
+        "tau": "tag(log,interval(0.005,0.08))",
+    }
     kind: str = "sac"
     layer_norm: bool = True
     """Normalise the critics' hidden layers."""
@@ -90,6 +95,7 @@ class SacConfig(ReplayingConfig):
 class PlainSacConfig(SacConfig):
     """Without memory."""
 
+    search_space: ClassVar = {**SacConfig.search_space, "n_step": "1,3,5"}
     n_step: NStep = 3
     """A target sums this many rewards before it asks the critics. Exploration within them biases it."""
 
@@ -98,6 +104,7 @@ class RecurrentSacConfig(MemoryConfig, SacConfig):
     """The actor and the critics read a recurrent cell."""
 
     buffer_kind = "lstm_replay"
+    search_space: ClassVar = {**SacConfig.search_space, "lmbda": "interval(0.0,0.9)"}
     kind: str = "recurrent_sac"
     update_every: Count = 4
     cell: CellName = "lstm"

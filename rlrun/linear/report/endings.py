@@ -23,7 +23,7 @@ def _save(figure: Figure, task: str, path: Path) -> None:
 @plotting.styled()
 def draw_run(folder: Path, config: RunConfig, parameters: dict[str, float], arrays: dict[str, Array]) -> None:
     setting = Setting(parameters, {config.seed: (arrays, 0)})
-    name = getattr(config.agent, "rule", config.agent.kind)
+    name = re.split("[:.]", getattr(config.agent, "rule", config.agent.kind))[-1]
     learners = [LearnerResults(name, [setting], {}, [arrays], unit=config.unit)]
     task = Path(getattr(config.env, "path", config.env.kind)).name
     if "weight_curves" in arrays:

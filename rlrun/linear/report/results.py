@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from rlrun.analysis.runs import Run, group_seeds
 from rlrun.analysis.statistics import smoothed
 from rlrun.core import plotting
 from rlrun.core.errors import InputError
-from rlrun.core.results import read_curves, read_settings
+from rlrun.core.results import read_curves, read_pruned, read_settings
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.linear.config import UsersRule
@@ -72,6 +72,10 @@ class Setting:
     @cached_property
     def auc(self) -> float:
         return math.inf if self.diverged else self.score("auc")[0]
+
+    @property
+    def auc_stderr(self) -> float:
+        return math.nan if self.diverged else self.score("auc")[1]
 
     def curve(self, smooth: int) -> dict[str, Array]:
         """Its steps, mean, standard error and seeds, up to the end of the shortest seed: with `stop.*` they differ."""
@@ -140,13 +144,24 @@ class LearnerResults:
     def rerun_or_best(self) -> Setting:
         return self.rerun_of(self.best) or self.best
 
-    def surface(self, parameter: str) -> tuple[list[float], list[float], Array]:
-        """The traces, the parameter's values, and the best auc for each pair: ∞ if all diverged, NaN if none ran."""
-        best: dict[tuple[float, float], float] = {}
+    def surface(self, parameter: str) -> "Surface":
+        best: dict[tuple[float, float], tuple[float, float]] = {}
         for setting in sorted(self.settings, key=lambda setting: setting.rank):
-            best.setdefault((setting.trace * (parameter not in TRACES), setting.parameters[parameter]), setting.auc)
+            place = setting.trace * (parameter not in TRACES), setting.parameters[parameter]
+            if place not in best:
+                best[place] = setting.auc, setting.auc_stderr
         traces, values = (sorted(set(column)) for column in zip(*best, strict=True))
-        return traces, values, np.array([[best.get((trace, value), math.nan) for value in values] for trace in traces])
+        scores = np.array([[best.get((trace, value), (math.nan, math.nan)) for value in values] for trace in traces])
+        return Surface(traces, values, scores[..., 0], scores[..., 1])
+
+
+class Surface(NamedTuple):
+    traces: list[float]
+    values: list[float]
+    """Of one parameter."""
+    aucs: Array
+    """The best for each pair: ∞ if all diverged, NaN if none ran to its end."""
+    stderrs: Array
 
 
 def _names_of(run: Run) -> list[str]:
@@ -177,13 +192,17 @@ def _learner(label: str, runs: list[Run], look: ReportStyle) -> LearnerResults |
             continue
         names = _names_of(run)
         table = reruns if run.is_rerun else settings
+        pruned = set(read_pruned(run.path))
         for row, values in enumerate(_settings_of(run)):
+            if row in pruned:
+                continue
             setting = table.setdefault(values, Setting(dict(zip(names, values, strict=True))))
             setting.by_seed[run.config["seed"]] = arrays, row
         if not run.is_rerun:
             files.append(arrays)
-        if diverged := int(arrays["diverged"].sum()):
-            run.note = f"{diverged:,} of {len(arrays['diverged']):,} settings diverged."
+        counts = {"diverged": int(arrays["diverged"].sum()), "were pruned": len(pruned)}
+        size = len(arrays["diverged"])
+        run.note = " ".join(f"{n:,} of {size:,} settings {fate}." for fate, n in counts.items() if n) or run.note
     if not settings:
         return None
     for run in runs:

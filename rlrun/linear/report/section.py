@@ -32,15 +32,18 @@ def _best_by_trace(learner: LearnerResults) -> list[Setting]:
 def _pictures(learners: list[LearnerResults], leader: LearnerResults, smooth: int) -> Iterator[Picture]:
     yield figures.best_curves(learners, smooth)
     every = [
-        {"learner": one.label, **setting.parameters, "auc": setting.auc} for one in learners for setting in one.settings
+        {"learner": one.label, **setting.parameters, "auc": setting.auc, "auc stderr": setting.auc_stderr}
+        for one in learners
+        for setting in one.settings
     ]
     swept = sensitivity.swept_parameters(learners)
     caption = "Each title says what was held fixed, and what each point is the best over. Lines may leave the top."
+    caption += " Bars reach one standard error each way: over seeds, or with one seed over its repetitions."
     for name in swept:
         suffix = f"-{name}" if name != swept[0] else ""
         yield Picture(f"sensitivity{suffix}", caption, sensitivity.sensitivity(learners, name), every)
     stepped = [learner for learner in learners if "alpha" in learner.values]
-    if any(min(learner.surface("alpha")[2].shape) > 1 for learner in stepped):
+    if any(min(learner.surface("alpha").aucs.shape) > 1 for learner in stepped):
         yield Picture("heat-map", "Grey is off the scale; × marks divergence.", sensitivity.heat_maps(stepped), every)
     if swept:
         caption = "Every setting that did not diverge. Those off the scale are drawn along the top."

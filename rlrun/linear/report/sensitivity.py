@@ -54,7 +54,9 @@ def _trace_name(learners: list[LearnerResults]) -> str:
     return " or ".join(SYMBOLS[name] for name in TRACES if any(name in learner.values for learner in learners))
 
 
-def _draw_line(axes: Axes, x: Array, aucs: Array, top: float, colour: Any, is_sparse: bool) -> None:
+def _draw_line(axes: Axes, x: Array, aucs: Array, stderrs: Array, top: float, colour: Any, is_sparse: bool) -> None:
+    shown = (aucs <= top) & np.isfinite(stderrs)
+    axes.errorbar(x[shown], aucs[shown], stderrs[shown], fmt="none", ecolor=colour, elinewidth=0.8)
     axes.plot(x, aucs.clip(max=1e3 * top), color=colour, linewidth=1.2, marker="o" if is_sparse else "", markersize=3)
     if is_sparse or (aucs > top).all():
         for marker, off in (("x", np.isinf(aucs)), ("^", np.isfinite(aucs) & (aucs > top))):
@@ -65,17 +67,17 @@ def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
     """A panel for each learner that has the parameter, and a line for each λ."""
     learners = [learner for learner in learners if parameter in learner.values]
     surfaces = [learner.surface(parameter) for learner in learners]
-    traces = sorted({trace for own, _, _ in surfaces for trace in own})
+    traces = sorted({trace for surface in surfaces for trace in surface.traces})
     least, top = _range(learners)
     figure, panels = _panels(learners, {parameter, *TRACES} if len(traces) > 1 else {parameter}, sharey=True)
     colours: Any = plotting.COLOURS
     if len(traces) > len(colours):
         colours = colormaps["viridis"](np.linspace(0, 0.9, len(traces)))
-    for axes, (own_traces, values, aucs) in zip(panels, surfaces, strict=True):
-        for trace, line in zip(own_traces, aucs, strict=True):
+    for axes, (own_traces, values, aucs, stderrs) in zip(panels, surfaces, strict=True):
+        for trace, line, errors in zip(own_traces, aucs, stderrs, strict=True):
             ran = ~np.isnan(line)
             colour = colours[traces.index(trace)]
-            _draw_line(axes, np.array(values)[ran], line[ran], top, colour, len(values) <= _MOST_MARKED)
+            _draw_line(axes, np.array(values)[ran], line[ran], errors[ran], top, colour, len(values) <= _MOST_MARKED)
         plotting.fit_values(axes, values)
         fit_errors(axes, least, top)
     if len(traces) > 1:
@@ -83,9 +85,10 @@ def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
         lines = [Line2D([], [], color=colours[place], label=f"{traces[place]:g}") for place in places]
         figure.legend(handles=lines, title=_trace_name(learners), loc="outside right center")
     name = "Step size α" if parameter == "alpha" else SYMBOLS.get(parameter, parameter)
-    if any((aucs > top).any() for _, _, aucs in surfaces):
-        name += "   (▲ off the scale, × diverged)"
-    figure.supxlabel(name, fontsize=10)
+    marks = ["bars: ± 1 standard error"] if any(np.isfinite(surface.stderrs).any() for surface in surfaces) else []
+    if any((surface.aucs > top).any() for surface in surfaces):
+        marks.append("▲ off the scale, × diverged")
+    figure.supxlabel(f"{name}   ({'; '.join(marks)})" if marks else name, fontsize=10)
     figure.supylabel(_score_name(learners), fontsize=10)
     return figure
 
@@ -96,7 +99,7 @@ def heat_maps(learners: list[LearnerResults]) -> Figure:
     colours = colormaps["viridis"].with_extremes(over="#d9d9d9", bad="white")
     scale = (LogNorm if 0 < WIDE_RANGE * least < top else Normalize)(least, top)
     for axes, learner in zip(panels, learners, strict=True):
-        traces, alphas, aucs = learner.surface("alpha")
+        traces, alphas, aucs, _ = learner.surface("alpha")
         image = axes.imshow(aucs.clip(max=2 * top), colours, scale, origin="lower", aspect="auto")
         rows, columns = np.nonzero(np.isinf(aucs))
         axes.plot(columns, rows, "x", color="#555555", markersize=3, markeredgewidth=0.6)
