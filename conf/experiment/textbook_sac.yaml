@@ -20,6 +20,8 @@ agent:
   center_entropy: false
   gamma: 0.99
   tau: 0.005
+  optimizer: adam
+  average: 0
   lr: 3e-4
   lr_decay_updates: 0
   max_grad_norm: null

@@ -1,6 +1,7 @@
 """The keys that every algorithm for one agent has. Importing this loads no PyTorch."""
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,6 +14,7 @@ from rlrun.networks.config import CELLS, MEMORY_KEYS, MemoryConfig, NetworkConfi
 
 NStep = Annotated[Count, Field(le=1000)]
 Optimizer = Literal["adam", "muon"]
+_SLOWING_STEPS, _LONGEST_INTERVAL = 5000, 16
 
 
 def _term(node: dict[str, Any]) -> dict[str, Any]:
@@ -97,8 +99,8 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
 
 class ReplayingConfig(ExploringConfig, AlgorithmConfig):
     buffer_kind = "transition_replay"
-    update_every: Count = 2
-    """Env steps between rounds of updates."""
+    update_every: Count | None = 2
+    """Env steps between rounds of updates. null is 2, or 4 with memory, and 1 more each 5,000 steps, up to 16."""
     updates: Count = 1
     """Gradient steps in each round."""
 
@@ -106,6 +108,15 @@ class ReplayingConfig(ExploringConfig, AlgorithmConfig):
     def span(self) -> int:
         """The most env steps that a sampled transition covers."""
         return getattr(self, "n_step", 1)
+
+    def rounds_by(self, step: int) -> int:
+        """How many rounds of updates fall in the first so many steps."""
+        if self.update_every:
+            return step // self.update_every
+        first = 4 if self.memory else 2
+        slowing = min(step, (_LONGEST_INTERVAL - first) * _SLOWING_STEPS)
+        rounds = _SLOWING_STEPS * math.log1p(slowing / (first * _SLOWING_STEPS))
+        return int(rounds + (step - slowing) / _LONGEST_INTERVAL)
 
 
 class OffPolicyConfig(MemoryConfig, ReplayingConfig):

@@ -137,7 +137,9 @@ def control_section(title: str, runs: list[Run], look: ReportStyle) -> Section:
     if len(drawn) > MOST_SHOWN:
         for part in section.parts:
             part.caption += f" The best {MOST_SHOWN} of {len(drawn)} settings are drawn."
-    section.parts += against_keys(section.scored, section.score_name, look)
+    # In a comparison every key changes at once, so a line along one of them would mislead.
+    if not any(run.search == "compare" for run in runs):
+        section.parts += against_keys(section.scored, section.score_name, look)
     section.parts.append(_score_table(settings, metric))
     if any(run.pauses for run in runs):
         section.parts.append(_halving_table(settings, metric))

@@ -22,9 +22,8 @@ def add_key(figure: Figure, text: str) -> None:
     """Say what the marks are on the figure itself, since its files travel without their caption."""
     text = textwrap.fill(text, round(17 * figure.get_figwidth()), break_on_hyphens=False)
     # A narrow figure's legend is where this would go.
-    below = [legend for legend in figure.legends if legend.get_window_extent().y0 < figure.dpi / 4]
-    if below:
-        below[0].set_title(text, prop=FontProperties(size=6))
+    if figure.legends and plotting.is_narrow(figure):
+        figure.legends[0].set_title(text, prop=FontProperties(size=6))
     else:
         figure.supxlabel(text, fontsize=7, color="0.3")
 

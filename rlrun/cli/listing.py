@@ -45,7 +45,7 @@ def run(arguments: list[str]) -> int:
         _line("env=", envs[name])
         users: dict[str, list[str]] = {}
         for agent in agents[name]:
-            users.setdefault(composer.schema("agent", agent).usual_buffer(), []).append(agent)
+            users.setdefault(composer.schema("agent", agent).buffer_kind, []).append(agent)
         with_users = [f"{buffer} ({', '.join(names)})" for buffer, names in users.items()]
         _line("buffer=", with_users if len(users) > 1 else list(users))
         print()

@@ -100,7 +100,7 @@ class Composer:
         family = BUILT_IN_FAMILIES[env_schema.offers] if env_schema else BUILT_IN_FAMILIES.get(needs)
         family = family or BUILT_IN_FAMILIES[ONE_AGENT]
         env = named.get("env", family.default_env)
-        usual = agent_schema.usual_buffer()
+        usual = agent_schema.buffer_kind
         buffer = named.get("buffer", usual)
         if needs not in (family.serves, ANYTHING):
             valid = ", ".join(self.envs_offering(needs))

@@ -19,8 +19,6 @@ class AgentConfig(Schema):
     """What its env must offer."""
     buffer_kind: ClassVar[str] = "none"
     """Its usual buffer. `buffer_for` has the last word."""
-    buffer_file: ClassVar[str] = ""
-    """The file that gives that buffer, if it is not named after the kind."""
     usual_objective: ClassVar[str] = "final"
     naming_key: ClassVar[str] = ""
     """A key that names code of the user's, which declares further keys: see `Family.complete`."""
@@ -36,10 +34,6 @@ class AgentConfig(Schema):
     def for_values(cls, values: Mapping[str, Any]) -> type["AgentConfig"]:
         """The schema that checks these values of this kind of agent."""
         return cls
-
-    @classmethod
-    def usual_buffer(cls) -> str:
-        return cls.buffer_file or cls.buffer_kind
 
     @classmethod
     def buffer_for(cls, values: Mapping[str, Any]) -> str:

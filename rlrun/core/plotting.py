@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from rlrun.core.files import replacing
@@ -118,12 +119,24 @@ def set_title(figure: Figure, title: str) -> None:
     figure.suptitle(textwrap.fill(title, round(11 * figure.get_figwidth())), fontsize="large")
 
 
+def is_narrow(figure: Figure) -> bool:
+    return figure.get_figwidth() < _NARROW_INCHES
+
+
 def legend(figure: Figure, *panels: Axes) -> None:
     """Beside the axes, where it hides nothing. Unlike the default, it keeps labels that start with _."""
     lines = [line for axes in panels for line in axes.lines if not str(line.get_label()).startswith("_child")]
-    place: Any = "outside lower center" if figure.get_figwidth() < _NARROW_INCHES else "outside right center"
-    if lines:
-        figure.legend(lines, [f" {line.get_label()}" for line in lines], loc=place, handlelength=3)
+    labels = [f" {line.get_label()}".replace("\n", "\n ") for line in lines]
+    if not lines:
+        return
+    if is_narrow(figure):
+        figure.legend(lines, labels, loc="outside lower center", handlelength=3)
+        return
+    # In font sizes: a label's lines, and the gap after it.
+    height = sum(1.2 * len(label.splitlines()) + 0.5 for label in labels)
+    usual = FontProperties(size=matplotlib.rcParams["legend.fontsize"]).get_size_in_points()
+    size = min(usual, 72 * (figure.get_figheight() - 0.8) / height)
+    figure.legend(lines, labels, loc="outside right center", handlelength=3, fontsize=size)
 
 
 def points_of(figure: Figure) -> list[dict[str, Any]]:

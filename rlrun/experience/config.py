@@ -27,7 +27,7 @@ class TransitionReplay(BufferConfig):
     kind: str = "transition_replay"
     capacity: Annotated[Count, Field(ge=2)] = 100_000
     """In steps. Each episode's last observation takes one more."""
-    batch_size: Count = 128
+    batch_size: Count = 256
     """Transitions, or sequences, in a batch."""
     priority: Fraction = 0.0
     """α of prioritised replay: a step is drawn in proportion to this power of its latest error. 0 draws evenly."""

@@ -42,6 +42,8 @@ class Family(ABC):
     """The partner of an agent that is named alone."""
     baselines: ClassVar[tuple[str, ...]] = ()
     """The agents that `experiment=compare` tries, unless others are named."""
+    compared_steps: ClassVar[int | None] = None
+    """The most steps that such a comparison gives a run, unless told otherwise."""
     resolvers: ClassVar[Mapping[str, Callable[..., Any]]] = {}
     """Interpolations that its YAML files use, as `${rlrun.NAME:...}`."""
     uses_gpu: ClassVar[bool] = False

@@ -5,7 +5,7 @@ from typing import Any
 
 from rlrun.config.groups import ONE_AGENT, PREDICTIONS
 from rlrun.linear.config import PredictionAgent
-from rlrun.migrations import solo_1, teams_2
+from rlrun.migrations import solo_2, teams_2
 from rlrun.migrations.envs import upgrade_env
 from rlrun.registry import family_of_kind
 
@@ -34,4 +34,4 @@ def upgraded(stored: Values, folder: Path | None = None) -> Values:
     serves = family_of_kind(stored["agent"].get("kind")).serves
     if serves == PREDICTIONS:
         return _linear(stored, folder)
-    return solo_1.upgrade_config(stored) if serves == ONE_AGENT else stored
+    return solo_2.upgrade_config(stored) if serves == ONE_AGENT else stored

@@ -1,4 +1,6 @@
-"""One agent's state in stored format 2, which read every observation as float32 and stored no layout."""
+"""One agent's config and state in stored format 2, which read every observation as float32 and stored no layout."""
+
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,15 @@ _RENAMED = {
     "critics.encoder.": "critics.memory.",
     "targets.encoder.": "targets.memory.",
 }
+
+
+def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
+    """It had only Adam, played its latest weights, and never swapped a goal."""
+    stored = solo_1.upgrade_config(stored)
+    if "optimizer" in stored["agent"]:
+        return stored
+    agent = stored["agent"] | {"optimizer": "adam", "average": 0.0}
+    return stored | {"agent": agent, "buffer": stored["buffer"] | {"hindsight": 0.0}}
 
 
 def _renamed(name: str) -> str:

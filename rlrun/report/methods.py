@@ -21,7 +21,7 @@ def _listed(words: Iterable[str]) -> str:
 def _values_in_words(values: Iterable[Any]) -> str:
     distinct = list({short(value): value for value in values}.values())
     numbers = sorted(value for value in distinct if type(value) in (int, float))
-    others = [short(value) for value in distinct if type(value) not in (int, float)]
+    others = ["automatic" if value is None else short(value) for value in distinct if type(value) not in (int, float)]
     if len(numbers) <= _MOST_LISTED:
         return _listed(
             [*(f"{number:.6g}" if isinstance(number, float) else str(number) for number in numbers), *others]

@@ -27,6 +27,7 @@ from rlrun.report.finding import find_runs
 from rlrun.report.methods import methods_paragraph
 
 _FILES = "report"
+_OF_RESULTS_ONLY = ("curves-by-second", "training", "improvement", "values")
 _Inches = Annotated[Real, Field(ge=2, le=40)]
 
 
@@ -84,6 +85,7 @@ def _sections(runs: list[Run], look: ReportStyle) -> Iterator[Section]:
         yield from filter(None, [*own, across_tasks(own, look)])
     for own in _task_sections([run for run in runs if run.stage == TUNING], "Tuning on {}", look):
         for section in own:
+            section.parts = [part for part in section.parts if part.name not in _OF_RESULTS_ONLY]
             _preface(section, "Tuning seeds, which flatter the winners.")
             yield section
 

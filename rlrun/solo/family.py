@@ -49,6 +49,7 @@ class SoloFamily(Family):
     }
     default_agent, default_env = "lstm_sac", "pendulum"
     baselines = "ppo", "dqn", "sac"
+    compared_steps = 30_000
     uses_gpu, export_name = True, "policy.onnx"
 
     def complete(self, agent: dict[str, Any], chosen: Chosen) -> dict[str, Any]:

@@ -33,8 +33,7 @@ class FromReplay:
             scaling.update(imagined.observation, imagined.reward_c)
             self.learner.returns.allow_for(imagined.reward_c, imagined.terminated_c)
         before = max(step - len(seen.copy_c), self.first_step - 1)
-        every = self.agent.update_every
-        for _ in range((step // every - before // every) * self.agent.updates):
+        for _ in range((self.agent.rounds_by(step) - self.agent.rounds_by(before)) * self.agent.updates):
             self.update()
 
     def update(self) -> None:

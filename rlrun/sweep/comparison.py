@@ -104,9 +104,12 @@ def _entrant(composer: Composer, experiment: Experiment, labels: dict[str, Any],
 
 def _share_budget(entrants: list[Entrant]) -> None:
     """Unless the user gave one, the least of the agents' usual budgets. All are evaluated at the same steps."""
-    if not family_of(entrants[0].config).plays_episodes:
+    family = family_of(entrants[0].config)
+    if not family.plays_episodes:
         return
     steps = min(entrant.config.steps for entrant in entrants)
+    if not entrants[0].has_chosen("steps"):
+        steps = min(steps, family.compared_steps or steps)
     shared = {"steps": steps, "eval.every": max(1, steps // _EVALUATIONS)}
     if entrants[0].config.stop.seconds and not entrants[0].has_chosen("steps"):
         shared = {"steps": _ENDLESS}
@@ -150,6 +153,12 @@ def _tuned_case(composer: Composer, entrant: Entrant, count: int, outside: Resol
     return fused_where_possible(case, listed, outside)
 
 
+def _budget(config: RunConfig) -> str:
+    if config.steps == _ENDLESS:
+        return f"with {config.stop.seconds:g} seconds a run"
+    return f"with {config.steps:,} {config.unit} a run"
+
+
 def _forecast(plan: Plan, entrants: list[Entrant]) -> str:
     runs = 0
     budgets = 0.0
@@ -191,7 +200,7 @@ def plan_comparison(composer: Composer, experiments: list[Experiment], plan: Pla
             raise misfit
         _share_budget(entrants)
         everyone += entrants
-        notes.append(f"Comparing {', '.join(entrant.name for entrant in entrants)}{where}.")
+        notes.append(f"Comparing {', '.join(one.name for one in entrants)}{where}, {_budget(entrants[0].config)}.")
     named = [str(name) for key in ("agent", *_USERS_OWN) for name in _values(composer, typed.get(key))]
     if absent := first_of(name for name in named if name in misfits and name not in (one.name for one in everyone)):
         raise misfits[absent]

@@ -108,5 +108,5 @@ def test_a_resumed_run_is_the_same(rlrun_cli, isolate):
 @pytest.mark.slow
 def test_dqn_learns_to_flip_bits():
     trainer = trainer_for("agent=dqn env=gym env.id=goal_envs:Bits env.kwargs.count=8 env.metrics=[is_success]")
-    trainer.advance(8000)
+    trainer.advance(28_000)
     assert trainer.evaluate()["is_success_mean"] >= 0.9

@@ -8,6 +8,9 @@ agent:
   lower_twin: true
   center_entropy: false
   actor_every: 1
+  update_every: 2
+  optimizer: adam
+  average: 0
   lr: 3e-3
   lr_decay_updates: 3000
   entropy_per_dimension: -1

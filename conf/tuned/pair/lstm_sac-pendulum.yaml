@@ -14,4 +14,3 @@ agent:
   lr: 5e-3
   encoder_lr: 5e-3
   lr_decay_updates: 1500
-  update_every: 2

@@ -2,5 +2,4 @@
 defaults: [light_sac, _self_]
 steps: 10_000
 eval: {every: 500}
-buffer: {batch_size: 256}
 agent: {gamma: 0.96, n_step: 1, lr: 5e-3}

@@ -11,7 +11,6 @@ from rlrun.core.errors import MisfitError
 
 class DqnConfig(OffPolicyConfig):
     built_in = "rlrun.agents.dqn.algorithm:Dqn"
-    buffer_file = "dqn_replay"
     usual_copies = 16
     network_keys: ClassVar[tuple[str, ...]] = (*AlgorithmConfig.network_keys, "layer_norm", "dueling", "atoms")
     search_space: ClassVar = {
@@ -21,7 +20,7 @@ class DqnConfig(OffPolicyConfig):
         "epsilon_steps": "tag(log,int(interval(4000,40000)))",
     }
     kind: str = "dqn"
-    update_every: Count = 16
+    update_every: Count | None = 16
     n_step: NStep = 3
     average: Fraction = 0.05
     optimizer: Optimizer = "muon"

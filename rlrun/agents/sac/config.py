@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from rlrun.agents.config import AlgorithmConfig, NStep, ReplayingConfig
-from rlrun.config.schema import Count, Fraction, NonNegative, Positive, Real
+from rlrun.agents.config import AlgorithmConfig, NStep, Optimizer, ReplayingConfig
+from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real
 from rlrun.networks.config import CellName, MemoryConfig
 
 _PENALTIES = ("activity_penalty", "weight_penalty", "jacobian_penalty")
@@ -27,6 +27,11 @@ class SacConfig(ReplayingConfig):
         "tau": "tag(log,interval(0.005,0.08))",
     }
     kind: str = "sac"
+    update_every: Count | None = None
+    optimizer: Optimizer = "muon"
+    lr: Positive = 2e-3
+    lr_decay_updates: Natural = 10_000
+    average: Fraction = 0.05
     layer_norm: bool = True
     """Normalise the critics' hidden layers."""
     actor_layer_norm: bool = True
@@ -46,7 +51,7 @@ class SacConfig(ReplayingConfig):
     """Targets pay entropy less its mean over the batch, so that staying alive is no gain or loss in itself."""
     tau: Annotated[Fraction, Field(gt=0)] | None = None
     """How far the target networks move towards the critics at each update.
-    null is 0.01, but 0.04 for discrete actions without memory."""
+    null is 0.02, but 0.04 for discrete actions without memory."""
     temperature: NonNegative = 0.1
     """The weight of entropy: its first value if learned, else its fixed value."""
     learn_temperature: bool = True
@@ -58,7 +63,7 @@ class SacConfig(ReplayingConfig):
     """Continuous actions: the entropy target is this times the action's dimension."""
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
-    actor_every: Count = 3
+    actor_every: Count = 2
     """The actor and the temperature learn at one in this many gradient steps."""
 
     @model_validator(mode="after")
@@ -80,7 +85,7 @@ class SacConfig(ReplayingConfig):
         return self.atoms or (1 if discrete else 51)
 
     def tau_for(self, discrete: bool) -> float:
-        return self.tau or (0.04 if discrete and not self.memory else 0.01)
+        return self.tau or (0.04 if discrete and not self.memory else 0.02)
 
     def lmbda_for(self, discrete: bool) -> float:
         return 0.0
@@ -106,7 +111,6 @@ class RecurrentSacConfig(MemoryConfig, SacConfig):
     buffer_kind = "lstm_replay"
     search_space: ClassVar = {**SacConfig.search_space, "lmbda": "interval(0.0,0.9)"}
     kind: str = "recurrent_sac"
-    update_every: Count = 4
     cell: CellName = "lstm"
     shared_encoder: bool = True
     """One encoder, which the critics train and the actor reads. If false, each trains its own."""

@@ -71,6 +71,9 @@ def prediction_section(title: str, runs: list[Run], look: ReportStyle) -> Sectio
         caption += " Where it was rerun on fresh trajectories, that is the unbiased figure."
     section.parts.append(Table("best", caption, [_row(learner, learner.best) for learner in ranked]))
     section.parts += _pictures(learners, ranked[0], look.smooth)
+    if any(run.pauses for run in runs):
+        for part in section.parts:
+            part.caption += " Settings that halving pruned are left out."
     for learner in learners:
         best = learner.rerun_or_best
         aucs = {seed: arrays["auc"][row] for seed, (arrays, row) in best.by_seed.items() if not arrays["diverged"][row]}
