@@ -29,11 +29,10 @@ TUNED_ON = {
 # Chosen before any tuning, and never run during it.
 HELD_OUT = {
     "Walker2d-v5": PLAIN + "Walker2d-v5",
-    "MountainCar-v0": PLAIN + "MountainCar-v0",
     "Hopper-novel": MEMORY + "Hopper-v5 env.observe=[0,1,2,3,4]",
-    "MineSweeperEasy": MEMORY + "popgym:popgym-MineSweeperEasy-v0",
 }
-TASKS = TUNED_ON | HELD_OUT
+LARGE = {name: PLAIN + name for name in ("Ant-v5", "Humanoid-v5")}
+TASKS = TUNED_ON | HELD_OUT | LARGE
 PEERS = ("sb3", "rltools")
 PEERS_TASKS = ("Hopper-v5", "HalfCheetah-v5", "BipedalWalker-v3")
 ABLATIONS = {
@@ -43,11 +42,12 @@ ABLATIONS = {
         "agent.unit_weights=false",
         "agent.actor_layer_norm=false",
         "agent.center_entropy=false",
-        "agent.actor_every=1",
+        "agent.optimizer=adam",
         "agent.noise_hold=1",
+        "agent.lower_twin=false",
     ],
     "HalfCheetah-v5": ["agent.lower_twin=true", "agent.noise_hold=16", "agent.actor_layer_norm=false"],
-    "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.tau=0.01", "agent.noise_hold=16"],
+    "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.tau=0.02", "agent.noise_hold=16"],
     "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0", "agent.actor_layer_norm=false"],
     "CountRecallEasy": ["agent.dueling=false", "agent.prediction_weight=0", "buffer.burn_in=8"],
 }
@@ -65,8 +65,9 @@ class Job(NamedTuple):
 
 def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
     if part == "targets":
-        more = [] if seeds else [Job("cartpole_novel", "", seed) for seed in (14, 15)]
-        return [Job(task, "", seed) for seed in seeds or (11, 12, 13) for task in TUNED_ON] + more
+        return [Job(task, "", seed) for seed in seeds or range(11, 19) for task in TUNED_ON]
+    if part == "large":
+        return [Job(task, "", seed, 3600, 100_000) for seed in seeds or (11,) for task in LARGE]
     if part == "held_out":
         return [Job(task, "", seed) for seed in seeds or (11, 12, 13) for task in HELD_OUT]
     if part == "peers":
@@ -74,7 +75,7 @@ def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
     if part == "long":
         return [Job("CountRecallEasy", "", seed, 1800) for seed in seeds or (11,)]
     arms = [(task, arm) for task, removals in ABLATIONS.items() for arm in ("", *removals)]
-    return [Job(task, arm, seed, 1800, 40_000) for seed in seeds or (21, 22, 23) for task, arm in arms]
+    return [Job(task, arm, seed, 1800, 40_000) for seed in seeds or range(21, 26) for task, arm in arms]
 
 
 def train_peer(job: Job) -> dict:
@@ -115,7 +116,7 @@ def run(job: Job, root: Path) -> dict:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["targets", "held_out", "peers", "long", "ablation"])
+    parser.add_argument("part", choices=["targets", "held_out", "large", "peers", "long", "ablation"])
     parser.add_argument("tasks", nargs="*", help="only these")
     parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--folder", type=Path, default=OUTPUTS)

@@ -112,6 +112,7 @@ class RecurrentSacConfig(MemoryConfig, SacConfig):
     search_space: ClassVar = {**SacConfig.search_space, "lmbda": "interval(0.0,0.9)"}
     kind: str = "recurrent_sac"
     cell: CellName = "lstm"
+    encoder_lr: Positive = 3e-3
     shared_encoder: bool = True
     """One encoder, which the critics train and the actor reads. If false, each trains its own."""
     prediction_weight: NonNegative = 3.0
