@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from support import TINY, summary_of, trainer_for
+from support import TINY, configure, summary_of, trainer_for
 
 import rlrun
 
@@ -98,3 +98,11 @@ def test_the_textbook_experiment_is_the_papers_algorithm():
     sizes = [sum(weight.numel() for weight in network.parameters()) for network in (sac.actor, sac.critics)]
     assert sizes == [4 * 256 + 257 * 256 + 257 * 2, 2 * (5 * 256 + 257 * 256 + 257)]
     assert (sac.target_entropy(), sac.log_alpha.item()) == (-1, 0)
+
+
+@pytest.mark.parametrize(("agent", "first"), [("sac", 2), ("lstm_sac", 4)])
+def test_updates_thin_out_as_the_manual_says(agent, first):
+    config = configure(f"agent={agent} env=cartpole_novel").agent
+    rates = 1 / np.minimum(16, first + (np.arange(200_000) + 0.5) / 5000)
+    for step in (10, 3000, 61_000, 200_000):
+        assert config.rounds_by(step) == pytest.approx(rates[:step].sum(), abs=1)

@@ -155,7 +155,7 @@ def test_a_rerun_repeats_a_run_and_takes_overrides(rlrun_cli):
         3,
     )
     rlrun_cli("rerun run/checkpoints/best.safetensors -m lmbda=0,0.5 hydra.sweep.dir=s")
-    assert "is a sweep" in rlrun_cli("rerun s", status=2).err
+    assert "would make another sweep" in rlrun_cli("rerun s lmbda=0.3", status=2).err
     assert "Choose one, such as agent.lmbda=0.0" in rlrun_cli("rerun s/jobs/0", status=2).err
     rlrun_cli("rerun s/jobs/0 lmbda=0.5 hydra.run.dir=point")
     assert_same_run("run", "point")

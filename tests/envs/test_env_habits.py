@@ -240,7 +240,7 @@ def test_a_fault_that_stops_training_stops_an_evaluation(rlrun_cli):
 
 
 def test_an_adopted_policy_acts_from_the_first_step_and_after_a_resume():
-    line = f"{SAC} env.id=habits:Walk"
+    line = f"{SAC} env.id=habits:Walk agent.average=0"
     source = trained(line)
     source.algorithm.actor.bias1.data[..., 1] += 100
     adopter = trainer_for(line)

@@ -229,7 +229,7 @@ def test_a_setting_that_a_search_repeats_is_listed_once(rlrun_cli):
     search = "hydra/sweeper=optuna hydra/sweeper/sampler=random hydra.sweeper.n_trials=5 hydra.sweep.dir=s"
     # With so small a step size, both settings score the same, and must still be told apart.
     table = rlrun_cli(f"-m agent=td steps=5 runs=1 alpha=1e-300 lmbda=0.25,0.75 {search}").out.partition("Best")[2]
-    assert len(rows_of("s/results.csv")) == 5 and len({row["auc"] for row in rows_of("s/results.csv")}) == 1
+    assert len(rows_of("s/results.csv")) == 2 and len({row["auc"] for row in rows_of("s/results.csv")}) == 1
     assert [table.count(f"\n{value} ") for value in (0.25, 0.75)] == [1, 1]
 
 
