@@ -35,5 +35,5 @@ def confirm(sweep: Path, plan: Plan, launcher: Launcher, stop: StopRequest) -> N
     plan.winners = _winners(sweep, plan)
     plan.fresh_seeds = _fresh_seeds(sweep, plan)
     write_plan(sweep, plan)
-    print(f"Confirming: each agent's best setting on each task, on {plan.confirm} fresh seeds.", flush=True)
+    print(f"Confirming: each agent's best setting on each task, on fresh seeds {plan.fresh_seeds}.", flush=True)
     run_jobs(sweep, plan, plan.confirming_jobs(), launcher, stop)
