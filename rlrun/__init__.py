@@ -1,6 +1,6 @@
 """Config-driven reinforcement-learning experiments.
 
-The public Python API is what `__all__` names, and `rlrun.wrappers`; every other submodule is internal.
+The public Python API is what `__all__` names, `rlrun.terms` and `rlrun.wrappers`; every other submodule is internal.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rlrun.config.envs import OutsideEnv
+from rlrun.config.envs import EpisodicEnv, OutsideEnv
 from rlrun.config.groups import ANYTHING, CustomAgent
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, explain_in_place, warn
@@ -79,6 +79,8 @@ class CustomFamily(Family):
 
     def check(self, config: RunConfig) -> None:
         _class_of(config)
+        if isinstance(config.env, EpisodicEnv) and config.env.curriculum:
+            raise InputError("env.curriculum would have no effect on a trainer of your own, which steps its own envs.")
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         target: Callable[..., Trainer] = _class_of(config)

@@ -419,3 +419,20 @@ def pooled(observation_space, width=4):
 
     assert "view" in observation_space.spaces
     return Pooled()
+
+
+class Timed(gymnasium.Env):
+    """Pays each of two agents 1 a step, for `length` steps."""
+
+    observation_space = action_space = spaces.Tuple([spaces.Discrete(2)] * 2)
+
+    def __init__(self, length):
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return (0, 0), {}
+
+    def step(self, action):
+        self.time += 1
+        return (0, 1), [1.0, 1.0], self.time == self.length, False, {}

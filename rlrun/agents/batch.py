@@ -198,11 +198,14 @@ class Batch:
         return encoder.join(self._features(), action_bta, self.tensor(sequences.previous_reward_bt))
 
     @property
+    def first_state(self) -> Tensor:
+        """That which the memory had when it acted, at each sequence's start."""
+        return self.tensor(self.sequences.state_btm[:, 0].copy())
+
+    @property
     @once_a_batch
     def encoded_btf(self) -> Tensor:
-        """The memory starts from the state that it had when it acted."""
-        state_bm = self.tensor(self.sequences.state_btm[:, 0].copy())
-        return self.context.encoder.memory.unroll(self.input_bti, state_bm)
+        return self.context.encoder.memory.unroll(self.input_bti, self.first_state)
 
     def _features(self) -> Tensor:
         """Shaped (b, t, f). If they learn they are most of the cost, so only rows that need a gradient get one."""

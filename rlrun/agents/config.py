@@ -14,6 +14,7 @@ from rlrun.networks.config import CELLS, MEMORY_KEYS, MemoryConfig, NetworkConfi
 
 NStep = Annotated[Count, Field(le=1000)]
 Optimizer = Literal["adam", "muon"]
+_BUILT_IN_TERMS = {f"rlrun.terms.{name}" for name in ("activity", "weights", "jacobian", "follow")}
 _SLOWING_STEPS, _LONGEST_INTERVAL = 5000, 16
 
 
@@ -75,7 +76,8 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
     @property
     def user_code(self) -> list[str]:
         """The settings that name code of the user's."""
-        named = [f"agent.terms.{name}={node['_target_']}" for name, node in self.active_terms.items()]
+        targets = {name: node["_target_"] for name, node in self.active_terms.items()}
+        named = [f"agent.terms.{name}={target}" for name, target in targets.items() if target not in _BUILT_IN_TERMS]
         if self.algorithm:
             named.append(f"agent.algorithm={self.algorithm}")
         if not self.has_built_in_features:
@@ -83,6 +85,15 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
         if self.memory and self.memory.cell not in CELLS:
             named.append(f"agent.cell={self.memory.cell}")
         return named
+
+    @property
+    def may_draw_noise(self) -> bool:
+        """From a global generator, which must then be seeded for each call."""
+        return bool(self.user_code) or self.is_noisy
+
+    @property
+    def cell_units(self) -> int:
+        return self.memory.hidden if self.memory else 0
 
     @property
     def acts_by_entry(self) -> bool:

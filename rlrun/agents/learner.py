@@ -68,7 +68,7 @@ class Learner:
         actors = set(algorithm.actor.parameters())
         self._acting = next(one for one in algorithm.objectives if not actors.isdisjoint(one.parameters))
         # cuDNN's recurrent layers refuse a backward pass in eval mode. Built-in modules act alike in both modes.
-        self._set_mode(is_training=not config.user_code)
+        self._set_mode(is_training=not config.may_draw_noise)
 
     def _build_optimizers(self) -> dict[str, Adam | Muon]:
         """One for each step size."""
@@ -102,7 +102,7 @@ class Learner:
     @contextmanager
     def as_users_code(self, purpose: str, is_training: bool) -> Iterator[None]:
         """For dropout, noise and batch norm. The built-in modules have none, and are spared the cost."""
-        if not self._config.user_code:
+        if not self._config.may_draw_noise:
             yield
             return
         moment = self._seed, purpose, self.algorithm.update_count

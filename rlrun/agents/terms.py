@@ -6,14 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from rlrun.agents import losses
 from rlrun.agents.algorithm import Algorithm
 from rlrun.agents.batch import Batch
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.imports import import_object
 from rlrun.core.types import Array
 from rlrun.envs.building import instantiated
+from rlrun.networks.encoder import Memory
 
 Term = Callable[["Steps"], Tensor]
 
@@ -58,11 +61,31 @@ class Steps:
         legal = None if legal_bta is None else self._tensor(legal_bta, bool).flatten(0, 1)
         return self._algorithm.output(encoded_btf.flatten(0, 1), legal).reshape(*encoded_btf.shape[:2], -1)
 
+    def _memory(self, member: str) -> Memory:
+        if not isinstance(memory := self._algorithm.encoder.memory, Memory):
+            raise LookupError(f"steps.{member} needs an agent with a cell, such as agent=lstm_sac.")
+        return memory
+
     @cached_property
     def activity(self) -> Tensor:
-        if not self._algorithm.encoder.is_recurrent:
-            raise LookupError("steps.activity needs an agent with a cell, such as agent=lstm_sac.")
-        return self._algorithm.encoder.activity(self._batch.encoded_btf[:, :-1])
+        return self._batch.encoded_btf[:, :-1, : self._memory("activity").hidden]
+
+    @cached_property
+    def squared_weights(self) -> Tensor:
+        """One number."""
+        return losses.weight_penalty([self._algorithm.encoder.memory, self._algorithm.actor])
+
+    @cached_property
+    def squared_jacobian(self) -> Tensor:
+        """One number."""
+        memory, batch = self._memory("squared_jacobian"), self._batch
+        input_bti = batch.input_bti.detach()
+        states = [batch.first_state]
+        with torch.no_grad():
+            for input_bi in input_bti[:, :-1].unbind(1):
+                states.append(memory.cell(input_bi, states[-1])[1])
+        state_jm = batch.at_start(torch.stack(states, dim=1))
+        return losses.jacobian_penalty(memory.cell, batch.at_start(input_bti), state_jm, batch.noise(memory.state_size))
 
 
 def build_terms(terms: Mapping[str, Mapping[str, Any]]) -> dict[str, Term]:

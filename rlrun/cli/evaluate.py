@@ -49,7 +49,7 @@ def _refuse_idle_keys(config: RunConfig, typed: list[str]) -> None:
             raise InputError(f"{key} is for training: evaluation uses the standard rewards and no curriculum.")
 
 
-def _config(trained: RunConfig, folder: RunFolder, edits: list[Edit], is_chosen: bool) -> RunConfig:
+def config_to_evaluate(trained: RunConfig, folder: RunFolder, edits: list[Edit], is_chosen: bool) -> RunConfig:
     """`is_chosen` says that the run's own evaluation picked this checkpoint, so that its episodes would flatter it."""
     typed = [key for edit in edits for key in edit.leaves]
     # The run's own `eval.env` values would hide what is asked for now.
@@ -65,7 +65,7 @@ def _config(trained: RunConfig, folder: RunFolder, edits: list[Edit], is_chosen:
     return config.model_copy(update={"init_from": None})
 
 
-def _evaluate(config: RunConfig, trained: RunConfig, checkpoint: Checkpoint, recording: Recording | None) -> Metrics:
+def evaluate(config: RunConfig, trained: RunConfig, checkpoint: Checkpoint, recording: Recording | None) -> Metrics:
     try:
         with running(config) as family:
             return family.evaluate(config, upgraded_state(trained, checkpoint.trainer), recording)
@@ -96,12 +96,13 @@ def run(arguments: list[str]) -> int:
     # A killed run's best may also be its latest.
     is_chosen = checkpoint.is_best and (options.checkpoint == "best" or path.is_file())
     trained = folder.config_at(checkpoint)
-    config = _config(trained, folder, [edit for edit in edits if edit.key not in Options.model_fields], is_chosen)
+    changes = [edit for edit in edits if edit.key not in Options.model_fields]
+    config = config_to_evaluate(trained, folder, changes, is_chosen)
     recording = None
     if options.video or options.trace:
         recording = Recording(options.video_episodes if options.video else 0, keep_steps=bool(options.trace))
     with offering_recorded_code([folder.path]):
-        metrics = _evaluate(config, trained, checkpoint, recording)
+        metrics = evaluate(config, trained, checkpoint, recording)
     recorded = Record(folder.path).fingerprints(trained)
     if recorded and present_fingerprints(trained) not in recorded:
         warn(f"Your code has changed since this run, and the new code is evaluated. {folder.path}/record has the old.")

@@ -42,7 +42,22 @@ COMMANDS = {
   eval.episodes=N  eval.seed=N  eval.deterministic=BOOL
   env.KEY=VALUE            other env options, such as env.n_evaders=60
   video=FILE.gif|FILE.mp4  film the first episode, or the first video_episodes=N
-  trace=FILE.npz           save each step's observations, actions, rewards and recurrent states""",
+  trace=FILE.npz           save each step's observations, actions, rewards and recurrent states
+  eval.lesion=[UNITS]      hold these units of the cell at zero
+  eval.push.step=N         add a vector to the cell's state at that step; also eval.push.size and .direction""",
+    ),
+    "activity": Command(
+        "activity:run",
+        "rlrun activity DIR by=KEY [...]",
+        "Draw a recurrent network's activity, by that key of info.",
+        """It takes the eval.* and env.* keys of `rlrun eval`, and plays 64 episodes.
+
+  align=KEY  align=KEY:N   time 0 is where that key of info first is not 0, or is N
+  recordings=FILE.npz      compare with these neurons, whose first entry is at the time start=N
+  hold=N  searches=N       seek fixed points under the input of that time, from so many states; 0 for none
+  lesions=N                random choices of units to silence, for each share; 0 for none
+  checkpoint=latest|best   which of a run's checkpoints
+  out=DIR                  where; by default activity/ in the run's folder""",
     ),
     "report": Command(
         "report:run",

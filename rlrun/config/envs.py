@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, PlainValidator, model_serializer, model_validator
 
 from rlrun.config.groups import ONE_AGENT, EnvConfig
-from rlrun.config.schema import Count, Natural
-from rlrun.config.tree import flatten
+from rlrun.config.schema import Count, Natural, Real, Schema
+from rlrun.config.tree import flatten, merged
 from rlrun.core.errors import first_of
 
 _OWN_COLUMNS = ("step", "return", "length")
@@ -39,12 +39,38 @@ def _meaning(value: Any) -> Any:
     raise ValueError(f"it should be a number, {SKIP}, or one of those for each metric, as in {{is_success: 0}}")
 
 
+class Stage(Schema):
+    """Training's episodes start again with `options`, once the stage before has reached `step` or `score`."""
+
+    step: Natural | None = None
+    score: Real | None = None
+    """Of `eval.metric`, as a mean over that stage's latest training episodes."""
+    options: dict[str, Any] = Field(default={})
+    """Laid over `env.kwargs`, or over pursuit's own keys."""
+
+    @model_validator(mode="after")
+    def _has_one_start(self) -> Self:
+        if (self.step is None) == (self.score is None):
+            raise ValueError("a stage needs either step or score")
+        return self
+
+
+def _in_order(stages: list[Stage]) -> list[Stage]:
+    steps = [stage.step for stage in stages if stage.step is not None]
+    if steps != sorted(set(steps)) or any(stage.step == 0 for stage in stages[1:]):
+        raise ValueError("its steps should rise from each stage to the next")
+    return stages
+
+
 class EpisodicEnv(EnvConfig):
+    training_keys: ClassVar[tuple[str, ...]] = ("curriculum",)
     metrics: Annotated[list[str], AfterValidator(_metrics)] = Field(default=[])
     """Keys of `info`, whose last value in each episode is logged. Dots reach into nested dicts."""
     missing_metrics: Annotated[Any, PlainValidator(_meaning)] = None
     """What a metric is in an episode that never mentions it: a number, or skip to leave such episodes out.
     One answer for all metrics, or a mapping by metric. null refuses a metric that only some episodes mention."""
+    curriculum: Annotated[list[Stage], Field(max_length=1000), AfterValidator(_in_order)] = Field(default=[])
+    """For training alone. Until the first stage begins, the env is as configured."""
 
     @model_validator(mode="after")
     def _meanings_have_metrics(self) -> Self:
@@ -111,6 +137,12 @@ class OutsideEnv(EpisodicEnv):
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         return {key: value for key, value in super().defaults().items() if key != LITERAL}
+
+    def at_stage(self, stage: int) -> Self:
+        """Stages count from 1, and 0 is before the first."""
+        if not stage:
+            return self
+        return self.model_copy(update={"kwargs": dict(merged(self.kwargs, self.curriculum[stage - 1].options))})
 
     @model_serializer(mode="wrap")
     def _dump(self, dump: Any) -> Any:

@@ -30,6 +30,11 @@ class AgentConfig(Schema):
     """What `experiment=compare` tunes: for some of its keys, an axis as on the command line, or a list of values."""
     kind: str
 
+    @property
+    def cell_units(self) -> int:
+        """How many units `eval.lesion` can silence."""
+        return 0
+
     @classmethod
     def for_values(cls, values: Mapping[str, Any]) -> type["AgentConfig"]:
         """The schema that checks these values of this kind of agent."""

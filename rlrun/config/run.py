@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator, model_validator
 
 from rlrun.config import variables
 from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
@@ -30,6 +30,17 @@ _Variable = Annotated[
 ]
 
 
+class Push(Schema):
+    """Added once to the cell's state, in each evaluation episode."""
+
+    step: Natural
+    """Just before this step of the episode."""
+    size: Real = 1.0
+    """The length of what is added."""
+    direction: list[Real] | None = None
+    """A number for each entry of the state. null is a random direction, the same in every episode."""
+
+
 class EvalConfig(Schema):
     mode: _Mode = "episodes"
     every: Natural = 1000
@@ -46,6 +57,9 @@ class EvalConfig(Schema):
     """If null: true, unless the metric is the agent's own and is an error."""
     env: dict[str, Any] = Field(default={})
     """Keys of `env` that evaluation replaces or adds to."""
+    lesion: list[Natural] = Field(default=[])
+    """Units of the cell whose outputs are held at zero, inside the recurrence too."""
+    push: Push | None = None
 
 
 class StopConfig(Schema):
@@ -91,6 +105,15 @@ class RunConfig(Schema):
     """Environment variables, set whenever the run's env or trainer is built: `hydra.job.env_set`."""
     from_variables: list[variables.Secret] = Field(default=[])
     """Filled in: the values that came from environment variables, which no file outside `.hydra/` may hold."""
+
+    @model_validator(mode="after")
+    def _interventions_have_units(self) -> Self:
+        units = self.agent.cell_units
+        if (self.eval.lesion or self.eval.push) and not units:
+            raise ValueError("eval.lesion and eval.push need one agent with a cell, such as agent=rnn_sac")
+        if max(self.eval.lesion, default=-1) >= units:
+            raise ValueError(f"eval.lesion names the unit {max(self.eval.lesion)}, but the units are 0 to {units - 1}")
+        return self
 
     def shown(self) -> dict[str, Any]:
         """For tables, figures and messages."""

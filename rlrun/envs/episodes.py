@@ -179,6 +179,14 @@ class Episodes(ABC):
         if under_way_ea is not None and self.running_e.any():
             self.start_step(under_way_ea)
 
+    def take_over(self, other: "Episodes") -> None:
+        """Go on with its envs. Episodes that are under way are dropped."""
+        if self.under_way_ea is not None:
+            self.finish()
+        self.close()
+        self._hosts = other._hosts
+        self.running_e[:] = False
+
     def close(self) -> None:
         hosts = self._hosts
         self._hosts = []

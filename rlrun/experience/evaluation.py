@@ -6,6 +6,8 @@ import numpy as np
 
 from rlrun.config.envs import GymEnv
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError
+from rlrun.core.seeding import stream
 from rlrun.core.types import Array, Metrics, Rng, State
 from rlrun.envs.actions import ActionCodec
 from rlrun.envs.episodes import Episodes, open_episodes
@@ -21,15 +23,30 @@ BATCHED_AT_ONCE = 256
 class Player(Protocol):
     """The caller keeps the recurrent state."""
 
+    @property
+    def heard(self) -> dict[str, Array]:
+        """Further columns of a trace, for each copy's latest step."""
+
     def blank_state(self, count: int = 1) -> Array: ...
 
     def act_in(self, envs: Episodes, state_em: Array, noise_ea: Array | None) -> tuple[Array, Array]:
         """An action for each copy, and the next state. Without noise, the likeliest."""
 
 
+def _push_of(config: RunConfig, state_size: int) -> tuple[int, Array] | None:
+    if not (push := config.eval.push):
+        return None
+    given = push.direction
+    direction_m = stream(config.eval_seed, "push").normal(size=state_size) if given is None else np.array(given)
+    if len(direction_m) != state_size or not direction_m.any():
+        raise InputError(f"eval.push.direction should have {state_size} numbers, as the state does, not all zero.")
+    return push.step, (push.size * direction_m / np.linalg.norm(direction_m)).astype(np.float32)
+
+
 class _OneAgent(Match):
-    def __init__(self, envs: Episodes, player: Player) -> None:
+    def __init__(self, envs: Episodes, player: Player, push: tuple[int, Array] | None) -> None:
         self.envs = envs
+        self._push = push
         self._player = player
         self._state_em = player.blank_state(envs.count)
         self._offered: set[str] = set()
@@ -55,6 +72,9 @@ class _OneAgent(Match):
         if rngs:
             noise_ea = np.zeros_like(envs.previous_action_ea)
             noise_ea[: len(rngs)] = np.concatenate([envs.actions.noise(rng, 1) for rng in rngs])
+        if self._push:
+            step, push_m = self._push
+            self._state_em = self._state_em + (envs.length_e == step)[:, None] * push_m
         action_ea, self._state_em = self._player.act_in(envs, self._state_em, noise_ea)
         rows = self._rows_before(action_ea) if is_traced else {}
         self._take(envs.step(action_ea))
@@ -76,6 +96,7 @@ class _OneAgent(Match):
                 "observations": observation_eo[copy],
                 **_action_columns(envs.actions, actions[copy]),
                 "states": self._state_em[copy],
+                **{name: values[copy] for name, values in self._player.heard.items()},
                 **info_columns(self._recorded.get(copy, {})),
             }
             for copy in self.playing()
@@ -104,11 +125,14 @@ def _action_columns(codec: ActionCodec, action: Any) -> Row:
 
 class Evaluator(Evaluation):
     def __init__(self, config: RunConfig, player: Player, watch: InfoWatch, layout: Layout) -> None:
+        push = _push_of(config, player.blank_state().size)
+
         def open_match(copies: int, filmed: int) -> Match:
             options = config.eval_env
             assert isinstance(options, GymEnv)
             renders = [copy < filmed for copy in range(copies)]
-            return _OneAgent(open_episodes(Order(options, "evaluation", renders, layout), config.eval_seed), player)
+            envs = open_episodes(Order(options, "evaluation", renders, layout), config.eval_seed)
+            return _OneAgent(envs, player, push)
 
         at_once = BATCHED_AT_ONCE if getattr(config.eval_env, "batched", False) else ENVS_AT_ONCE
         super().__init__(config, open_match, at_once, watch)

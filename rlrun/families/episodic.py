@@ -58,7 +58,7 @@ class EpisodicTrainer(Trainer):
 
 
 def evaluate_alone(family: Family, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
-    """Without the training env's many copies, and with whole episodes whatever the run's own mode."""
+    """Without training's many copies and its curriculum, and with whole episodes whatever the run's own mode."""
     if recording and recording.filmed_episodes:
         draw_without_screen()
 
@@ -67,7 +67,7 @@ def evaluate_alone(family: Family, config: RunConfig, state: State, recording: R
 
     evaluation = config.eval.model_copy(update={"mode": "episodes", "every": 1})
     changes: dict[str, Any] = {
-        "env": single(config.env, "copies"),
+        "env": single(config.env, "copies").model_copy(update={"curriculum": []}),
         "buffer": single(config.buffer, "envs"),
         "eval": evaluation,
     }

@@ -27,11 +27,13 @@ _RENAMED = {
 
 
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
-    """It had only Adam, played its latest weights, and never swapped a goal."""
+    """It had only Adam, played its latest weights, never swapped a goal, and always had a bypass."""
     stored = solo_1.upgrade_config(stored)
     if "optimizer" in stored["agent"]:
         return stored
     agent = stored["agent"] | {"optimizer": "adam", "average": 0.0}
+    if "cell" in agent:
+        agent |= {"bypass": True, "readout": "layers"}
     return stored | {"agent": agent, "buffer": stored["buffer"] | {"hindsight": 0.0}}
 
 

@@ -55,7 +55,10 @@ def upgrade(config: RunConfig, state: State) -> State:
     anneal_steps = getattr(config.agent, "anneal_steps", None)
     agents = len(state["team"]["names"])
     evaluator = state["evaluator"]
+    # A stage was known by its step.
+    stage = sum(one["step"] <= state["stage"] for one in config.env.plain()["curriculum"])
     return state | {
+        "curriculum": {"stage": stage, "scores": []},
         "env": _env(state["env"], agents),
         "evaluator": evaluator and evaluator | {"env": _env(evaluator["env"], agents)},
         "team": state["team"] | {"literal": True},

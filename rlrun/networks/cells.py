@@ -70,10 +70,22 @@ class Rnn(nn.Module):
         return output_bth
 
 
+def _signs(hidden: int, excitatory: float, activation: str) -> Tensor:
+    """For Dale's law. Inhibition is as much stronger as it is rarer, so that the two start out in balance."""
+    count = round(excitatory * hidden)
+    if not 0 < count < hidden:
+        raise ValueError(f"excitatory={excitatory} should leave some of the {hidden} units of each kind, as 0.8 does")
+    if activation == "tanh":
+        raise ValueError("excitatory needs rates that are never negative: add activation=softplus, relu or sigmoid")
+    return torch.where(torch.arange(hidden) < count, 1.0, -count / (hidden - count))
+
+
 class Ctrnn(nn.Module):
     """τ ds/dt = −s + U f(s) + Wx + b. The state s is each unit's potential, and the output its rate f(s).
 
     τ is in env steps. A step is integrated with the drive held constant, which is stable for any τ.
+    `noise` is the standard deviation that private noise gives a lone unit's potential, whatever its τ.
+    With `excitatory`, that share of the units, the first ones, only excite others, and the rest only inhibit.
     """
 
     def __init__(
@@ -84,6 +96,8 @@ class Ctrnn(nn.Module):
         fastest: float = 1,
         activation: str = "tanh",
         learn_timescales: bool = False,
+        noise: float = 0.0,
+        excitatory: float | None = None,
     ) -> None:
         super().__init__()
         rates = {"tanh": torch.tanh, "relu": torch.relu, "softplus": functional.softplus, "sigmoid": torch.sigmoid}
@@ -91,21 +105,38 @@ class Ctrnn(nn.Module):
             raise ValueError(f"activation={activation} should be one of {', '.join(rates)}")
         if not 0 < fastest <= timescale:
             raise ValueError(f"fastest={fastest} should be above 0, and at most agent.timescale={timescale}")
-        self.state_size, self._rate = hidden, rates[activation]
+        if not 0 <= noise < math.inf:
+            raise ValueError(f"noise={noise} should be a number from 0")
+        self.state_size = hidden
+        self._rate = rates[activation]
+        self.noise = noise
+        # Low enough for a rate of exactly 0.
+        self.silent_state = -1e3 if activation in ("softplus", "sigmoid") else 0.0
+        self.sign = None if excitatory is None else nn.Buffer(_signs(hidden, excitatory, activation), persistent=False)
         self.input, self.recurrent = nn.Linear(inputs, hidden), nn.Linear(hidden, hidden, bias=False)
         self.log_tau = nn.Parameter(_log_timescales(hidden, timescale, fastest), requires_grad=learn_timescales)
 
     def _leak(self) -> Tensor:
         return 1 - torch.exp(-torch.exp(-self.log_tau))
 
+    def connections(self) -> Tensor:
+        """U, with a column for each unit that sends."""
+        return self.recurrent.weight if self.sign is None else self.recurrent.weight.abs() * self.sign
+
+    def _outside(self, given: Tensor) -> Tensor:
+        drive: Tensor = self.input(given)
+        if not self.noise:
+            return drive
+        return drive + self.noise * (2 / self._leak() - 1).sqrt() * torch.randn_like(drive)
+
     def forward(self, input_bi: Tensor, state_bm: Tensor) -> tuple[Tensor, Tensor]:
-        drive_bh = self.input(input_bi) + self.recurrent(self._rate(state_bm))
+        drive_bh = self._outside(input_bi) + functional.linear(self._rate(state_bm), self.connections())
         state_bm = state_bm + self._leak() * (drive_bh - state_bm)
         return self._rate(state_bm), state_bm
 
     def unroll(self, input_bti: Tensor, state_bm: Tensor) -> Tensor:
-        leak_h, weight_hh, rate_bh, rates = self._leak(), self.recurrent.weight.T, self._rate(state_bm), []
-        for outside_bh in self.input(input_bti).unbind(1):
+        leak_h, weight_hh, rate_bh, rates = self._leak(), self.connections().T, self._rate(state_bm), []
+        for outside_bh in self._outside(input_bti).unbind(1):
             state_bm = torch.lerp(state_bm, torch.addmm(outside_bh, rate_bh, weight_hh), leak_h)
             rate_bh = self._rate(state_bm)
             rates.append(rate_bh)
@@ -117,6 +148,9 @@ class Lru(nn.Module):
 
     λ is complex and diagonal, and stays inside the unit circle. The state is the real parts, then the imaginary.
     """
+
+    silent_state = None
+    """Its outputs do not feed back."""
 
     def __init__(self, inputs: int, hidden: int, timescale: float = 1, max_phase: float = 1.0) -> None:
         super().__init__()

@@ -1,6 +1,6 @@
 """The keys that shape any one agent's networks. Importing this loads no PyTorch."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 FEATURES = {name: f"rlrun.networks.features:{name.title()}" for name in ("flat", "grid", "cnn")}
 CELLS = {name: f"rlrun.networks.cells:{name.title()}" for name in ("lstm", "gru", "rnn", "ctrnn", "lru")}
 CellName = Annotated[str, built_in_or_importable(list(CELLS))]
-MEMORY_KEYS = ("cell", "cell_kwargs", "hidden", "timescale", "reward_input")
+MEMORY_KEYS = ("cell", "cell_kwargs", "hidden", "timescale", "reward_input", "bypass", "readout")
 
 
 class NetworkConfig(Schema):
@@ -43,6 +43,18 @@ class NetworkConfig(Schema):
     def memory(self) -> "MemoryConfig | None":
         """None without a cell."""
         return self if isinstance(self, MemoryConfig) and self.cell else None
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether a built-in cell draws noise."""
+        return bool(self.memory and self.memory.cell in CELLS and self.memory.cell_kwargs.get("noise"))
+
+    @property
+    def has_bypass(self) -> bool:
+        return True
+
+    def actor_widths(self, encoded_size: int, outputs: int) -> list[int]:
+        return [encoded_size, *self.layers, outputs]
 
     @property
     def has_built_in_features(self) -> bool:
@@ -99,7 +111,24 @@ class MemoryConfig(NetworkConfig):
 
     @model_validator(mode="after")
     def _keys_have_a_cell(self) -> Self:
-        for key in (*MEMORY_KEYS, "encoder_lr"):
+        for key in (key for key in (*MEMORY_KEYS, "encoder_lr") if key in type(self).model_fields):
             if self.cell is None and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"agent.{key} needs a cell: add agent.cell=gru")
         return self
+
+
+class ReadoutConfig(MemoryConfig):
+    """For an algorithm whose actor is a head of its own."""
+
+    bypass: bool = True
+    """The actor also reads the observation, past the cell. If false, the cell's output alone gives the action."""
+    readout: Literal["layers", "linear"] = "layers"
+    """The actor has the hidden layers of `layers`, or none."""
+
+    @property
+    def has_bypass(self) -> bool:
+        return self.bypass
+
+    def actor_widths(self, encoded_size: int, outputs: int) -> list[int]:
+        layers = self.layers if self.readout == "layers" else []
+        return [encoded_size if self.bypass else self.hidden, *layers, outputs]

@@ -1,5 +1,7 @@
 """From an env's raw observation to the vector that an algorithm's networks read."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -36,9 +38,12 @@ class Memory(NoMemory):
         self.cell = build_cell(config, feature_size + action_size + config.reward_input)
         self.state_size = size_of(self.cell, "state_size")
         self.output_size = config.hidden + feature_size
+        self.hidden = config.hidden
+        self.probe: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None
+        """Takes the cell's steps in its place, while acting."""
 
     def forward(self, input_bi: Tensor, state_bm: Tensor) -> tuple[Tensor, Tensor]:
-        output_bh, state_bm = self.cell(input_bi, state_bm)
+        output_bh, state_bm = (self.probe or self.cell)(input_bi, state_bm)
         return torch.cat([output_bh, input_bi[:, : self.feature_size]], dim=-1), state_bm
 
     def unroll(self, input_bti: Tensor, state_bm: Tensor | None = None) -> Tensor:

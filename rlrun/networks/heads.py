@@ -8,10 +8,16 @@ from torch import Tensor, nn
 
 
 class Heads(nn.Module):
-    """`copies` independent networks, computed in one batched product per layer."""
+    """`copies` independent networks, computed in one batched product per layer.
 
-    def __init__(self, copies: int, widths: list[int], layer_norm: bool, activation: str = "relu") -> None:
+    With `reads_first`, an input may be wider than the first layer, which reads only its first columns.
+    """
+
+    def __init__(
+        self, copies: int, widths: list[int], layer_norm: bool, activation: str = "relu", reads_first: bool = False
+    ) -> None:
         super().__init__()
+        self._columns = widths[0] if reads_first else None
         self.copies = copies
         self._layer_norm = layer_norm
         self._activate = {"relu": torch.relu_, "tanh": torch.tanh}[activation]
@@ -36,6 +42,8 @@ class Heads(nn.Module):
 
     def forward(self, input_bf: Tensor) -> Tensor:
         """Shaped (copies, batch, outputs)."""
+        if self._columns:
+            input_bf = input_bf[:, : self._columns]
         values_cbf = input_bf.expand(self.copies, -1, -1)
         for index, (weight, bias) in enumerate(self._layers()):
             if index:

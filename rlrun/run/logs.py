@@ -3,7 +3,7 @@
 import csv
 import math
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from rlrun.core.errors import InputError, warn
@@ -44,10 +44,14 @@ class EpisodesFile:
         with path.open("ab+") as file:
             file.seek(0)
             # A last line without its end was torn by a kill.
-            lengths = [len(line) for line in islice(file, kept + 1) if line.endswith(b"\n")]
+            header = file.readline()
+            lengths = [len(line) for line in chain([header], islice(file, kept)) if line.endswith(b"\n")]
             file.truncate(sum(lengths))
             if not lengths:
                 file.write(csv_lines([columns]).encode())
+            else:
+                # A run that an earlier release began may have had fewer.
+                self._columns = columns[: len(next(csv.reader([header.decode(errors="replace")])))]
         self.count = max(0, len(lengths) - 1)
         if self.count < kept:
             warn(f"{path} has lost {kept - self.count:,} of its rows.")

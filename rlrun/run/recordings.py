@@ -47,14 +47,20 @@ def write_video(path: Path, recording: Recording) -> None:
         writer.close()
 
 
-def write_trace(path: Path, recording: Recording) -> None:
+def trace_of(recording: Recording) -> dict[str, Any]:
     """A row for each step, episode after episode."""
     rows = [
         {"episode": episode, "step": step, **values}
         for episode, steps in sorted(recording.steps.items())
         for step, values in enumerate(steps)
     ]
-    arrays: dict[str, Any] = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def write_trace(path: Path, recording: Recording) -> None:
+    arrays = trace_of(recording)
+    # What the cell read is on the networks' own scales, which only `rlrun activity` can use.
+    arrays.pop("inputs", None)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, durable=False) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **arrays)

@@ -18,6 +18,7 @@ from rlrun.envs.goals import Goals, open_goals
 from rlrun.envs.layout import Layout
 from rlrun.envs.reading import Order
 from rlrun.experience.config import LstmReplay, SoloRollout, TransitionReplay
+from rlrun.experience.curriculum import first_stage
 from rlrun.experience.replay import reach_of
 from rlrun.experience.rows import RowFormat
 from rlrun.families.episodic import warn_of_idle_keys
@@ -120,7 +121,7 @@ def check_buffer(config: RunConfig, row_format: RowFormat, copies: int) -> None:
 
 def check_evaluation_env(config: RunConfig, env: Episodes) -> bool | None:
     """Gives whether that env is masked, or None if it is like training's."""
-    if not config.eval.env:
+    if not (config.eval.env or first_stage(getattr(config.env, "curriculum", []))):
         return None
     options = config.eval_env
     assert isinstance(options, GymEnv)
@@ -139,6 +140,19 @@ def check_evaluation_env(config: RunConfig, env: Episodes) -> bool | None:
         return other.is_masked
 
 
+def check_stages(config: RunConfig, env: Episodes) -> None:
+    """Each stage's env is built now, and not first after hours of training."""
+    assert isinstance(config.env, GymEnv)
+    for place in range(len(config.env.curriculum)):
+        order = Order(config.env.at_stage(place + 1), "training", [False] * (1 + bool(config.env.batched)), env.layout)
+        try:
+            with closing(open_episodes(order, config.seed)) as other:
+                if other.actions.space != env.actions.space:
+                    raise InputError(f"The env's actions are {other.actions.space}, not {env.actions.space}.")
+        except InputError as error:
+            raise InputError(f"With env.curriculum.{place}.options: {error}") from error
+
+
 def check_idle_keys(agent: AlgorithmConfig, actions: ActionCodec) -> None:
     idle = agent.idle_keys(bool(actions.continuous), bool(actions.counts))
     warn_of_idle_keys(agent, idle, f"with {'discrete' if actions.discrete else 'continuous'} actions")
@@ -148,7 +162,7 @@ def check(config: RunConfig) -> None:
     agent = config.agent
     assert isinstance(agent, AlgorithmConfig) and isinstance(config.env, GymEnv)
     has_arguments = agent.features_kwargs or agent.features_lr or (agent.memory and agent.memory.cell_kwargs)
-    if agent.user_code or has_arguments or agent.features in ("cnn", "grid"):
+    if agent.user_code or agent.active_terms or has_arguments or agent.features in ("cnn", "grid"):
         # Only building the modules can tell whether they work.
         from rlrun.solo.trainer import SoloTrainer
 
@@ -160,6 +174,7 @@ def check(config: RunConfig) -> None:
         check_idle_keys(agent, env.actions)
         check_evaluation_env(config, env)
         check_networks(config, env)
+        check_stages(config, env)
         if getattr(config.buffer, "hindsight", None) and (goals := goals_of(config, env.layout)):
             goals.judge.close()
         state_size = 2 * agent.memory.hidden if agent.memory else 0

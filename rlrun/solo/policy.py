@@ -1,5 +1,6 @@
 """A trained policy, from a checkpoint. It does not need its env."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rlrun.core.types import Array, State
 from rlrun.envs.layout import Layout
 from rlrun.envs.masks import Masks
 from rlrun.envs.spaces import Observation
-from rlrun.networks.player import Player
+from rlrun.networks.player import watched_player
 
 
 class SoloPolicy:
@@ -33,7 +34,8 @@ class SoloPolicy:
         self.network = declaration.build(agent, self.observations, self.actions, config.seed)
         saving.restore(self.network, state["algorithm"])
         self.network.encoder.scaling.restore(state["scaling"])
-        self._player = Player(self.network, bool(agent.user_code))
+        self._may_draw_noise = agent.may_draw_noise
+        self.lesion = ()
         self._deterministic = config.eval.deterministic
         self._seed = config.seed
         self._calls = 0
@@ -43,6 +45,22 @@ class SoloPolicy:
     def reset(self) -> None:
         self._memory = self._player.blank_state()
         self._action = np.zeros((1, self.actions.size), np.float32)
+
+    @property
+    def lesion(self) -> tuple[int, ...]:
+        """The cell's units whose outputs are held at zero."""
+        return self._lesion
+
+    @lesion.setter
+    def lesion(self, units: Iterable[int] | None) -> None:
+        listed = [] if units is None else list(units)
+        self._player = watched_player(self.network, self._may_draw_noise, listed)
+        self._lesion = tuple(map(int, listed))
+
+    @property
+    def activity(self) -> Array:
+        """The cell's output at the latest `act`. Empty before that, or without a cell."""
+        return np.array(self._player.heard.get("activity", np.zeros((1, 0), np.float32))[0])
 
     @property
     def state(self) -> Array:

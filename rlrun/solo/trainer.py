@@ -21,13 +21,14 @@ from rlrun.envs.info import EpisodeScores, InfoWatch
 from rlrun.envs.layout import Layout
 from rlrun.experience.collection import Collector
 from rlrun.experience.config import ExploringConfig, TransitionReplay
+from rlrun.experience.curriculum import Curriculum
 from rlrun.experience.evaluation import Evaluator
 from rlrun.experience.exploration import Explorer, Sampler
 from rlrun.experience.returns import SeenReturns
 from rlrun.experience.rows import RowFormat
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.networks.features import describe_features
-from rlrun.networks.player import Player
+from rlrun.networks.player import Player, watched_player
 from rlrun.solo import limits
 from rlrun.solo.first_steps import FirstSteps
 from rlrun.solo.learning import learning_for
@@ -57,13 +58,15 @@ class SoloTrainer(EpisodicTrainer):
         self._config = config
         self._env_config = config.env
         self.watch = InfoWatch()
-        self.episode_columns = ["step", "return", "length", *config.env.metrics]
+        self._curriculum = Curriculum(config.env.curriculum, *config.score("return", True), limits.copies_of(config))
+        self.episode_columns = self._curriculum.columns(["step", "return", "length", *config.env.metrics])
         self._build(None)
 
     def _open_envs(self, layout: Layout | None, also_recorded: Iterable[str] = ()) -> Episodes:
         config = self._config
         order = limits.order_for(config, limits.copies_of(config), layout)
-        env = order.config.model_copy(update={"record": list(dict.fromkeys([*order.config.record, *also_recorded]))})
+        env = order.config.at_stage(self._curriculum.stage)
+        env = env.model_copy(update={"record": list(dict.fromkeys([*env.record, *also_recorded]))})
         envs = open_episodes(order._replace(config=env), config.seed)
         if config.device == "mps" and envs.layout.is_wide:
             # That device has no float64.
@@ -105,6 +108,7 @@ class SoloTrainer(EpisodicTrainer):
         limits.check_copies(config, envs)
         self._evaluation_is_masked = limits.check_evaluation_env(config, envs)
         limits.check_networks(config, envs)
+        limits.check_stages(config, envs)
         device = choose_device(config.device, limits.work_per_update(config, envs))
         # Small networks gain nothing from threads, and one thread gives the same bits in a sweep as alone.
         torch.set_num_threads(1 if config.threads == "auto" else config.threads)
@@ -116,13 +120,14 @@ class SoloTrainer(EpisodicTrainer):
         row_format = RowFormat.of(envs, self.algorithm.encoder.state_size, self._recorded)
         limits.check_buffer(config, row_format, envs.count)
         self.learning = learning_for(config, self.learner, row_format, envs.count, self._goals)
-        player = Player(self.algorithm, bool(agent.user_code))
+        player = Player(self.algorithm, agent.may_draw_noise)
         sampler = Sampler(player, envs)
         if isinstance(agent, ExploringConfig):
             sampler = Explorer(agent, player, envs, self._returns, self._goals is not None)
         scores = EpisodeScores(self._env_config.metrics, self._env_config.meanings)
         self._collector = Collector(envs, sampler, self.learning.buffer, self.watch, scores)
-        self._evaluator = Evaluator(config, player, self.watch, envs.layout)
+        watched = watched_player(self.algorithm, agent.may_draw_noise, config.eval.lesion)
+        self._evaluator = Evaluator(config, watched, self.watch, envs.layout)
 
     @property
     def is_masked(self) -> bool:
@@ -156,10 +161,17 @@ class SoloTrainer(EpisodicTrainer):
         collector = self._collector
         self.step = collector.steps
         while collector.steps + self.envs.count <= to_step:
+            known = len(collector.finished)
             seen = collector.collect()
             self.step = self.algorithm.step = collector.steps
             self.learning.after_round(seen, self.step)
+            self._curriculum.note(collector.finished[known:])
+            if self._curriculum.moves_on(self.step):
+                self._enter_stage()
         self.step = to_step
+
+    def _enter_stage(self) -> None:
+        self.envs.take_over(self._open_envs(self.envs.layout, self._recorded))
 
     def evaluate(self) -> Metrics:
         with self.learner.average.in_place():
@@ -178,7 +190,7 @@ class SoloTrainer(EpisodicTrainer):
         return finished
 
     def diagnostics(self) -> Metrics:
-        return self.learner.diagnostics()
+        return self.learner.diagnostics() | self._curriculum.diagnostics()
 
     def state(self) -> State:
         with self.learner.average.in_place():
@@ -196,6 +208,7 @@ class SoloTrainer(EpisodicTrainer):
             **self._collector.state(),
             "evaluator": self._evaluator.state(),
             "watch": self.watch.state(),
+            **({"curriculum": self._curriculum.state()} if self._env_config.curriculum else {}),
         }
 
     def adopt(self, state: State) -> None:
@@ -230,6 +243,9 @@ class SoloTrainer(EpisodicTrainer):
             self.close()
             self._build(Layout.from_state(state), recorded)
         self.adopt(state)
+        if self._env_config.curriculum:
+            self._curriculum.restore(state["curriculum"])
+            self._enter_stage()
         self._collector.steps = self.step - state["steps_waiting"]
         saving.restore(self.algorithm, state["algorithm"])
         self.learner.restore(state["learner"])

@@ -14,7 +14,6 @@ from rlrun.config.schema import (
     NonNegative,
     Positive,
     Real,
-    Schema,
     built_in_or_importable,
 )
 from rlrun.core.errors import first_of
@@ -147,13 +146,6 @@ class TeamAgent(AgentConfig):
         return (self.algorithm, self.critic, *apart) == ("ppo", "local", None, None, None, "same")
 
 
-class Stage(Schema):
-    """From the first update after `step`, training episodes start again with `options`."""
-
-    step: Natural
-    options: dict[str, Any]
-
-
 class PursuitEnv(EpisodicEnv):
     """The names and defaults are those of PettingZoo's pursuit v6."""
 
@@ -185,8 +177,6 @@ class PursuitEnv(EpisodicEnv):
     """Ours, for training: each pursuer in a catch also gets this for every pursuer that catches in that step."""
     urgency_reward: Real = -0.1
     shared_reward: bool = True
-    curriculum: list[Stage] = Field(default=[])
-    """Options that hold in training only, each stage until the next."""
 
     @property
     def scores(self) -> list[str]:
@@ -198,9 +188,6 @@ class PursuitEnv(EpisodicEnv):
             raise ValueError(f"env.n_catch={self.n_catch} is more than env.n_pursuers={self.n_pursuers}")
         if (key := first_of(set(self.metrics) - {"caught"})) is not None:
             raise ValueError(f"env.metrics: pursuit has no {key}. Valid: caught")
-        steps = [stage.step for stage in self.curriculum]
-        if steps != sorted(set(steps)):
-            raise ValueError(f"the steps of env.curriculum should rise, not go {steps}")
         return self
 
 

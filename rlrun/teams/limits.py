@@ -3,9 +3,11 @@
 from contextlib import closing
 from itertools import pairwise
 
+from rlrun.config.envs import EpisodicEnv
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, suggest
 from rlrun.core.machine import require_memory
+from rlrun.experience.curriculum import first_stage
 from rlrun.families.episodic import warn_of_idle_keys
 from rlrun.teams.config import Rollout, TeamAgent
 from rlrun.teams.envs.base import Team
@@ -63,14 +65,21 @@ def _refuse_another_team(config: RunConfig, team: Team) -> None:
 def check(config: RunConfig) -> None:
     agent, buffer = config.agent, config.buffer
     assert isinstance(agent, TeamAgent) and isinstance(buffer, Rollout)
-    teams = []
-    for options in stages(config.env).values():
-        with closing(make_team_env(options, 1, config.seed, "training", with_state=agent.reads_state)) as env:
-            teams.append(env.team)
+    assert isinstance(config.env, EpisodicEnv)
+    teams: list[Team] = []
+    first = first_stage(config.env.curriculum)
+    for stage, options in list(enumerate(stages(config.env)))[first:]:
+        try:
+            like = teams[0] if teams else None
+            with closing(make_team_env(options, 1, config.seed, "training", 0, agent.reads_state, like)) as env:
+                teams.append(env.team)
+            refuse_strangers(teams[-1], teams[0])
+        except InputError as error:
+            raise InputError(f"With env.curriculum.{stage - 1}.options: {error}") if stage else error from None
     team, groups = teams[0], find_groups(agent.groups, teams[0])
     if len({one.state_size for one in teams}) > 1:
         raise InputError("agent.critic=central reads the whole map, so env.curriculum cannot change its size.")
-    if config.eval.env:
+    if config.eval.env or first:
         _refuse_another_team(config, team)
     scores = [*getattr(config.eval_env, "scores", []), *group_columns(groups)]
     if config.eval.metric not in (None, *scores):

@@ -14,6 +14,7 @@ from rlrun.core.machine import keep_freed_memory, thread_count
 from rlrun.core.seeding import stream
 from rlrun.core.types import Metrics, State
 from rlrun.envs.info import EpisodeScores, InfoWatch
+from rlrun.experience.curriculum import Curriculum
 from rlrun.experience.matches import Evaluation
 from rlrun.families.episodic import EpisodicTrainer
 from rlrun.teams.acting import Acting
@@ -52,7 +53,7 @@ class TeamTrainer(EpisodicTrainer):
         self._agent = agent
         self._copies = config.buffer.envs
         self._stages = stages(config.env)
-        self._stage = 0
+        self._curriculum = Curriculum(config.env.curriculum, *config.score("return", True), self._copies)
         self.watch = InfoWatch()
         self._metrics = config.env.metrics
         self._awaited = config.env.awaited_keys
@@ -68,7 +69,7 @@ class TeamTrainer(EpisodicTrainer):
         """The envs, with their agents and Dicts in the order of `like`, and all that depends on that order."""
         config, agent = self._config, self._agent
         assert isinstance(config.buffer, Rollout)
-        self.env = self._open(self._stage, like)
+        self.env = self._open(like)
         team = self.env.team
         try:
             self.groups = find_groups(agent.groups, team)
@@ -78,17 +79,18 @@ class TeamTrainer(EpisodicTrainer):
             raise
         named = zip(self.groups, self.models, strict=True)
         self.learners = [GroupLearner(name, agent, config.buffer, model, self.env) for name, model in named]
-        self.episode_columns = ["step", "return", *group_columns(self.groups), "length", *self._metrics]
+        columns = ["step", "return", *group_columns(self.groups), "length", *self._metrics]
+        self.episode_columns = self._curriculum.columns(columns)
         self._returns = Returns(self.env, self.groups)
         open_match = partial(TeamMatch, config, partial(Acting, self.models), agent.groups, team)
         self._evaluator = Evaluation(config, open_match, ENVS_AT_ONCE, self.watch)
 
-    def _open(self, stage: int, like: Team | None = None) -> TeamEnv:
+    def _open(self, like: Team | None) -> TeamEnv:
         config = self._config
         helpers = 0
         if config.steps >= _STEPS_FOR_PROCESSES:
             helpers = max(0, min(thread_count(config.threads), self._copies // _COPIES_FOR_A_PROCESS) - 1)
-        options = self._stages[stage]
+        options = self._stages[self._curriculum.stage]
         return make_team_env(options, self._copies, config.seed, "training", helpers, self._agent.reads_state, like)
 
     @property
@@ -132,14 +134,14 @@ class TeamTrainer(EpisodicTrainer):
             self._tally()
             if self.learners[0].rollout.is_full:
                 self._learn()
-                self._enter(max(step for step in self._stages if step <= self.step))
+                if self._curriculum.moves_on(self.step):
+                    self._enter_stage()
         self.step = to_step
 
-    def _enter(self, stage: int) -> None:
+    def _enter_stage(self) -> None:
         """A new stage of the curriculum starts new episodes."""
-        if stage != self._stage:
-            self.env.close()
-            self.env, self._stage = self._open(stage), stage
+        self.env.close()
+        self.env = self._open(self.env.team)
 
     def _interact(self) -> None:
         env, action_end = self.env, self.env.blank_actions()
@@ -162,6 +164,7 @@ class TeamTrainer(EpisodicTrainer):
             row = {"step": self.step, **self._returns.row(copy)}
             row |= {key: float(env.tallies()[key][copy]) for key in self._metrics}
             self._finished.append(self._scores.complete(row))
+            self._curriculum.note(self._finished[-1:])
             self.watch.note_episode(env.offered)
 
     def finished_episodes(self) -> list[Metrics]:
@@ -177,7 +180,7 @@ class TeamTrainer(EpisodicTrainer):
             self._figures |= {name + suffix: value for name, value in figures.items()}
 
     def diagnostics(self) -> Metrics:
-        return self._figures
+        return self._figures | self._curriculum.diagnostics()
 
     def state(self) -> State:
         return {
@@ -185,7 +188,7 @@ class TeamTrainer(EpisodicTrainer):
             "groups": [[name, places] for name, places in self.groups.items()],
             "models": [model.state() for model in self.models],
             "learners": [learner.state() for learner in self.learners],
-            "stage": self._stage,
+            "curriculum": self._curriculum.state(),
             "schedule": self._schedule.state(),
             "episodes": self._episodes,
             "returns": self._returns.state(),
@@ -226,7 +229,10 @@ class TeamTrainer(EpisodicTrainer):
         for learner, stored in zip(self.learners, state["learners"], strict=True):
             learner.restore(stored)
         self._schedule.restore(state["schedule"], self.step)
-        self._enter(state["stage"])
+        stage = self._curriculum.stage
+        self._curriculum.restore(state["curriculum"])
+        if self._curriculum.stage != stage:
+            self._enter_stage()
         self._episodes = state["episodes"]
         self._returns.restore(state["returns"])
         self.env.restore(state["env"])

@@ -76,7 +76,7 @@ def test_training_and_using_a_recurrent_agent(sh):
     assert {"status", "steps", "seconds", "eval_seconds", "save_seconds", "metrics", "auc", "versions"} <= set(summary)
     assert float(table("run/metrics.csv")[-1]["return_mean"]) == summary["final"]
     sh("eval run/checkpoints/step_000000030.safetensors eval.episodes=3 eval.seed=1 trace=trace.npz video=film.gif")
-    assert set(np.load("trace.npz")) == {"episode", "step", "observations", "actions", "rewards", "states"}
+    assert set(np.load("trace.npz")) == {"episode", "step", "observations", "actions", "rewards", "states", "activity"}
 
     policy, (observation, _) = rlrun.load("run", "best"), gymnasium.make("Pendulum-v1").reset(seed=0)
     policy.reset()

@@ -38,8 +38,9 @@ class Ppo(Algorithm):
         config = self.config
         times = len(_TIMESCALES) if config.critic_reads_time else 0
         # Small outputs make the first policy all but uniform.
-        self.actor = self._head(self.encoded_size, self.action_size, gain=0.01)
-        self.critic = self._head(self.encoded_size + times, 1, gain=0.1 if config.layer_norm else 1.0)
+        widths = config.actor_widths(self.encoded_size, self.action_size)
+        self.actor = self._head(widths, gain=0.01, reads_first=not config.bypass)
+        self.critic = self._head([self.encoded_size + times, *config.layers, 1], gain=0.1 if config.layer_norm else 1.0)
         self.timescales = nn.Buffer(torch.tensor(_TIMESCALES[:times]), persistent=False)
         self.return_mean = 0.0
         self.return_deviation = 1.0
@@ -53,9 +54,9 @@ class Ppo(Algorithm):
             trained.append(self.log_spread)
         self.minimize(self.actor_loss, self.critic_loss, over=trained)
 
-    def _head(self, inputs: int, outputs: int, gain: float) -> Heads:
+    def _head(self, widths: list[int], gain: float, reads_first: bool = False) -> Heads:
         config = self.config
-        head = Heads(1, [inputs, *config.layers, outputs], config.layer_norm, config.activation)
+        head = Heads(1, widths, config.layer_norm, config.activation, reads_first)
         if not config.layer_norm:
             head.make_orthogonal()
         head.rescale_output(gain)

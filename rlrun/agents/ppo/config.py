@@ -6,9 +6,10 @@ from pydantic import Field
 
 from rlrun.agents.config import AlgorithmConfig, OnPolicyConfig, Optimizer
 from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive
+from rlrun.networks.config import ReadoutConfig
 
 
-class PpoConfig(OnPolicyConfig):
+class PpoConfig(ReadoutConfig, OnPolicyConfig):
     built_in = "rlrun.agents.ppo.algorithm:Ppo"
     network_keys: ClassVar[tuple[str, ...]] = (
         *AlgorithmConfig.network_keys,

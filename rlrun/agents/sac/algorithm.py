@@ -45,7 +45,8 @@ class Sac(Algorithm):
     def build(self) -> None:
         config = self.config
         outputs = self.action_size if self.discrete else 2 * self.action_size
-        self.actor = Heads(1, [self.encoded_size, *config.layers, outputs], config.actor_layer_norm)
+        widths = config.actor_widths(self.encoded_size, outputs)
+        self.actor = Heads(1, widths, config.actor_layer_norm, reads_first=not config.has_bypass)
         self.critics = self._new_critics()
         self._project()
         critics_losses: list[Loss] = [self.critic_loss]

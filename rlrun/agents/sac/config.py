@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from rlrun.agents.config import AlgorithmConfig, NStep, Optimizer, ReplayingConfig
 from rlrun.config.schema import Count, Fraction, Natural, NonNegative, Positive, Real
-from rlrun.networks.config import CellName, MemoryConfig
+from rlrun.networks.config import CellName, ReadoutConfig
 
 _PENALTIES = ("activity_penalty", "weight_penalty", "jacobian_penalty")
 
@@ -105,7 +105,7 @@ class PlainSacConfig(SacConfig):
     """A target sums this many rewards before it asks the critics. Exploration within them biases it."""
 
 
-class RecurrentSacConfig(MemoryConfig, SacConfig):
+class RecurrentSacConfig(ReadoutConfig, SacConfig):
     """The actor and the critics read a recurrent cell."""
 
     buffer_kind = "lstm_replay"
@@ -141,6 +141,7 @@ class RnnSacConfig(RecurrentSacConfig):
     buffer_kind = "rnn_replay"
     kind: str = "rnn_sac"
     cell: CellName = "rnn"
+    bypass: bool = False
     shared_encoder: bool = False
     prediction_weight: NonNegative = 0.0
     activity_penalty: NonNegative = 0.0

@@ -9,15 +9,18 @@ from rlrun.teams.envs.base import Team, TeamEnv
 _FIXED = ("kind", "n_pursuers", "obs_range", "curriculum")
 
 
-def stages(config: EnvConfig) -> dict[int, EnvConfig]:
-    """The options for training, by the step from which they hold."""
-    by_step = {0: config}
-    for number, stage in enumerate(config.curriculum if isinstance(config, PursuitEnv) else []):
+def stages(config: EnvConfig) -> list[EnvConfig]:
+    """The options for training: before the curriculum, and at each of its stages."""
+    if isinstance(config, OutsideTeamEnv):
+        return [config.at_stage(stage) for stage in range(len(config.curriculum) + 1)]
+    assert isinstance(config, PursuitEnv)
+    found: list[EnvConfig] = [config]
+    for number, stage in enumerate(config.curriculum):
         prefix = f"env.curriculum.{number}.options."
         if (key := first_of(stage.options.keys() & _FIXED)) is not None:
             raise InputError(f"{prefix}{key} cannot change in a curriculum: the networks depend on it.")
-        by_step[stage.step] = parse(PursuitEnv, config.model_dump() | stage.options, prefix)
-    return by_step
+        found.append(parse(PursuitEnv, config.model_dump() | stage.options, prefix))
+    return found
 
 
 def make_team_env(

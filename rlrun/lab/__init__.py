@@ -1,0 +1,1 @@
+"""Looking inside a trained recurrent network. Training never imports this."""
