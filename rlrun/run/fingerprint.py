@@ -31,7 +31,8 @@ _LOOKUPS = {
 
 def find_file(name: str, folders: list[Path]) -> Path | None:
     """One of the user's own, by its place on the import path, such as `robots/arm.py`."""
-    paths = (folder / name for folder in folders)
+    # The working folder may be a clone, beside an installed rlrun.
+    paths = (folder / name for folder in folders if not name.startswith("rlrun/"))
     return next((path for path in paths if path.is_file() and not is_installed(path)), None)
 
 
