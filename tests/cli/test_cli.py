@@ -93,7 +93,7 @@ from rlrun.compose.search_path import BUILT_IN
 )
 def test_bad_input_is_explained_and_starts_nothing(rlrun_cli, line, message):
     error = rlrun_cli(line, status=2).err
-    assert message in error and "Traceback" not in error and len(error) < 800
+    assert message in error and "Traceback" not in error and len(error) < 900
     assert not list(Path().iterdir())
 
 

@@ -136,7 +136,7 @@ def test_a_sweep_outlives_a_few_kills_at_random_moments():
 )
 def test_a_fault_stops_the_run_and_spares_its_checkpoint(rlrun_cli, fault, cause):
     open_before = toy_envs.Constant.open_count
-    line = f"{FAULTY} env.kwargs.fault={fault} agent.normalize_rewards=false agent.update_every=4 checkpoint.keep=1"
+    line = f"{FAULTY} env.kwargs.fault={fault} agent.normalize_rewards=false buffer.batch_size=200 checkpoint.keep=1"
     error = rlrun_cli(line, 1).err
     assert cause in error and "Traceback (most" not in error
     assert summary_of("run")["status"] == "failed" and "Traceback" in Path("run/error.txt").read_text()
