@@ -68,7 +68,8 @@ class Steps:
 
     @cached_property
     def activity(self) -> Tensor:
-        return self._batch.encoded_btf[:, :-1, : self._memory("activity").hidden]
+        self._memory("activity")
+        return self._algorithm.encoder.activity(self._batch.encoded_btf[:, :-1])
 
     @cached_property
     def squared_weights(self) -> Tensor:

@@ -57,7 +57,10 @@ class Curriculum:
     def state(self) -> State:
         return {"stage": self.stage, "scores": list(self._scores)}
 
-    def restore(self, state: State) -> None:
-        self.stage = state["stage"]
+    def restore(self, state: State) -> bool:
+        """Gives whether the stage has changed."""
+        before = self.stage
+        self.stage = int(state["stage"])
         self._scores.clear()
         self._scores.extend(state["scores"])
+        return self.stage != before

@@ -49,10 +49,6 @@ class NetworkConfig(Schema):
         """Whether a built-in cell draws noise."""
         return bool(self.memory and self.memory.cell in CELLS and self.memory.cell_kwargs.get("noise"))
 
-    @property
-    def has_bypass(self) -> bool:
-        return True
-
     def actor_widths(self, encoded_size: int, outputs: int) -> list[int]:
         return [encoded_size, *self.layers, outputs]
 
@@ -124,10 +120,6 @@ class ReadoutConfig(MemoryConfig):
     """The actor also reads the observation, past the cell. If false, the cell's output alone gives the action."""
     readout: Literal["layers", "linear"] = "layers"
     """The actor has the hidden layers of `layers`, or none."""
-
-    @property
-    def has_bypass(self) -> bool:
-        return self.bypass
 
     def actor_widths(self, encoded_size: int, outputs: int) -> list[int]:
         layers = self.layers if self.readout == "layers" else []

@@ -243,8 +243,7 @@ class SoloTrainer(EpisodicTrainer):
             self.close()
             self._build(Layout.from_state(state), recorded)
         self.adopt(state)
-        if self._env_config.curriculum:
-            self._curriculum.restore(state["curriculum"])
+        if self._env_config.curriculum and self._curriculum.restore(state["curriculum"]):
             self._enter_stage()
         self._collector.steps = self.step - state["steps_waiting"]
         saving.restore(self.algorithm, state["algorithm"])

@@ -229,9 +229,7 @@ class TeamTrainer(EpisodicTrainer):
         for learner, stored in zip(self.learners, state["learners"], strict=True):
             learner.restore(stored)
         self._schedule.restore(state["schedule"], self.step)
-        stage = self._curriculum.stage
-        self._curriculum.restore(state["curriculum"])
-        if self._curriculum.stage != stage:
+        if self._curriculum.restore(state["curriculum"]):
             self._enter_stage()
         self._episodes = state["episodes"]
         self._returns.restore(state["returns"])

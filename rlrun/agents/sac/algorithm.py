@@ -46,7 +46,7 @@ class Sac(Algorithm):
         config = self.config
         outputs = self.action_size if self.discrete else 2 * self.action_size
         widths = config.actor_widths(self.encoded_size, outputs)
-        self.actor = Heads(1, widths, config.actor_layer_norm, reads_first=not config.has_bypass)
+        self.actor = Heads(1, widths, config.actor_layer_norm, reads_first=widths[0] < self.encoded_size)
         self.critics = self._new_critics()
         self._project()
         critics_losses: list[Loss] = [self.critic_loss]
