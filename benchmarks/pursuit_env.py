@@ -6,7 +6,7 @@ import numpy as np
 import pettingzoo
 
 from rlrun.core.stats import summarize
-from rlrun.teams.config import PursuitEnv
+from rlrun.teams.envs.config import PursuitEnv
 from rlrun.teams.envs.pursuit import Pursuit
 
 RNG = np.random.default_rng(0)

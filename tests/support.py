@@ -32,6 +32,10 @@ _SMALL_SAC = "agent.layers=[8] agent.warmup_steps=20 agent.update_every=4 eval.e
 _SHORT_PENDULUM = "env=pendulum env.kwargs.max_episode_steps=17 steps=200 eval.every=50 checkpoint.every=60"
 _SMALL_PPO = "agent.layers=[8] env.copies=3 buffer.length=8 agent.minibatches=2 agent.average=0.5 eval.episodes=2"
 _SMALL_TEAM = "agent.layers=[8] buffer.envs=3 buffer.length=7 agent.minibatches=2 eval.episodes=2"
+_SMALL_MIXER = (
+    "agent.layers=[8] agent.warmup_steps=20 agent.update_every=8 agent.explore_steps=100 agent.shards=1 "
+    "buffer.envs=3 buffer.window=4 buffer.batch_size=4 buffer.capacity=150 eval.episodes=2"
+)
 _SHORT_PURSUIT = "env=pursuit_small env.max_cycles=12 steps=200 eval.every=50 checkpoint.every=60"
 TINY = {
     "lstm_sac": f"agent=lstm_sac agent.hidden=8 buffer.window=4 buffer.burn_in=2 {_SMALL_SAC} {_SHORT_PENDULUM}",
@@ -44,6 +48,8 @@ TINY = {
     "pursuit": f"agent=pursuit agent.normalize_observations=true {_SMALL_TEAM} {_SHORT_PURSUIT}",
     "pursuit_central": f"agent=pursuit_central {_SMALL_TEAM} {_SHORT_PURSUIT}",
     "pettingzoo": f"agent=pursuit env=pettingzoo env.id=toy_envs:Leavers {_SMALL_TEAM} steps=200 eval.every=50",
+    "qmix": f"agent=qmix agent.cell=gru agent.hidden=4 {_SMALL_MIXER} {_SHORT_PURSUIT}",
+    "ippo": f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_SMALL_TEAM} steps=200 eval.every=50 checkpoint.every=60",
     "gtd": "agent=gtd env=collision lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
     "lstd": "agent=lstd env=boyan lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
 }
@@ -132,6 +138,8 @@ def comparable(state):
             "count": state.count,
             "rows": b"".join(view.tobytes() for view in state.views(state.oldest, state.count)),
         }
+    if isinstance(state, list):
+        return list(map(comparable, state))
     return {key: comparable(value) for key, value in state.items()} if isinstance(state, dict) else state
 
 
@@ -139,7 +147,8 @@ def stored_state(path, which="latest"):
     checkpoint, folder = open_checkpoint(Path(path), which)
     state = folder.checkpoints.journal.read(checkpoint.trainer)[0] if which == "latest" else checkpoint.trainer
     # The best may be older than any replay that is kept.
-    return {"step": checkpoint.step} | comparable(state | ({"replay": None} if which == "best" else {}))
+    unkept = {"replay": None, "learners": [one | {"replay": None} for one in state.get("learners", [])]}
+    return {"step": checkpoint.step} | comparable(state | (unkept if which == "best" else {}))
 
 
 def assert_same_run(first, second):

@@ -5,7 +5,7 @@ from typing import ClassVar
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 
 
 class Game(ParallelEnv):
@@ -355,6 +355,99 @@ class Lamps(Game):
         view = np.zeros((12, 12, 2), np.uint8)
         view[(*self.rng.integers(12, size=2), self.signs[agent])] = 255
         return {"view": view, "turn": self.time + 1}
+
+
+class TwoSteps(Game):
+    """The two-step game of Rashid et al. (2018): the first agent chooses which of two matrix games comes next."""
+
+    length = 2
+    PAYOFFS = np.array([[[0, 0], [0, 0]], [[7, 7], [7, 7]], [[0, 1], [1, 8]]])
+
+    def observation_space(self, agent):
+        return spaces.Discrete(3)
+
+    def show(self, agent):
+        return self.game
+
+    def state(self):
+        return np.eye(3)[self.game]
+
+    def present(self):
+        return [] if self.time == 2 else list(self.possible_agents)
+
+    def reset(self, seed=None, options=None):
+        self.game = 0
+        return super().reset(seed)
+
+    def step(self, actions):
+        self.wage = float(self.PAYOFFS[self.game, *actions.values()])
+        self.game = self.game or 1 + actions["scout_0"]
+        return super().step(actions)
+
+    def pay(self, agent, actions):
+        return self.wage
+
+
+class Crowd(Game):
+    """Of any size. With `sees_all`, an observation has everyone's sign."""
+
+    def __init__(self, size=2, sees_all=False, render_mode=None):
+        self.possible_agents, self.sees_all = [f"scout_{number}" for number in range(size)], sees_all
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 1, (len(self.possible_agents) if self.sees_all else 1,))
+
+    def show(self, agent):
+        return np.float32(list(self.signs.values())) if self.sees_all else super().show(agent)
+
+
+class Nim(AECEnv):
+    """Players take 1 or 2 sticks in turn, and whoever takes the last wins. To leave a multiple of 3 is to win."""
+
+    metadata: ClassVar = {"name": "nim"}
+    possible_agents: ClassVar = ["player_0", "player_1"]
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def observation_space(self, agent):
+        return spaces.Dict(observation=spaces.Discrete(9), action_mask=spaces.MultiBinary(2))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def observe(self, agent):
+        return {"observation": self.sticks, "action_mask": np.int8([self.sticks > 0, self.sticks > 1])}
+
+    def reset(self, seed=None, options=None):
+        self.sticks = int(np.random.default_rng(seed).choice([4, 5, 7, 8]))
+        self.agents, self.agent_selection = list(self.possible_agents), "player_0"
+        self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0) for _ in range(2))
+        self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
+        self.infos = {agent: {} for agent in self.agents}
+
+    def step(self, action):
+        assert self.observe(self.agent_selection)["action_mask"][action]
+        self.sticks -= 1 + action
+        if not self.sticks:
+            self.rewards = {agent: 1 if agent == self.agent_selection else -1 for agent in self.agents}
+            self.terminations = dict.fromkeys(self.agents, True)
+        self.agent_selection = self.agents[self.agent_selection == "player_0"]
+
+    def render(self):
+        return np.full((4, 4, 3), 30 * self.sticks, np.uint8)
+
+
+def perfect_nim(observation):
+    return max(0, observation["observation"] % 3 - 1)
+
+
+def greedy_nim(observation):
+    return 1
+
+
+def lucky_nim(observation, mask):
+    return np.random.choice(np.flatnonzero(mask))  # noqa: NPY002
 
 
 class Tuples(gymnasium.Env):

@@ -1,2 +1,2 @@
-# Any PettingZoo parallel env: set env.id.
+# Any PettingZoo env, parallel or turn-based: set env.id.
 defaults: [/schema/env/pettingzoo@_here_]

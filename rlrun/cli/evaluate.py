@@ -57,6 +57,9 @@ def config_to_evaluate(trained: RunConfig, folder: RunFolder, edits: list[Edit],
     values = updated(trained.plain(), [(f"~eval.{key}", None) for key in hiding])
     # The device that trained the run may not be on this machine.
     values["device"] = "cpu"
+    if any(edit.key == "eval.opponents" for edit in edits):
+        values["eval"]["opponents"] = None
+        values["import_path"].append(str(Path.cwd()))
     if is_chosen:
         values["eval"]["seed"] = derive_seed(trained.eval_seed, "fresh episodes")
     config = changed_config(values, edits, folder.path)

@@ -43,8 +43,22 @@ COMMANDS = {
   env.KEY=VALUE            other env options, such as env.n_evaders=60
   video=FILE.gif|FILE.mp4  film the first episode, or the first video_episodes=N
   trace=FILE.npz           save each step's observations, actions, rewards and recurrent states
+  eval.opponents={A:PLAYER} who plays a team's group A: random, a run, or module:function
   eval.lesion=[UNITS]      hold these units of the cell at zero
   eval.push.step=N         add a vector to the cell's state at that step; also eval.push.size and .direction""",
+    ),
+    "match": Command(
+        "match:run",
+        "rlrun match PLAYER PLAYER... [...]",
+        "Play each against each, from every side, in the first run's env.",
+        """A PLAYER is a team's run or checkpoint, random, or module:function.
+
+  checkpoint=latest|best   which of each run's checkpoints
+  eval.episodes=N          for each pair and side; by default 100
+  eval.seed=N  eval.deterministic=BOOL  env.KEY=VALUE
+  env=NAME                 where no player is a run
+  sides={NAME:[AGENTS],…}  in place of the rivals that were found
+  out=DIR                  where the table and the figure go; by default outputs/matches/DATE""",
     ),
     "activity": Command(
         "activity:run",

@@ -26,6 +26,8 @@ class AgentConfig(Schema):
     """Keys that are filled in from that code, and that a rerun fills in afresh."""
     network_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that shape the networks or their inputs. `init_from` takes those that are not typed from its run."""
+    task_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that change the task that the run is scored on."""
     search_space: ClassVar[Mapping[str, Any]] = {}
     """What `experiment=compare` tunes: for some of its keys, an axis as on the command line, or a list of values."""
     kind: str

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, WrapValidator, model_validator
 
 from rlrun.config import variables
-from rlrun.config.groups import AgentConfig, BufferConfig, EnvConfig
-from rlrun.config.schema import Count, FilePath, Natural, Positive, Real, Schema, parse
+from rlrun.config.groups import TEAM, AgentConfig, BufferConfig, EnvConfig
+from rlrun.config.schema import Count, FilePath, Natural, Player, Positive, Real, Schema, parse
 from rlrun.config.tree import flatten, merged
 
 
@@ -57,6 +57,9 @@ class EvalConfig(Schema):
     """If null: true, unless the metric is the agent's own and is an error."""
     env: dict[str, Any] = Field(default={})
     """Keys of `env` that evaluation replaces or adds to."""
+    opponents: dict[str, Player] | None = None
+    """Teams: groups, sides or agents, and who plays each: random, a run, or module:function. If they cover all that
+    learn, the run takes each side in turn. null is random for all where there are rivals; {} is the run itself."""
     lesion: list[Natural] = Field(default=[])
     """Units of the cell whose outputs are held at zero, inside the recurrence too."""
     push: Push | None = None
@@ -113,6 +116,12 @@ class RunConfig(Schema):
             raise ValueError("eval.lesion and eval.push need one agent with a cell, such as agent=rnn_sac")
         if max(self.eval.lesion, default=-1) >= units:
             raise ValueError(f"eval.lesion names the unit {max(self.eval.lesion)}, but the units are 0 to {units - 1}")
+        return self
+
+    @model_validator(mode="after")
+    def _opponents_have_a_team(self) -> Self:
+        if self.eval.opponents and self.agent.needs != TEAM:
+            raise ValueError("eval.opponents needs one of the agents for teams, such as agent=ippo")
         return self
 
     def shown(self) -> dict[str, Any]:
@@ -176,4 +185,7 @@ class RunConfig(Schema):
         values = values or self.plain()
         evaluated = self._as_evaluated(values["env"], values["eval"]["env"])
         evaluated |= {"budget": "episodes"} if self.episodes else {}
+        evaluated |= {key: values["agent"][key] for key in self.agent.task_keys if values["agent"].get(key)}
+        if (opponents := values["eval"].get("opponents")) is not None:
+            evaluated["opponents"] = opponents or "its own"
         return flatten({key: value for key, value in evaluated.items() if key not in self.env.incidental_keys})

@@ -25,6 +25,19 @@ Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 FilePath = Annotated[str, AfterValidator(lambda text: str(Path(text).expanduser().absolute()))]
+RANDOM = "random"
+
+
+def names_function(player: str) -> bool:
+    return bool(re.fullmatch(r"[\w.]+:[\w.]+", player))
+
+
+def as_player(text: str) -> str:
+    """random, module:function, or else the path of a run or a checkpoint."""
+    return text if text == RANDOM or names_function(text) else str(Path(text).expanduser().absolute())
+
+
+Player = Annotated[str, Field(min_length=1), AfterValidator(as_player)]
 
 
 def built_in_or_importable(built_in: list[str]) -> AfterValidator:

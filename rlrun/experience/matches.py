@@ -83,7 +83,10 @@ class Evaluation:
         return score
 
     def play(self, recording: Recording | None = None) -> Metrics:
-        """The same whole episodes each time, several at once."""
+        return self._scores.summarize(self.episodes(recording))
+
+    def episodes(self, recording: Recording | None = None) -> list[Metrics]:
+        """The same whole ones each time, several at once."""
         recording = recording or Recording()
         total = self._config.eval.episodes
         match = self._match(min(self._at_once, total), recording.filmed_episodes)
@@ -98,7 +101,7 @@ class Evaluation:
             rows = [row for episode in recording.steps.values() for row in episode]
             for key in getattr(self._env, "record", []):
                 _fill_gaps(rows, key)
-        return self._scores.summarize(scores)
+        return scores
 
     def _play_to_the_end(self, match: Match, episodes: range, recording: Recording) -> None:
         rngs = [stream(self._config.eval_seed, "evaluation actions", episode) for episode in episodes]

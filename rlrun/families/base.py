@@ -115,9 +115,13 @@ class Family(ABC):
         """What short probes of the training env and the evaluation env find."""
         return []
 
+    def announce_probes(self, config: RunConfig) -> list[str]:
+        """Gives the keys of `env.metrics` that they did not meet."""
+        return [key for findings in self.probe_env(config) for key in findings.announce()]
+
     def new_trainer(self, config: RunConfig, settings: Settings | None = None) -> Trainer:
         """For a run from its start, or an evaluation: the env is probed first."""
-        awaited = [key for findings in self.probe_env(config) for key in findings.announce()]
+        awaited = self.announce_probes(config)
         trainer = self.trainer(config, settings)
         if awaited:
             cast("EpisodicTrainer", trainer).watch.awaited = awaited

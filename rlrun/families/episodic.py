@@ -57,7 +57,7 @@ class EpisodicTrainer(Trainer):
         return {}
 
 
-def evaluate_alone(family: Family, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+def for_evaluation(config: RunConfig, recording: Recording | None) -> RunConfig:
     """Without training's many copies and its curriculum, and with whole episodes whatever the run's own mode."""
     if recording and recording.filmed_episodes:
         draw_without_screen()
@@ -71,8 +71,11 @@ def evaluate_alone(family: Family, config: RunConfig, state: State, recording: R
         "buffer": single(config.buffer, "envs"),
         "eval": evaluation,
     }
-    changes |= {"steps": 0} if isinstance(config.env, GymEnv) else {}
-    with closing(family.new_trainer(config.model_copy(update=changes))) as trainer:
+    return config.model_copy(update=changes | ({"steps": 0} if isinstance(config.env, GymEnv) else {}))
+
+
+def evaluate_alone(family: Family, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+    with closing(family.new_trainer(for_evaluation(config, recording))) as trainer:
         assert isinstance(trainer, EpisodicTrainer)
         trainer.adopt(state)
         metrics = trainer.record(recording) if recording else trainer.evaluate()

@@ -11,11 +11,14 @@ from rlrun.migrations.moments import upgrade_moments
 
 
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
-    """The kind was called pursuit, and a fall that lasted the whole run was kept as its length."""
+    """The kind was called pursuit, and a fall that lasted the whole run was kept as its length.
+
+    It knew no rivals, and scores against random players could not be compared with those that it has.
+    """
     agent = stored["agent"]
     if agent.get("kind") != "pursuit":
         return stored
-    agent = agent | {"kind": "team"}
+    agent = agent | {"kind": "team", "sides": None}
     if agent.get("anneal_steps") in (stored.get("steps"), "${steps}"):
         agent["anneal_steps"] = None
     return teams_1.upgrade_config(stored | {"agent": agent})
@@ -58,6 +61,9 @@ def upgrade(config: RunConfig, state: State) -> State:
     # A stage was known by its step.
     stage = sum(one["step"] <= state["stage"] for one in config.env.plain()["curriculum"])
     return state | {
+        "sides": [["all", list(range(agents))]],
+        "cast": None,
+        "other_runs": {"paths": [], "runs": []},
         "curriculum": {"stage": stage, "scores": []},
         "env": _env(state["env"], agents),
         "evaluator": evaluator and evaluator | {"env": _env(evaluator["env"], agents)},

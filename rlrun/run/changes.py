@@ -21,7 +21,10 @@ ON_RESUME = (
 )
 MEASURING = ("eval.episodes", "eval.seed", "eval.deterministic", "eval.mode")
 """With another value of one of these, an evaluation's score cannot be compared with earlier ones."""
-ON_EVAL = ("env.*", "eval.env.*", "env_set.*", "eval.lesion", "eval.push", "eval.push.*", *_ANYWHERE)
+ON_EVAL = (
+    *("env.*", "eval.env.*", "env_set.*", "eval.lesion", "eval.push", "eval.push.*"),
+    *("eval.opponents", "eval.opponents.*", *_ANYWHERE),
+)
 
 
 def refuse_changes(before: RunConfig, after: RunConfig, allowed: Sequence[str], command: str) -> None:

@@ -74,6 +74,8 @@ def _swap(node: Any, kind: type, change: Callable[[str, Any], Any], path: str = 
     """`node` with each value of `kind` changed. `change` also gets the keys that lead to it."""
     if isinstance(node, dict):
         return {key: _swap(value, kind, change, f"{path}{key}.") for key, value in node.items()}
+    if isinstance(node, list):
+        return [_swap(value, kind, change, f"{path}{place}.") for place, value in enumerate(node)]
     return change(path, node) if isinstance(node, kind) else node
 
 

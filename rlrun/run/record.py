@@ -32,7 +32,8 @@ def code_names(config: RunConfig) -> dict[str, Any]:
     """The values that may name the user's code, by what that code is for. A rule has a digest of its own."""
     agent = config.agent.plain()
     agent.pop("rule", None)
-    return {"env": config.eval_env.plain(), "training": config.env.plain(), "agent": agent}
+    task = config.eval_env.plain() | ({"opponents": config.eval.opponents} if config.eval.opponents else {})
+    return {"env": task, "training": config.env.plain(), "agent": agent}
 
 
 def _imported_files() -> dict[str, Path]:

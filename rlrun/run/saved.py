@@ -54,10 +54,16 @@ def starting_agent(init_from: str) -> dict[str, Any]:
     return {key: values[key] for key in ("agent", variables.KEY)}
 
 
+def stored_state(path: Path, which: str = "latest") -> tuple[RunConfig, State]:
+    """A checkpoint's config and its trainer's state, in today's form."""
+    checkpoint, folder = open_checkpoint(path, which)
+    config = folder.config_at(checkpoint)
+    return config, upgraded_state(config, checkpoint.trainer)
+
+
 def starting_point(config: RunConfig) -> State:
     """The trainer's state that `init_from` names."""
-    source, folder = open_checkpoint(Path(str(config.init_from)))
-    stored = folder.config_at(source)
+    stored, state = stored_state(Path(str(config.init_from)))
     earlier = stored.agent
     if earlier.needs != config.agent.needs:
         raise InputError(f"init_from={config.init_from} learned from {earlier.needs}, not from {config.agent.needs}.")
@@ -66,11 +72,10 @@ def starting_point(config: RunConfig) -> State:
             f"init_from={config.init_from} learned from observations on another scale, so its weights will misread "
             "these. Leave out agent.normalize_observations."
         )
-    return upgraded_state(stored, source.trainer)
+    return state
 
 
 def load_policy(path: str | os.PathLike[str], which: str, trust_code: bool) -> Policy:
-    checkpoint, folder = open_checkpoint(Path(path), which)
-    config = folder.config_at(checkpoint)
+    config, state = stored_state(Path(path), which)
     with trusting(config, trust_code, "trust_code=True") as family:
-        return family.policy(config, upgraded_state(config, checkpoint.trainer))
+        return family.policy(config, state)

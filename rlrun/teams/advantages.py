@@ -1,13 +1,13 @@
 """From a rollout to what the optimisers learn from."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlrun.core.shapes import shaped
 from rlrun.core.types import Array
-from rlrun.teams.actor_critic import Sequences
+from rlrun.teams.network import Sequences
 from rlrun.teams.rollout import RolloutBuffer
 
 
@@ -19,6 +19,7 @@ class Experience(NamedTuple):
     joint_btj: Array
     continues_btn: Array
     memory_bnm: Array
+    sighted_btn: Array
     action_btnd: Array
     alive_btn: Array
     old_parameter_btndk: Array
@@ -78,7 +79,8 @@ def in_windows(values_te: Array, window: int) -> Array:
     return values_te.reshape(windows, window, copies, *rest).swapaxes(1, 2).reshape(windows * copies, window, *rest)
 
 
-def cut_into_sequences(rollout: RolloutBuffer, advantage_ten: Array, window: int) -> Experience:
+def cut_into_sequences(rollout: RolloutBuffer, advantage_ten: Array, window: int, places: Any) -> Experience:
+    """`places` are the group's in the team."""
     cut = partial(in_windows, window=window)
     return Experience(
         observation_btno=cut(rollout.observation_teno),
@@ -86,6 +88,7 @@ def cut_into_sequences(rollout: RolloutBuffer, advantage_ten: Array, window: int
         joint_btj=cut(rollout.joint_tej),
         continues_btn=cut(rollout.continues_ten),
         memory_bnm=np.concatenate(rollout.memory_tenm[::window]),
+        sighted_btn=cut(rollout.sighted_ten[..., places].astype(np.float32)),
         action_btnd=cut(rollout.action_tend),
         alive_btn=cut(rollout.alive_ten),
         old_parameter_btndk=cut(rollout.parameter_tendk),
@@ -102,14 +105,21 @@ def team_mean(value: Array, alive: Array) -> Array:
 
 @shaped
 def mixed_rewards(reward_ten: Array, shares_ten: Array, team_share: float) -> Array:
-    """(1 − share) × an agent's own reward + share × the mean of those in its group who share, or were paid."""
+    """(1 − share) × an agent's own reward + share × the mean of those on its side who share, or were paid."""
     counts_ten = (shares_ten > 0) | (reward_ten != 0)
     mixed_ten = reward_ten + team_share * (team_mean(reward_ten, counts_ten) - reward_ten)
     return np.asarray(mixed_ten * counts_ten)
 
 
+class Discounts(NamedTuple):
+    """γ is charged for each step of the env or, where agents take turns, for each of the agent's own."""
+
+    step: float
+    turn: float = 1.0
+
+
 def assign_credit(
-    rollout: RolloutBuffer, reward_ten: Array, last_value_en: Array, is_open_en: Array, gamma: float, lmbda: float
+    rollout: RolloutBuffer, reward_ten: Array, last_value_en: Array, is_open_en: Array, gamma: Discounts, lmbda: float
 ) -> Credit:
     """GAE: Aₜ = δₜ + γλAₜ₊₁ within an episode. A time limit bootstraps; a termination does not.
 
@@ -118,15 +128,15 @@ def assign_credit(
     """
     advantage_ten: Array = np.zeros_like(rollout.value_ten)
     is_open_ten = np.zeros(advantage_ten.shape, bool)
-    future_en = last_value_en
+    future_en = gamma.turn * last_value_en
     for time in reversed(range(len(advantage_ten))):
         acts_en = rollout.alive_ten[time] > 0
         value_en = rollout.value_ten[time]
-        return_en = reward_ten[time] + gamma * (future_en + rollout.cut_value_ten[time])
+        return_en = reward_ten[time] + gamma.step * (future_en + gamma.turn * rollout.cut_value_ten[time])
         advantage_ten[time] = acts_en * (return_en - value_en)
         is_open_ten[time] = acts_en & is_open_en
         # Earlier actions cannot wait for an open one, and go by its value.
-        future_en = np.where(acts_en, value_en + lmbda * advantage_ten[time] * ~is_open_en, return_en)
+        future_en = np.where(acts_en, gamma.turn * (value_en + lmbda * advantage_ten[time] * ~is_open_en), return_en)
         goes_back_e1 = ~rollout.begins_te[time, :, None]
         future_en = future_en * goes_back_e1
         is_open_en = is_open_en & ~acts_en & goes_back_e1

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from inspect import Parameter, Signature
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -13,11 +14,12 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
 from rlrun.envs.spaces import parts_of
-from rlrun.teams.actor_critic import Sequences
+from rlrun.teams.config import TeamAgent
 from rlrun.teams.envs.base import Team
 from rlrun.teams.framework import Tensor, tf
 from rlrun.teams.model import Model
-from rlrun.teams.policy import TeamPolicy
+from rlrun.teams.network import Sequences
+from rlrun.teams.squad import Squad
 
 Ports = dict[str, Tensor]
 
@@ -50,7 +52,7 @@ def _in_env_units(group: Team, action_bnd: Tensor) -> Tensor:
     return tf.clip_by_value(values_bnd, table("low"), table("high")) if group.actions[0].is_continuous else values_bnd
 
 
-def _act_in_group(model: Model, team: Team, given: Ports) -> Ports:
+def _act_in_group(model: Model[Any], team: Team, given: Ports) -> Ports:
     """The weights are constants: a variable would be freed, with the loaded model, in `load(path).act(...)`."""
     group, networks = model.inputs.group, model.networks
     observation_bno = given["observations"][..., : group.observation_size]
@@ -60,8 +62,9 @@ def _act_in_group(model: Model, team: Team, given: Ports) -> Ports:
         observation_bno = tf.cast(observation_bno, tf.float64)
     rows = networks.policy.memory_shape[0]
     memory_bnm = given.get("state", nothing_bn[..., None][..., :0])[:, :rows]
+    nothing_b1n = nothing_bn[:, None]
     seen = Sequences(
-        observation_bno[:, None], legal_bnl[:, None], nothing_bn[:, None, :0], nothing_bn[:, None], memory_bnm
+        observation_bno[:, None], legal_bnl[:, None], nothing_b1n[..., :0], nothing_b1n, memory_bnm, nothing_b1n + 1
     )
     weights = model.weights[: networks.policy_size]
     parameter_btndk, _, memory_bnm = networks.decide(weights, networks.scaled(model.scaling_2i, seen))
@@ -80,14 +83,18 @@ def _act_in_group(model: Model, team: Team, given: Ports) -> Ports:
     return ports | ({"next_state": tf.repeat(memory_bnm, len(group.names) // rows, 1)} if "state" in given else {})
 
 
-def _act(policy: TeamPolicy, given: Ports) -> Ports:
-    team, everyone = policy.team, np.arange(len(policy.team.names))
+def _act(squad: Squad, given: Ports) -> Ports:
+    team = squad.roster.team
+    everyone = np.arange(len(team.names))
     given["observations"] = tf.reshape(given["observations"], (-1, len(everyone), team.observation_size))
-    places = [everyone[model.inputs.places] for model in policy.models]
+    places = [everyone[model.inputs.places] for model in squad.models.values()]
     results = [
         _act_in_group(model, team, {name: tf.gather(values, own, axis=1) for name, values in given.items()})
-        for model, own in zip(policy.models, places, strict=True)
+        for model, own in zip(squad.models.values(), places, strict=True)
     ]
+    if absent := sorted(set(everyone) - set(np.concatenate(places))):
+        places.append(np.array(absent))
+        results.append({name: tf.repeat(tf.zeros_like(one[:, :1]), len(absent), 1) for name, one in results[0].items()})
     order = np.argsort(np.concatenate(places))
     ports = {name: tf.gather(tf.concat([one[name] for one in results], 1), order, axis=1) for name in results[0]}
     for name in ("likeliest_actions", "sampled_actions") if team.action_type is np.int64 else ():
@@ -95,7 +102,7 @@ def _act(policy: TeamPolicy, given: Ports) -> Ports:
     return ports
 
 
-def _outgrows_float32(model: Model) -> bool:
+def _outgrows_float32(model: Model[Any]) -> bool:
     """Whether rounding its observations would blur them by a ten-thousandth of their spread, or lose them."""
     moments, narrow = model.moments["observations"], np.finfo(np.float32)
     sizes = np.abs(moments.mean) + moments.deviation
@@ -106,24 +113,27 @@ def _outgrows_float32(model: Model) -> bool:
 def export(config: RunConfig, state: State, path: Path) -> None:
     if path.exists() and not (path / "saved_model.pb").is_file() and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path} exists, and is not a SavedModel. Choose another out=.")
-    policy = TeamPolicy(config, state)
-    team, memory = policy.team, policy.models[0].networks.policy.memory_shape[1]
+    assert isinstance(config.agent, TeamAgent)
+    squad = Squad.stored(config.agent, config.seed, state)
+    team, models = squad.roster.team, list(squad.models.values())
+    memory = models[0].networks.policy.memory_shape[1]
     shapes = {space.shape if isinstance(space, spaces.Box) else None for space in team.observation_spaces}
     inputs = {"observations": (shapes.pop() if len(shapes) == 1 else None) or (team.observation_size,)}
     inputs |= ({"state": (memory,)} if memory else {}) | ({"mask": (team.flag_count,)} if team.given_mask else {})
-    types = {"observations": tf.float64} if any(map(_outgrows_float32, policy.models)) else {}
+    types = {"observations": tf.float64} if any(map(_outgrows_float32, models)) else {}
     specs = [
         tf.TensorSpec((None, len(team.names), *shape), types.get(name, tf.float32), name)
         for name, shape in inputs.items()
     ]
     module = tf.Module()
     module.agents = tf.Variable([str(name) for name in team.names], trainable=False)
+    module.learned = tf.Variable(np.isin(range(len(team.names)), squad.roster.learners), trainable=False)
     paths = [[part.path for part in parts_of(space)] for space in team.observation_spaces]
     module.observation_parts = tf.Variable(json.dumps(paths, default=str), trainable=False)
     module.state_size = tf.Variable(memory, trainable=False)
 
     def act(*values: Tensor, **named: Tensor) -> Ports:
-        return _act(policy, dict(zip(inputs, values, strict=False), **named))
+        return _act(squad, dict(zip(inputs, values, strict=False), **named))
 
     # The saved function's arguments are known by these names.
     act.__signature__ = Signature([Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in inputs])  # type: ignore[attr-defined]

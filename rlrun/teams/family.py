@@ -1,16 +1,19 @@
 """Teams, as the rest of rlrun sees them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from rlrun.config.groups import TEAM
 from rlrun.config.run import RunConfig
 from rlrun.core.imports import without_collections
+from rlrun.core.machine import thread_count
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
-from rlrun.families.episodic import evaluate_alone
-from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv, Rollout, TeamAgent
+from rlrun.families.episodic import for_evaluation
+from rlrun.teams.config import OnPolicyAgent, Rollout, TeamAgent, TeamBuffer
+from rlrun.teams.envs.config import GymTeamEnv, OutsideTeamEnv, PettingZooEnv, PursuitEnv
+from rlrun.teams.mixing.config import EpisodeReplay, MixingAgent
 
 if TYPE_CHECKING:
     from rlrun.envs.probe import Findings
@@ -25,12 +28,12 @@ class TeamsFamily(Family):
     title = "Multi-agent"
     serves = TEAM
     schemas: ClassVar = {
-        "agent": {"team": TeamAgent},
+        "agent": {"team": OnPolicyAgent, "team_values": MixingAgent},
         "env": {"pursuit": PursuitEnv, "pettingzoo": PettingZooEnv, "gym_team": GymTeamEnv},
-        "buffer": {"rollout": Rollout},
+        "buffer": {"rollout": Rollout, "episode_replay": EpisodeReplay},
     }
     default_agent, default_env = "pursuit", "pursuit"
-    baselines = "mappo", "pursuit"
+    baselines = "mappo", "ippo", "qmix", "vdn", "pursuit"
     resolvers: ClassVar = {"if_compiled": _if_compiled}
     export_name = "saved_model"
 
@@ -38,9 +41,9 @@ class TeamsFamily(Family):
         return metric.startswith("return_") and not metric.endswith("_mean")
 
     def check(self, config: RunConfig) -> None:
-        from rlrun.teams.limits import check
+        from rlrun.teams.limits import check, check_players
 
-        check(config)
+        check_players(config, check(config))
 
     def preload(self) -> None:
         import rlrun.teams.trainer  # noqa: F401
@@ -51,15 +54,30 @@ class TeamsFamily(Family):
 
         return TeamTrainer(config)
 
+    def new_trainer(self, config: RunConfig, settings: Settings | None = None) -> Trainer:
+        from rlrun.envs.building import closed_if_refused
+        from rlrun.teams.limits import check_players
+
+        trainer: Any = super().new_trainer(config, settings)
+        with closed_if_refused(trainer):
+            trainer.other_runs.update(check_players(config, trainer.squad.roster))
+        return cast(Trainer, trainer)
+
     def probe_env(self, config: RunConfig) -> "list[Findings]":
         from rlrun.envs.probe import probe_envs
         from rlrun.teams.envs.zoo_copy import ZooCopy
 
-        assert isinstance(config.buffer, Rollout)
+        assert isinstance(config.buffer, TeamBuffer)
         return probe_envs(config, ZooCopy, config.buffer.envs) if isinstance(config.env, OutsideTeamEnv) else []
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
-        return evaluate_alone(self, config, state, recording)
+        from rlrun.envs.info import InfoWatch
+        from rlrun.teams.evaluation import evaluate
+        from rlrun.teams.framework import use_threads
+
+        config = for_evaluation(config, recording)
+        use_threads(thread_count(config.threads))
+        return evaluate(config, state, recording, InfoWatch(self.announce_probes(config)))
 
     def user_code(self, config: RunConfig) -> list[str]:
         assert isinstance(config.agent, TeamAgent)

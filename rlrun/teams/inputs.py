@@ -45,13 +45,13 @@ class Inputs:
         self.exists_no = exists_no[self.places, : group.observation_size]
         """False where a row is padded."""
         self.critic_reads = ""
-        """What a central baseline adds to the agent's own observation."""
+        """What a central baseline adds to the agent's own observation, or a mixer reads."""
         self.joint_size, self._columns = 0, np.zeros(0, np.int64)
-        if config.critic != "central":
+        if not config.reads_everyone:
             return
         if team.state_size:
             self.critic_reads, self.joint_size = "the env's state", team.state_size
-        elif self.features == "flat":
+        elif self.features == "flat" or config.mixes_values:
             self._columns = np.flatnonzero(exists_no)
             self._owners = np.nonzero(exists_no)[0]
             self.critic_reads, self.joint_size = "everyone's observations", len(self._columns)

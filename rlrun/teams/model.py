@@ -1,24 +1,34 @@
 """All that one group has learned: weights and running scales."""
 
+from typing import Generic, TypeVar
+
 import numpy as np
 
 from rlrun.core.errors import InputError
-from rlrun.core.seeding import derive_seed, stream
 from rlrun.core.stats import RunningMoments
-from rlrun.core.types import Array, State
-from rlrun.teams.actor_critic import Networks, Sequences
+from rlrun.core.types import Array, Rng, State
 from rlrun.teams.config import TeamAgent
-from rlrun.teams.envs.base import Team, TeamObservation
+from rlrun.teams.envs.base import TeamObservation
 from rlrun.teams.framework import Sharded, Tensor
-from rlrun.teams.groups import Groups
 from rlrun.teams.inputs import Inputs
+from rlrun.teams.network import Sequences
+from rlrun.teams.networks import Networks
+
+N = TypeVar("N", bound=Networks)
 
 
-class Model:
-    def __init__(self, config: TeamAgent, team: Team, places: list[int], seed: int, number: int = 0) -> None:
-        self.inputs = inputs = Inputs(config, team, places)
-        self.networks = Networks(config, inputs, derive_seed(seed, "features", number))
-        self.weights = self.networks.initial_weights(stream(seed, "weights", *([number] if number else [])))
+def _add_existing(moments: RunningMoments, rows_ri: Array, exists_ri: Array) -> None:
+    """Zeros that only fill a gap would hide a small change in a large number, so true values take their place."""
+    for column in np.flatnonzero(exists_ri.any(axis=0) & ~exists_ri.all(axis=0)):
+        rows_ri[:, column] = np.resize(rows_ri[exists_ri[:, column], column], len(rows_ri))
+    moments.add_rows(rows_ri)
+
+
+class Model(Generic[N]):
+    def __init__(self, config: TeamAgent, inputs: Inputs, networks: N, rng: Rng) -> None:
+        self.inputs = inputs
+        self.networks = networks
+        self.weights = networks.initial_weights(rng)
         sizes = {"observations": inputs.group.observation_size, "joint": inputs.joint_size, "returns": 1}
         self.moments = {name: RunningMoments(size) for name, size in sizes.items()}
         self._shape = (
@@ -26,9 +36,12 @@ class Model:
             + (f", {config.cell}" if config.cell else "")
             + (", features" if inputs.features != "flat" else "")
             + (", Box actions" if self.networks.actions.is_continuous else "")
+            + (", action values" if config.mixes_values else "")
         )
-        self._baseline_shape = f"{config.critic}, {inputs.joint_size} joint inputs"
-        self._forward, self._decide = (Sharded(one, config.shards, summed=False) for one in (self._both, self._policy))
+        self._baseline_shape = f"{config.judge}, {inputs.joint_size} joint inputs"
+        self._decide = Sharded(self._policy, config.shards, summed=False)
+        self.largest_return = 0.0
+        """Sets the unit of action values."""
         self.has_fresh_baseline = False
         """It took a checkpoint's policy, but the baseline did not fit."""
         self.refresh()
@@ -38,8 +51,13 @@ class Model:
         self.scaling_2i = self.inputs.shift_and_scale(self.moments["observations"], self.moments["joint"])
         self.value_shift, self.value_scale = self.moments["returns"].shift_and_scale(np.float64)
 
-    def _both(self, weights: Tensor, scaling_2i: Tensor, *seen: Tensor) -> tuple[Tensor, ...]:
-        return self.networks(weights, self.networks.scaled(scaling_2i, Sequences(*seen)))
+    def note_inputs(self, observation_teno: Array, living_ten: Array, joint_tej: Array, sighted_ten: Array) -> None:
+        """Moves the running scales on. `sighted_ten` is of the whole team."""
+        exists_ro = self.inputs.exists_no[np.nonzero(living_ten)[2]]
+        _add_existing(self.moments["observations"], observation_teno[living_ten], exists_ro)
+        living_te = living_ten.any(axis=-1)
+        _add_existing(self.moments["joint"], joint_tej[living_te], self.inputs.exists_in_joint(sighted_ten[living_te]))
+        self.refresh()
 
     def _policy(self, weights: Tensor, scaling_2i: Tensor, *seen: Tensor) -> tuple[Tensor, ...]:
         return self.networks.decide(weights, self.networks.scaled(scaling_2i, Sequences(*seen)))[::2]
@@ -47,24 +65,22 @@ class Model:
     def one_step(self, sight: TeamObservation, memory_enm: Array, with_joint: bool = True) -> Sequences:
         observation_eno, legal_enl = self.inputs.read(sight)
         joint_ej = self.inputs.joint(sight) if with_joint else np.zeros((len(legal_enl), 0), np.float32)
-        unused_en = np.zeros(legal_enl.shape[:2], np.float32)
+        sighted_e1n = sight.sighted_en[:, None, self.inputs.places].astype(np.float32)
+        unused_e1n = np.zeros_like(sighted_e1n)
         return Sequences(
-            observation_eno[:, None], legal_enl[:, None], joint_ej[:, None], unused_en[:, None], memory_enm
+            observation_eno[:, None], legal_enl[:, None], joint_ej[:, None], unused_e1n, memory_enm, sighted_e1n
         )
 
-    def __call__(self, seen: Sequences) -> tuple[Array, Array, Array]:
-        """At the last step: the distribution's parameters, values in the reward's units, and the memory."""
-        parameter_btndk, value_btn, memory_bnm = self._forward((self.weights, self.scaling_2i), seen)
-        return parameter_btndk[:, -1], value_btn[:, -1] / self.value_scale + self.value_shift, memory_bnm
+    @property
+    def policy(self) -> list[Array]:
+        """All that playing needs. Learning replaces these arrays, and never changes them."""
+        return [self.weights[: self.networks.policy_size], self.scaling_2i]
 
-    def parameters(self, seen: Sequences) -> Array:
-        """The distribution's, at every step."""
-        return self._forward((self.weights, self.scaling_2i), seen)[0]
-
-    def decide(self, sight: TeamObservation, memory_enm: Array) -> tuple[Array, Array]:
-        """By the policy alone: the distribution's parameters, and its next memory."""
-        weights = self.weights[: self.networks.policy_size]
-        parameter_etndk, memory_enm = self._decide((weights, self.scaling_2i), self.one_step(sight, memory_enm, False))
+    def decide(
+        self, sight: TeamObservation, memory_enm: Array, policy: list[Array] | None = None
+    ) -> tuple[Array, Array]:
+        """By the policy alone, or an earlier one: the distribution's parameters, and its next memory."""
+        parameter_etndk, memory_enm = self._decide(policy or self.policy, self.one_step(sight, memory_enm, False))
         return parameter_etndk[:, 0], memory_enm
 
     def kept(self, memory_enm: Array, continues_en: Array) -> Array:
@@ -79,6 +95,7 @@ class Model:
             "policy_size": self.networks.policy_size,
             "shape": self._shape,
             "baseline_shape": self._baseline_shape,
+            "largest_return": self.largest_return,
             "fixed": [[features.fixed for features in part.features] for part in self.networks.parts],
             **{name: moments.state() for name, moments in self.moments.items()},
         }
@@ -91,12 +108,10 @@ class Model:
             self._baseline_shape,
         )
         if state["shape"] != self._shape or not (fits or state.get("policy_size") == size):
-            raise InputError(
-                f"The checkpoint's networks ({state['shape']}, {len(stored):,} weights) do not fit "
-                f"this agent and env ({self._shape}, {len(self.weights):,} weights)."
-            )
+            raise InputError(self._misfit(state))
         self.weights = stored if fits else np.concatenate([stored[:size], self.weights[size:]])
         self.has_fresh_baseline = not fits
+        self.largest_return = state.get("largest_return", 0.0)
         for name in self.moments.keys() & state.keys() if fits else ["observations"]:
             self.moments[name].restore(state[name])
         for part, fixed in zip(self.networks.parts[: None if fits else 1], state.get("fixed", []), strict=False):
@@ -104,6 +119,11 @@ class Model:
                 features.fixed = values
         self.refresh()
 
-
-def models_for(config: TeamAgent, team: Team, groups: Groups, seed: int) -> list[Model]:
-    return [Model(config, team, places, seed, number) for number, places in enumerate(groups.values())]
+    def _misfit(self, state: State) -> str:
+        if state["shape"] != self._shape:
+            return f"The checkpoint's networks ({state['shape']}) do not fit this agent and env ({self._shape})."
+        return (
+            f"The checkpoint's policy has {state.get('policy_size', len(state['weights'])):,} weights, and this one "
+            f"needs {self.networks.policy_size:,}. Keep the run's own agent.groups, agent_id, hidden, features_kwargs "
+            "and baseline keys, and its env's number of agents."
+        )

@@ -15,6 +15,20 @@ from rlrun.teams.framework import Tensor, tf
 from rlrun.teams.inputs import Inputs
 
 
+class Sequences(NamedTuple):
+    """What the networks read. Without a cell, each sequence is one step."""
+
+    observation_btno: Tensor
+    legal_btnl: Tensor
+    joint_btj: Tensor
+    continues_btn: Tensor
+    """1 where the agent's next step is in the same episode."""
+    memory_bnm: Tensor
+    """Before the first step: the policy's, then the baseline's."""
+    sighted_btn: Tensor
+    """1 where the agent had an observation."""
+
+
 class Design(NamedTuple):
     layers: list[int]
     activation: str
@@ -35,6 +49,7 @@ class Network:
         group, self._config, self._design = inputs.group, config, design
         self._agents = agents = len(group.names)
         self._is_separate, self._is_joint = config.control == "concurrent", config.control == "central"
+        self._takes_turns = group.takes_turns
         self._copies = (agents,) if self._is_separate else ()
         seeds = [derive_seed(seed, copy) for copy in range(math.prod(self._copies))]
         self.features = [Features(config, inputs.features, group, one) for one in seeds if inputs.features != "flat"]
@@ -78,17 +93,13 @@ class Network:
         parts |= {f"features{copy}": one.initial_weights for copy, one in enumerate(self.features)}
         return np.concatenate([part.ravel() for part in parts.values()], dtype=np.float32)
 
-    def __call__(
-        self, weights: Tensor, input_btno: Tensor, joint_btj: Tensor, memory_bnm: Tensor, continues_btn: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def __call__(self, weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor]:
         """The outputs, shaped (b, t, n, outputs), and the memory after the last step.
 
         Between steps, an agent's memory is cleared where `continues_btn` is 0.
         """
-        pieces = tf.split(weights, list(map(math.prod, self._shapes.values())))
-        parts = {
-            name: tf.reshape(piece, shape) for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)
-        }
+        parts = unpacked(weights, self._shapes)
+        input_btno, _, joint_btj, _, memory_bnm, _ = seen
         steps, joint_rj = input_btno.shape[1], None
         input_tbnf = self._perceived(parts, _swapped(input_btno))
         if self._joint_size:
@@ -99,7 +110,7 @@ class Network:
         for layer in range(len(self._design.layers)):
             values = getattr(tf.nn, self._design.activation)(self._dense(parts, f"layer{layer}", values, joint_rj))
         if self._cell:
-            recalled, memory_bnm = self._unrolled(parts, self._dense(parts, "gates", values), memory_bnm, continues_btn)
+            recalled, memory_bnm = self._unrolled(parts, self._dense(parts, "gates", values), seen)
             values = tf.concat([values, recalled], -1)
         values = self._dense(parts, "output", values, joint_rj)
         return _swapped(self._unrows(values, steps, self._agents, self._design.outputs)), memory_bnm
@@ -136,20 +147,23 @@ class Network:
                 values += added
         return values + bias if self._is_separate else tf.nn.bias_add(values, bias)
 
-    def _unrolled(
-        self, parts: dict[str, Tensor], gates: Tensor, memory_bnm: Tensor, continues_btn: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _unrolled(self, parts: dict[str, Tensor], gates: Tensor, seen: Sequences) -> tuple[Tensor, Tensor]:
         """The cell's outputs, as rows, and its last state."""
+        memory_bnm, continues_btn = seen.memory_bnm, seen.continues_btn
         cell, steps = self._cell, continues_btn.shape[1]
         assert cell
 
         def step(state: Tensor, now: list[Tensor]) -> Tensor:
-            return cell.step(now[0], state * now[1], parts["recurrent"])
+            state *= now[1]
+            stepped = cell.step(now[0], state, parts["recurrent"])
+            return tf.where(now[2] > 0, stepped, state) if self._takes_turns else stepped
 
         if self._is_joint:
             continues_btn = tf.reduce_max(continues_btn, -1, keepdims=True)
         keep_btn = tf.concat([tf.ones_like(continues_btn[:, :1]), continues_btn[:, :-1]], 1)
         inputs = [gates, self._rows(_swapped(keep_btn)[..., None])]
+        if self._takes_turns:
+            inputs.append(self._rows(_swapped(seen.sighted_btn)[..., None]))
         if steps == 1:
             states = [step(self._rows(memory_bnm), inputs)]
         else:
@@ -157,6 +171,11 @@ class Network:
             by_time = [tf.stack(tf.split(values, steps, -2)) for values in inputs]
             states = tf.unstack(tf.scan(step, by_time, self._rows(memory_bnm), parallel_iterations=1))
         return tf.split(tf.concat(states, -2), cell.states, -1)[0], self._unrows(states[-1], 1, *self.memory_shape)[0]
+
+
+def unpacked(weights: Tensor, shapes: dict[str, tuple[int, ...]]) -> dict[str, Tensor]:
+    pieces = tf.split(weights, list(map(math.prod, shapes.values())))
+    return {name: tf.reshape(piece, shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
 
 
 def _swapped(values: Tensor) -> Tensor:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from rlrun.core.types import Metrics, Rng
+from rlrun.teams.actor_critic import ActorCritic
 from rlrun.teams.advantages import Experience
-from rlrun.teams.config import TeamAgent
+from rlrun.teams.config import OnPolicyAgent
 from rlrun.teams.descent import Adam, minibatches
 from rlrun.teams.framework import Sharded, Tensor, tf
 from rlrun.teams.model import Model
@@ -13,7 +14,7 @@ from rlrun.teams.recipe import Recipe
 
 
 class Ppo:
-    def __init__(self, config: TeamAgent, recipe: Recipe, model: Model) -> None:
+    def __init__(self, config: OnPolicyAgent, recipe: Recipe, model: Model[ActorCritic]) -> None:
         self._config, self._recipe, self._model = config, recipe, model
         self.adam = Adam(len(model.weights), config.max_grad_norm)
         self._lrs = np.full(len(model.weights), recipe.lr, np.float32)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rlrun.core.types import Array, State
-from rlrun.teams.actor_critic import Sequences
 from rlrun.teams.distribution import ActionLayout
+from rlrun.teams.network import Sequences
 
 
 class RolloutBuffer:

@@ -1,9 +1,9 @@
-"""The inner loop of a team: fill a rollout, then each group learns from its part."""
+"""The inner loop of a team: everyone acts, and each group learns when it is due to."""
 
-import textwrap
+import math
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,31 +12,33 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
 from rlrun.core.machine import keep_freed_memory, thread_count
 from rlrun.core.seeding import stream
-from rlrun.core.types import Metrics, State
+from rlrun.core.types import Array, Metrics, State
+from rlrun.envs.building import closed_if_refused
 from rlrun.envs.info import EpisodeScores, InfoWatch
 from rlrun.experience.curriculum import Curriculum
-from rlrun.experience.matches import Evaluation
 from rlrun.families.episodic import EpisodicTrainer
-from rlrun.teams.acting import Acting
-from rlrun.teams.config import OutsideTeamEnv, Rollout, TeamAgent
+from rlrun.teams.config import TeamAgent, TeamBuffer
 from rlrun.teams.envs.base import Team, TeamEnv
 from rlrun.teams.envs.catalogue import make_team_env, stages
 from rlrun.teams.envs.naming import arranged, order_of, refuse_strangers
-from rlrun.teams.evaluation import ENVS_AT_ONCE, TeamMatch
+from rlrun.teams.evaluation import evaluation_of
 from rlrun.teams.framework import use_threads
-from rlrun.teams.groups import find_groups, in_words
-from rlrun.teams.learner import GroupLearner
+from rlrun.teams.introduction import introduction
+from rlrun.teams.learner import OnPolicyLearner
+from rlrun.teams.learning import Learner, Part
 from rlrun.teams.limits import check
-from rlrun.teams.model import models_for
-from rlrun.teams.returns import Returns, group_columns
+from rlrun.teams.mixing.learner import ValueLearner
+from rlrun.teams.returns import Returns
+from rlrun.teams.rivals.cast import Cast, new_player
+from rlrun.teams.rivals.past import PAST, PastSelves
+from rlrun.teams.rivals.players import Player
+from rlrun.teams.rivals.stored import OtherRuns
+from rlrun.teams.roster import Roster
 from rlrun.teams.schedule import Schedule
+from rlrun.teams.squad import Squad
 
 _COPIES_FOR_A_PROCESS, _STEPS_FOR_PROCESSES = 8, 50_000
 """With fewer, messages or starting a process would cost more than it saves."""
-_FEATURES_IN_WORDS = {
-    "flat": "Observations are read as vectors; agent.features=cnn reads grids.",
-    "cnn": "Pictures are read by a convolutional network; agent.features=flat does without.",
-}
 
 
 class TeamTrainer(EpisodicTrainer):
@@ -44,9 +46,9 @@ class TeamTrainer(EpisodicTrainer):
 
     def __init__(self, config: RunConfig) -> None:
         agent = config.agent
-        assert isinstance(agent, TeamAgent) and isinstance(config.buffer, Rollout)
+        assert isinstance(agent, TeamAgent) and isinstance(config.buffer, TeamBuffer)
         assert isinstance(config.env, EpisodicEnv)
-        check(config)
+        roster = check(config)
         use_threads(thread_count(config.threads))
         keep_freed_memory()
         self._config = config
@@ -55,37 +57,46 @@ class TeamTrainer(EpisodicTrainer):
         self._stages = stages(config.env)
         self._curriculum = Curriculum(config.env.curriculum, *config.score("return", True), self._copies)
         self.watch = InfoWatch()
+        self.other_runs = OtherRuns(agent.user_code)
         self._metrics = config.env.metrics
         self._awaited = config.env.awaited_keys
         self._scores = EpisodeScores(config.env.metrics, config.env.meanings)
         self._finished: list[Metrics] = []
-        self._build(None)
-        self._rngs = {name: stream(config.seed, name) for name in ("actions", "updates")}
+        self._build(roster, roster.team)
+        self._rngs = {name: stream(config.seed, name) for name in ("actions", "updates", "opponents")}
         self._schedule = Schedule(agent, config.steps)
         self._episodes = 0
         self._figures: Metrics = {}
 
-    def _build(self, like: Team | None) -> None:
+    def _build(self, roster: Roster, like: Team) -> None:
         """The envs, with their agents and Dicts in the order of `like`, and all that depends on that order."""
-        config, agent = self._config, self._agent
-        assert isinstance(config.buffer, Rollout)
         self.env = self._open(like)
-        team = self.env.team
-        try:
-            self.groups = find_groups(agent.groups, team)
-            self.models = models_for(agent, team, self.groups, config.seed)
-        except BaseException:
-            self.env.close()
-            raise
-        named = zip(self.groups, self.models, strict=True)
-        self.learners = [GroupLearner(name, agent, config.buffer, model, self.env) for name, model in named]
-        columns = ["step", "return", *group_columns(self.groups), "length", *self._metrics]
-        self.episode_columns = self._curriculum.columns(columns)
-        self._returns = Returns(self.env, self.groups)
-        open_match = partial(TeamMatch, config, partial(Acting, self.models), agent.groups, team)
-        self._evaluator = Evaluation(config, open_match, ENVS_AT_ONCE, self.watch)
+        with closed_if_refused(self.env):
+            roster = roster.for_team(self.env.team)
+            self.squad = Squad(self._agent, self._config.seed, roster)
+            pasts = roster.each_side_against(dict.fromkeys(roster.learners, PAST))
+            self._past_copies = math.ceil(self._agent.past_share * self._copies) if len(pasts) > 1 else 0
+            self._pasts = pasts if self._past_copies else []
+            self._cast = Cast([roster.fixed_lineup, *self._pasts], self.env.alive_en.shape, self._new_player)
+            self.learners = list(map(self._new_learner, self.squad.models))
+        self.episode_columns = self._curriculum.columns(["step", "return", *roster.columns, "length", *self._metrics])
+        self._returns = Returns(self.env, roster.columns, self._cast)
+        self._evaluator = evaluation_of(self._config, self.squad, self.other_runs, self.watch)
 
-    def _open(self, like: Team | None) -> TeamEnv:
+    def _new_player(self, name: str, places: list[int]) -> Player:
+        if name == PAST:
+            return PastSelves(self.squad, self._past_copies)
+        return new_player(self.other_runs, self.env.team, self._copies, name, places)
+
+    def _new_learner(self, name: str) -> Learner:
+        roster = self.squad.roster
+        sides = [np.flatnonzero(np.isin(roster.groups[name], side)).tolist() for side in roster.sides.values()]
+        part = Part(name, self.squad.models[name], list(filter(None, sides)), self._cast.own_en)
+        kind: Any = ValueLearner if self._agent.mixes_values else OnPolicyLearner
+        learner: Learner = kind(self._agent, self._config.buffer, part, self.env)
+        return learner
+
+    def _open(self, like: Team) -> TeamEnv:
         config = self._config
         helpers = 0
         if config.steps >= _STEPS_FOR_PROCESSES:
@@ -103,36 +114,17 @@ class TeamTrainer(EpisodicTrainer):
 
     @property
     def has_learned(self) -> bool:
-        return any(learner.optimizer.adam.has_stepped for learner in self.learners)
+        return any(learner.has_stepped for learner in self.learners)
 
     def introduction(self) -> list[str]:
-        lines, columns = [], list(group_columns(self.groups))
-        if columns or isinstance(self._config.env, OutsideTeamEnv):
-            apart = " Each has its own policy and rewards; agent.groups=null makes them one team." if columns else ""
-            lines.append(f"Groups: {in_words(self.groups, self.env.team)}.{apart}")
-        if columns and self._config.eval.metric is None:
-            lines.append(
-                "The mean return of all agents picks the best checkpoint and ranks this run. If the groups are rivals "
-                f"it can mean nothing: choose a side, as in eval.metric={columns[0]}."
-            )
-        if columns and self._agent.control == "central" and all(len(own) == 1 for own in self.groups.values()):
-            warn("Every agent is a group of its own, so agent.control=central joins none. Set agent.groups=null.")
-        chosen = {name: model.inputs.features for name, model in zip(self.groups, self.models, strict=True)}
-        if self._agent.features == "auto":
-            kinds = dict.fromkeys(chosen.values())
-            each = [f"{features} for {name}" for name, features in chosen.items()] if len(kinds) > 1 else kinds
-            lines.append(f"Features: {', '.join(each)}. {' '.join(_FEATURES_IN_WORDS[kind] for kind in kinds)}")
-        if self._agent.critic == "central":
-            sources = dict.fromkeys(model.inputs.critic_reads for model in self.models)
-            lines.append(f"The central critic reads {', or '.join(sources)}.")
-        return [textwrap.fill(line, 120, subsequent_indent="  ") for line in lines]
+        return introduction(self._config, self.squad)
 
     def advance(self, to_step: int) -> None:
         for tick in range(self.step // self._copies, to_step // self._copies):
             self._interact()
             self.step = (tick + 1) * self._copies
             self._tally()
-            if self.learners[0].rollout.is_full:
+            if self.learners[0].is_due:
                 self._learn()
                 if self._curriculum.moves_on(self.step):
                     self._enter_stage()
@@ -143,17 +135,24 @@ class TeamTrainer(EpisodicTrainer):
         self.env.close()
         self.env = self._open(self.env.team)
 
+    def _begin(self, copies: Array) -> None:
+        self._returns.begin(self.env, copies, self._episodes + np.arange(len(copies)))
+        self._episodes += len(copies)
+        lineups = np.zeros(len(copies), np.int64)
+        if self._pasts:
+            lineups = self._rngs["opponents"].integers(1, 1 + len(self._pasts), len(copies))
+        self._cast.begin(copies, lineups * (copies < self._past_copies))
+        for learner in self.learners:
+            learner.begin(copies)
+
     def _interact(self) -> None:
         env, action_end = self.env, self.env.blank_actions()
-        idle = np.flatnonzero(~env.alive_en.any(axis=1))
-        if len(idle):
-            self._returns.begin(env, idle, self._episodes + np.arange(len(idle)))
-            self._episodes += len(idle)
-            for learner in self.learners:
-                learner.begin(idle)
+        if len(idle := np.flatnonzero(~env.alive_en.any(axis=1))):
+            self._begin(idle)
         for learner in self.learners:
-            own_end = learner.act(env, self._rngs["actions"])
+            own_end = learner.act(env, self.step - self.step % self._copies, self._rngs["actions"])
             action_end[:, learner.model.inputs.places, : own_end.shape[-1]] = own_end
+        self._cast.act(env, action_end, self._rngs["opponents"])
         self._returns.step(env, action_end)
         for learner in self.learners:
             learner.observe(env)
@@ -173,9 +172,8 @@ class TeamTrainer(EpisodicTrainer):
 
     def _learn(self) -> None:
         lr_share = self._schedule.lr_share(self.step)
-        self._figures = {}
         for learner in self.learners:
-            suffix = f"_{learner.name}" if len(self.learners) > 1 else ""
+            suffix = f"_{learner.name}" if len(self.squad.roster.groups) > 1 else ""
             figures = learner.learn(self.env, lr_share, self._rngs["updates"])
             self._figures |= {name + suffix: value for name, value in figures.items()}
 
@@ -184,9 +182,11 @@ class TeamTrainer(EpisodicTrainer):
 
     def state(self) -> State:
         return {
+            **self.squad.state(),
+            # A mask may have turned up since the start.
             "team": self.env.team.describe(),
-            "groups": [[name, places] for name, places in self.groups.items()],
-            "models": [model.state() for model in self.models],
+            "cast": self._cast.state(),
+            "other_runs": self.other_runs.state(),
             "learners": [learner.state() for learner in self.learners],
             "curriculum": self._curriculum.state(),
             "schedule": self._schedule.state(),
@@ -202,16 +202,19 @@ class TeamTrainer(EpisodicTrainer):
         trained = Team.rebuild(state["team"])
         if order_of(arranged(self.env.team, trained)) != order_of(self.env.team):
             self.close()
-            self._build(trained)
+            self._build(self.squad.roster, trained)
         places = dict(state["groups"])
         stored = dict(zip(places, state["models"], strict=True))
-        names = list(places) if len(places) == len(self.groups) == 1 else list(self.groups)
+        is_one = len(places) == len(self.squad.roster.groups) == 1
+        names = list(places if is_one else self.squad.models)
         if missing := [name for name in names if name not in stored]:
             cure = " It had one for all agents: set agent.groups=null." if len(stored) == 1 else ""
             raise InputError(f"The checkpoint has no policy for {', '.join(missing)}.{cure}")
-        is_anonymous = self._agent.control == "shared" and not self._agent.tells_id
-        for name, model in zip(names, self.models, strict=True):
-            refuse_strangers(model.inputs.group, trained.only(places[name]), any_names=is_anonymous)
+        for name, model in zip(names, self.squad.models.values(), strict=True):
+            if stored[name] is None:
+                warn(f"The checkpoint's run did not learn to play {name}, so that group starts afresh.")
+                continue
+            refuse_strangers(model.inputs.group, trained.only(places[name]), any_names=self._agent.is_anonymous)
             model.restore(stored[name], self._reads_state_of(trained))
 
     def _reads_state_of(self, trained: Team) -> bool:
@@ -219,9 +222,15 @@ class TeamTrainer(EpisodicTrainer):
         return trained.state_parts in ([], self.env.team.state_parts)
 
     def restore(self, state: State) -> None:
-        trained = Team.rebuild(state["team"])
+        roster = Roster.stored(self._agent, state)
+        trained = roster.team
         refuse_strangers(self.env.team, trained)
+        self.other_runs.restore(state["other_runs"])
+        if roster.sides != self.squad.roster.sides:
+            self.close()
+            self._build(roster, trained)
         self.adopt(state)
+        self._cast.restore(state["cast"])
         if not self._reads_state_of(trained):
             parts = self.env.team.state_parts
             raise InputError(f"The env's state() has {parts} here, but had {trained.state_parts} in training.")
@@ -238,8 +247,8 @@ class TeamTrainer(EpisodicTrainer):
         self.watch.restore(state.get("watch"))
         # The resume may have said what a rare metric's absence means.
         self.watch.awaited = [key for key in self.watch.awaited if key in self._awaited]
-        for name, rng in self._rngs.items():
-            rng.bit_generator.state = state["rngs"][name]
+        for name, stored in state["rngs"].items():
+            self._rngs[name].bit_generator.state = stored
 
     def close(self) -> None:
         try:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from rlrun.core.types import Array, Metrics, Rng
+from rlrun.teams.actor_critic import ActorCritic
 from rlrun.teams.advantages import Experience
-from rlrun.teams.config import TeamAgent
+from rlrun.teams.config import OnPolicyAgent
 from rlrun.teams.descent import Adam, minibatches, require_finite
 from rlrun.teams.framework import Sharded, Tensor, tf
 from rlrun.teams.model import Model
@@ -38,7 +39,7 @@ def conjugate_gradient(product: Callable[[Array], Array], target: Array, iterati
 
 
 class Trpo:
-    def __init__(self, config: TeamAgent, recipe: Recipe, model: Model) -> None:
+    def __init__(self, config: OnPolicyAgent, recipe: Recipe, model: Model[ActorCritic]) -> None:
         assert model.networks.baseline
         self._config, self._recipe, self._model = config, recipe, model
         self.adam = Adam(model.networks.baseline.size, config.max_grad_norm)

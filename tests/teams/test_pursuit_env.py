@@ -8,7 +8,7 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlrun
-from rlrun.teams.config import PursuitEnv
+from rlrun.teams.envs.config import PursuitEnv
 from rlrun.teams.envs.pursuit import Pursuit
 from rlrun.teams.envs.pursuit_rules import CAUGHT
 

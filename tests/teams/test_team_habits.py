@@ -79,12 +79,12 @@ def test_a_reward_after_death_reaches_back_over_several_rollouts_and_a_resume():
 
 @pytest.fixture(scope="module")
 def plain_weights():
-    return trained("env.id=team_envs:Scaled", 16).models[0].weights
+    return trained("env.id=team_envs:Scaled", 16).learners[0].model.weights
 
 
 @pytest.mark.parametrize("wage", ["1e-200", "1e200"])
 def test_the_size_of_rewards_changes_no_update(plain_weights, wage):
-    weights = trained(f"env.id=team_envs:Scaled env.kwargs.wage={wage}", 16).models[0].weights
+    weights = trained(f"env.id=team_envs:Scaled env.kwargs.wage={wage}", 16).learners[0].model.weights
     np.testing.assert_allclose(weights, plain_weights, atol=1e-4)
 
 
@@ -92,7 +92,7 @@ def test_the_size_of_rewards_changes_no_update(plain_weights, wage):
 def test_observations_and_states_of_any_scale_are_standardised(offset, size, state):
     options = f"env.kwargs={{offset:{offset},size:{size}}} agent.critic_state={state}"
     trainer = trained(f"env.id=team_envs:Scaled {options}", 32)
-    (model,), rollout = trainer.models, trainer.learners[0].rollout
+    model, rollout = trainer.learners[0].model, trainer.learners[0].rollout
     seen = model.one_step(trainer.env, rollout.memory_tenm[0])
     seen = seen._replace(observation_btno=rollout.observation_teno, joint_btj=rollout.joint_tej)
     scaled = model.networks.scaled(model.scaling_2i, seen)
@@ -107,7 +107,7 @@ def test_an_export_keeps_what_float32_would_lose(tmp_path):
     family_of(config).export(config, trainer.state(), tmp_path / "model")
     sight = trainer.env
     sight.observation_eno[:] = 1.7e9 + np.arange(2)[:, None, None]
-    logits = trainer.models[0].decide(sight, np.zeros((2, 2, 0), np.float32))[0][:, :, 0]
+    logits = trainer.learners[0].model.decide(sight, np.zeros((2, 2, 0), np.float32))[0][:, :, 0]
     exported = tf.saved_model.load(str(tmp_path / "model")).act(sight.observation_eno)["probabilities"].numpy()
     np.testing.assert_allclose(exported, tf.nn.softmax(logits), atol=1e-6)
     assert np.abs(exported[0] - exported[1]).max() > 1e-3

@@ -27,7 +27,7 @@ def test_zero_probabilities_stay_finite():
 
 
 def test_a_masked_softmax_is_that_of_its_legal_actions_alone():
-    layout = trainer_for(f"{SMALL} env.id=team_envs:Dials").models[0].networks.actions
+    layout = trainer_for(f"{SMALL} env.id=team_envs:Dials").learners[0].model.networks.actions
     outputs = np.random.default_rng(0).standard_normal((2, 1, 1, 2, 6), np.float32)
     # The first agent has entries of 2 and 3 values, and the second has one entry of 2.
     legal = np.array([[[[1, 1, 1, 0, 1], [0, 1, 1, 1, 1]]]], bool)
@@ -53,7 +53,7 @@ def test_gaussians_match_integrals():
     assert Gaussian(first, np.float32([0, 1])).log_probabilities(np.float32([9, 2])).numpy() == pytest.approx(
         ps[1].logpdf(2)
     )
-    layout = trainer_for(f"{SMALL} env.id=team_envs:Steer").models[0].networks.actions
+    layout = trainer_for(f"{SMALL} env.id=team_envs:Steer").learners[0].model.networks.actions
     samples = layout.choose(np.tile(first, (2000, 1, 1, 1)), np.random.default_rng(0))
     assert all(stats.kstest(column, p.cdf).pvalue > 0.01 for column, p in zip(samples[:, 0].T, ps, strict=True))
 
@@ -61,7 +61,7 @@ def test_gaussians_match_integrals():
 def filled(line, steps):
     """A learner whose rollout is full, and its experience."""
     trainer = trainer_for(line)
-    for model in trainer.models:
+    for model in trainer.squad.models.values():
         model.weights = np.random.default_rng(0).normal(0, 0.4, len(model.weights)).astype(np.float32)
     for _ in range(steps):
         trainer._interact()
@@ -184,7 +184,7 @@ def experience_for(trainer, advantage):
 @pytest.mark.parametrize("name", ["pursuit", "pursuit_central"])
 def test_zero_advantages_and_a_batch_of_one_stay_finite(name):
     trainer = trainer_for(f"{TINY[name]} agent.entropy=0 agent.cg_damping=0 buffer.envs=1 buffer.length=1")
-    (model,), before = trainer.models, trainer.models[0].weights
+    model, before = trainer.learners[0].model, trainer.learners[0].model.weights
     trainer.learners[0].optimizer.update(experience_for(trainer, 0), 1, np.random.default_rng(0))
     np.testing.assert_equal(model.weights, before)
     trainer.advance(5)
@@ -193,7 +193,7 @@ def test_zero_advantages_and_a_batch_of_one_stay_finite(name):
 
 def test_a_rejected_line_search_leaves_the_policy_as_it_was():
     trainer, rng = trainer_for(TINY["pursuit_central"]), np.random.default_rng(0)
-    (model,), optimizer = trainer.models, trainer.learners[0].optimizer
+    model, optimizer = trainer.learners[0].model, trainer.learners[0].optimizer
     before, experience = model.weights, experience_for(trainer, 1)
     # The old policy is so far off that no step can come within the KL limit.
     far = experience._replace(old_parameter_btndk=experience.old_parameter_btndk + np.float32([4, 0, 0, 0, 0]))
@@ -206,9 +206,9 @@ def test_a_rejected_line_search_leaves_the_policy_as_it_was():
 @pytest.mark.parametrize(("key", "still"), [("lr", slice(None, 22)), ("baseline_lr", slice(22, None))])
 def test_the_actor_and_the_critic_have_step_sizes_of_their_own(key, still):
     trainer = trainer_for(f"{SMALL} env.id=team_envs:Game agent.lr=0.1 agent.baseline_lr=0.1 agent.{key}=1e-20")
-    before = trainer.models[0].weights
+    before = trainer.learners[0].model.weights
     trainer.advance(32)
-    moved = np.abs(trainer.models[0].weights - before) > 1e-9
+    moved = np.abs(trainer.learners[0].model.weights - before) > 1e-9
     assert moved.any() and not moved[still].any()
 
 
@@ -216,7 +216,7 @@ def test_mappos_open_values_follow_the_kind_of_actions_unless_given():
     def weights_after(overrides):
         trainer = trainer_for(f"agent=mappo {SMALL} env.id=team_envs:Steer {overrides}")
         trainer.advance(32)
-        return trainer.models[0].weights
+        return trainer.learners[0].model.weights
 
     given = "agent.gamma=0.99 agent.lmbda=0.9 agent.lr=0.001 agent.entropy=0 agent.epochs=8"
     np.testing.assert_equal(weights_after(""), weights_after(given))

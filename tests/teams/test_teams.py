@@ -90,7 +90,7 @@ def test_rival_sides_each_learn_for_themselves(rlrun_cli):
 def test_rivals_in_one_group_are_warned_of_and_can_be_parted(rlrun_cli):
     assert "cancel out" in rlrun_cli(f"{SHORT} {env('Duel')}").err
     parted = trainer_for(f"{SHORT} {env('Duel')} agent.groups={{a:[player_1],b:[player_0]}}")
-    assert parted.groups == {"a": [1], "b": [0]}
+    assert parted.squad.roster.groups == {"a": [1], "b": [0]}
 
 
 def test_returns_are_averaged_only_over_agents_that_took_part():

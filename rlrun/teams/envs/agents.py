@@ -67,11 +67,24 @@ class Actions:
     def encode(self, action: Any) -> Array:
         return np.asarray((np.ravel(action) - self.offset) / np.where(self.scale, self.scale, 1))
 
-    def random(self, rng: Rng, legal_l: Array) -> Array:
+    def holds(self, action: Any) -> bool:
+        try:
+            return bool(self.space.contains(np.asarray(action, self.space.dtype) if self.is_continuous else action))
+        except (TypeError, ValueError):
+            return False
+
+    def is_legal(self, row: Array, legal_l: Array) -> bool:
+        if self.is_continuous or not len(legal_l):
+            return True
+        return bool(legal_l[np.cumsum([0, *self.counts[:-1]]) + row.astype(np.int64)].all())
+
+    def random(self, rng: Rng, legal_el: Array) -> Array:
+        """A row for each of these masks, which may be empty."""
         if self.is_continuous:
-            return rng.uniform(-1, 1, self.width)
-        each = np.split(legal_l, np.cumsum(self.counts))[:-1] if len(legal_l) else map(np.ones, self.counts)
-        return np.array([rng.choice(np.flatnonzero(flags)) for flags in each])
+            return rng.uniform(-1, 1, (len(legal_el), self.width))
+        luck_el = rng.random((len(legal_el), sum(self.counts)))
+        luck_el += legal_el[:, : luck_el.shape[1]] if legal_el.size else 0
+        return np.stack([one.argmax(axis=1) for one in np.split(luck_el, np.cumsum(self.counts[:-1], dtype=int), 1)], 1)
 
 
 class Mask:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlrun.core.types import Array, State
+from rlrun.core.types import Array, Rng, State
 from rlrun.envs.pictures import Plane, find_pictures
 from rlrun.envs.spaces import Part, Space, describe_space, parts_of, rebuild_space
 from rlrun.teams.envs.agents import Actions, Mask, plain_name
@@ -52,6 +52,8 @@ class Team:
     """Those of them that are plainly pictures."""
     literal: bool = False
     """As in an env's config."""
+    takes_turns: bool = False
+    """One agent moves at each step. For the others no time passes: nothing is discounted, and memory stands still."""
 
     def planes(self, plain: bool = False) -> dict[int, Plane]:
         """Of the first agent's grids, or only its plain pictures, by their place among its observation's parts."""
@@ -122,6 +124,11 @@ class Team:
         by_agent: State = {key: [getattr(self, key)[place] for place in places] for key in ("names", *_SPACES)}
         return replace(self, **by_agent)
 
+    def observation_of(self, place: int, row_o: Array) -> Any:
+        """As the env gave it."""
+        space = self.observation_spaces[place]
+        return spaces.unflatten(space, row_o[: spaces.flatdim(space)].copy())
+
     def describe(self) -> State:
         state = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "awaits_mask"}
         return state | {"names": self.plain_names} | {key: list(map(describe_space, state[key])) for key in _SPACES}
@@ -143,9 +150,22 @@ class TeamObservation:
         self.state_es: Array = np.zeros((copies, team.state_size), np.float32 if team.literal else np.float64)
         self.alive_en: Array = np.zeros(shape, bool)
         """Who acts next."""
+        self.sighted_en = np.ones_like(self.alive_en)
+        """Who was given an observation."""
+
+    @property
+    def deciding_en(self) -> Array:
+        """Who acts next on an observation. One without any is waiting for its turn."""
+        return np.asarray(self.alive_en & self.sighted_en)
 
     def blank_actions(self) -> Array:
         return np.zeros((*self.alive_en.shape, self.team.action_width), self.team.action_type)
+
+    def random_actions(self, rng: Rng) -> Array:
+        action_end = self.blank_actions()
+        for place, actions in enumerate(self.team.actions):
+            action_end[:, place, : actions.width] = actions.random(rng, self.legal_enl[:, place])
+        return action_end
 
 
 class TeamEnv(TeamObservation, ABC):
@@ -161,15 +181,8 @@ class TeamEnv(TeamObservation, ABC):
         self.reward_en = np.zeros(self.alive_en.shape)
         self.truncated_en = np.zeros_like(self.alive_en)
         """Who was just stopped by a time limit, and so still has a future worth estimating."""
-        self.sighted_en = np.ones_like(self.alive_en)
-        """Who was given an observation."""
         self.offered: set[str] = set()
         """The keys that have appeared in `info`, as in `InfoReader`."""
-
-    @property
-    def deciding_en(self) -> Array:
-        """Who acts next on an observation. One without any is waiting for its turn."""
-        return np.asarray(self.alive_en & self.sighted_en)
 
     @abstractmethod
     def begin(self, copies: Array, episodes: Array) -> None:

@@ -3,8 +3,8 @@
 from rlrun.config.groups import EnvConfig
 from rlrun.config.schema import parse
 from rlrun.core.errors import InputError, first_of
-from rlrun.teams.config import OutsideTeamEnv, PursuitEnv
 from rlrun.teams.envs.base import Team, TeamEnv
+from rlrun.teams.envs.config import OutsideTeamEnv, PursuitEnv
 
 _FIXED = ("kind", "n_pursuers", "obs_range", "curriculum")
 

@@ -7,7 +7,7 @@ import numpy as np
 from rlrun.core.errors import InputError
 from rlrun.core.files import read_text
 from rlrun.core.types import Array
-from rlrun.teams.config import PursuitEnv
+from rlrun.teams.envs.config import PursuitEnv
 
 MAX_SIDE, _LARGEST_FILE = 1024, 2**23
 

@@ -16,11 +16,21 @@ from rlrun.envs.habits import layers_of, mend_habits
 from rlrun.envs.pictures import find_pictures
 from rlrun.envs.screen import draw_without_screen
 from rlrun.envs.spaces import ObservationCodec, Space, parts_of
-from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
 from rlrun.teams.envs.base import LARGEST_STATE, Team, grids_in, label_of
+from rlrun.teams.envs.config import GymTeamEnv, OutsideTeamEnv
 from rlrun.teams.envs.gym_team import GymTeam
 from rlrun.teams.envs.naming import arranged
-from rlrun.teams.envs.world_state import flat_state, state_parts
+from rlrun.teams.envs.turns import Turns
+from rlrun.teams.envs.world_state import flat_state, parts_of_state
+
+
+def _registered(pettingzoo: Any, name: str, kwargs: dict[str, Any]) -> Any:
+    """Its parallel form, if it has one."""
+    from pettingzoo.env_registry.exceptions import NameNotFound, NamespaceNotFound
+
+    with suppress(NameNotFound, NamespaceNotFound):
+        return pettingzoo.make("parallel", name, **kwargs)
+    return pettingzoo.make("aec", name, **kwargs)
 
 
 def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
@@ -37,14 +47,15 @@ def make_parallel_env(config: OutsideTeamEnv, render: bool) -> Any:
         if "-v" in name or "/" in name:
             if module:
                 import_object(f"{module}:", "env.id", config.id)
-            env = pettingzoo.make("parallel", name, **kwargs)
+            env = _registered(pettingzoo, name, kwargs)
         else:
             maker = import_object(config.id, "env.id")
-            env = getattr(maker, "parallel_env", maker)(**kwargs)
+            env = (getattr(maker, "parallel_env", None) or getattr(maker, "env", maker))(**kwargs)
     if config.wrappers:
         # A wrapper may keep observations, whose arrays the env refills.
         mend_habits(env)
-    return wrapped(env, config.wrappers)
+    env = wrapped(env, config.wrappers)
+    return Turns(env) if hasattr(env, "agent_iter") else env
 
 
 def _reads_state(env: Any, team: Team) -> Team:
@@ -57,14 +68,14 @@ def _reads_state(env: Any, team: Team) -> Team:
         suppress(NotImplementedError, AttributeError),
     ):
         observations, _ = env.reset(seed=0)
-        state_s = flat_state(env, [])
+        state_s = flat_state(parts_of_state(env), [])
         pairs = zip(team.names, team.observation_spaces, strict=True)
         seen = [(ObservationCodec(space), observations[name]) for name, space in pairs if name in observations]
         joined_s = [number for codec, one in seen if one is not None for number in codec.encode(one, np.float64)]
         # MPE's is everyone's observations, worked out again. Many distinct values make a coincidence unlikely.
         is_repeat = np.array_equal(state_s, joined_s) and len(np.unique(state_s)) > len(state_s) / 4 > 2
         if not is_repeat and len(state_s) <= LARGEST_STATE:
-            return replace(team, state_size=len(state_s), state_parts=list(state_parts(env)))
+            return replace(team, state_size=len(state_s), state_parts=list(parts_of_state(env)))
     return team
 
 
@@ -89,8 +100,6 @@ def _with_grids(env: Any, team: Team) -> Team:
 
 def team_of(env: Any, config: OutsideTeamEnv, with_state: bool, like: Team | None) -> Team:
     """In the order of `like`. For the state's size, an episode is begun."""
-    if hasattr(env, "agent_iter"):
-        raise InputError(f"env.id={config.id} is not a parallel env.")
     if not len(getattr(env, "possible_agents", None) or ()):
         raise InputError(
             f"env.id={config.id} has no possible_agents. For a Gymnasium env with an entry per agent, use env=gym_team."
@@ -104,5 +113,5 @@ def team_of(env: Any, config: OutsideTeamEnv, with_state: bool, like: Team | Non
     _ = team.actions, team.describe()
     if config.action_mask and all(actions.is_continuous for actions in team.actions):
         raise InputError(f"env.action_mask=true is for discrete actions, not {team.action_spaces[0]}.")
-    team = replace(_with_grids(env, team), awaits_mask=config.action_mask is None)
+    team = replace(_with_grids(env, team), awaits_mask=config.action_mask is None, takes_turns=isinstance(env, Turns))
     return arranged(_reads_state(env, team) if with_state else team, like)

@@ -10,7 +10,7 @@ from rlrun.config.schema import parse
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array
 from rlrun.envs.spaces import Space
-from rlrun.teams.config import PursuitEnv
+from rlrun.teams.envs.config import PursuitEnv
 from rlrun.teams.envs.pursuit import Pursuit
 
 ByAgent = dict[str, Any]

@@ -7,9 +7,9 @@ from rlrun.core.machine import require_memory
 from rlrun.core.seeding import derive_key
 from rlrun.core.types import Array, State
 from rlrun.envs.spaces import Space
-from rlrun.teams.config import PursuitEnv
 from rlrun.teams.envs import maps, pursuit_rules
 from rlrun.teams.envs.base import LARGEST_STATE, Team, TeamEnv
+from rlrun.teams.envs.config import PursuitEnv
 from rlrun.teams.envs.drawing import draw_pursuit
 from rlrun.teams.envs.pursuit_rules import CAUGHT, STAY, WALL, Rules, World
 

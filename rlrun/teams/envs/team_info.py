@@ -10,7 +10,7 @@ from rlrun.core.types import Metrics
 from rlrun.envs import masks
 from rlrun.envs.habits import FINAL_OBSERVATIONS, layers_of, outermost
 from rlrun.envs.info import InfoReader
-from rlrun.teams.config import OutsideTeamEnv
+from rlrun.teams.envs.config import OutsideTeamEnv
 
 ByAgent = Mapping[Any, Any]
 

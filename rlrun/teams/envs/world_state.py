@@ -20,17 +20,18 @@ def _named_numbers(state: Any, path: list[Any]) -> dict[str, Array]:
     return {name: values for key, child in children for name, values in _named_numbers(child, [*path, key]).items()}
 
 
-def state_parts(env: Any) -> dict[str, Array]:
+def state_parts(state: Any, space: Any = None) -> dict[str, Array]:
     """By names such as state['goal'], in the env's own order."""
-    state = env.state()
-    space = getattr(env, "state_space", None)
     if isinstance(space, spaces.Space) and not isinstance(space, spaces.Box):
         return {f"state{list(part.path)}": part.flat(state, np.float64) for part in parts_of(space)}
     return _named_numbers(state, [])
 
 
-def flat_state(env: Any, order: list[str]) -> Array:
+def parts_of_state(env: Any) -> dict[str, Array]:
+    return state_parts(env.state(), getattr(env, "state_space", None))
+
+
+def flat_state(parts: dict[str, Array], order: list[str]) -> Array:
     """Parts that `order` lacks come last."""
-    parts = state_parts(env)
     ordered = [parts.pop(name) for name in order if name in parts]
     return np.concatenate([np.zeros(0), *ordered, *parts.values()])

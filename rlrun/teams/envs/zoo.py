@@ -15,8 +15,8 @@ from rlrun.core.types import Array, State
 from rlrun.envs.history import History, replay
 from rlrun.envs.hosting import Host, close_all, open_hosts
 from rlrun.envs.screen import frame_rate_of
-from rlrun.teams.config import OutsideTeamEnv
 from rlrun.teams.envs.base import Team, TeamEnv
+from rlrun.teams.envs.config import OutsideTeamEnv
 from rlrun.teams.envs.zoo_copy import Seen, ZooCopy
 
 _STEPS_TO_LOOK = 3

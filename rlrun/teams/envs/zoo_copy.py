@@ -14,11 +14,11 @@ from rlrun.envs.building import closed_if_refused
 from rlrun.envs.mismatch import flaws_in
 from rlrun.envs.simulation import Simulation
 from rlrun.envs.spaces import ObservationCodec
-from rlrun.teams.config import GymTeamEnv, OutsideTeamEnv
 from rlrun.teams.envs.base import Team
+from rlrun.teams.envs.config import GymTeamEnv, OutsideTeamEnv
 from rlrun.teams.envs.opening import make_parallel_env, team_of
 from rlrun.teams.envs.team_info import ByAgent, OfferedMasks, TeamInfo, before_its_reset
-from rlrun.teams.envs.world_state import flat_state
+from rlrun.teams.envs.world_state import flat_state, parts_of_state
 
 
 class Seen(NamedTuple):
@@ -124,9 +124,12 @@ class ZooCopy(Simulation):
             self._read_state()
         if self._config.metrics:
             self._info.read(infos, [team.names[agent] for agent in self._acting])
+        legal_nl = self._legal(observation_no, sighted_n, infos) if team.mask_width else self._all_legal_nl
+        if team.mask_width and any(truncated_n):
+            self._mask_the_cut(legal_nl, observation_no, truncated_n, infos)
         self._seen = Seen(
             observation_no.astype(team.observation_type, copy=False),
-            self._legal(observation_no, sighted_n, infos) if team.mask_width else self._all_legal_nl,
+            legal_nl,
             self._state_s,
             alive_n,
             sighted_n,
@@ -161,7 +164,7 @@ class ZooCopy(Simulation):
     def _read_state(self) -> None:
         # A time limit is bootstrapped from the last state, but an env need not have one once its agents are gone.
         with suppress(Exception) if self.is_over else nullcontext():
-            state_s = flat_state(self.env, self.team.state_parts)
+            state_s = flat_state(parts_of_state(self.env), self.team.state_parts)
             if len(state_s) != self.team.state_size or not np.isfinite(state_s).all():
                 raise RunError(
                     f"The env's state() should be {self.team.state_size} finite numbers, not {state_s}. "
@@ -173,6 +176,8 @@ class ZooCopy(Simulation):
         team = self.team
         legal_nl = self._all_legal_nl.copy()
         choosers = [agent for agent in self._acting if team.masks[agent].width]
+        if team.takes_turns:
+            choosers = [agent for agent in choosers if sighted_n[agent]]
         is_asked = team.given_mask or team.awaits_mask
         given = self._masks.of([team.names[agent] for agent in choosers], infos) if is_asked else {}
         for agent in choosers:
@@ -192,6 +197,17 @@ class ZooCopy(Simulation):
                 raise SettingError(f"The action mask of {name} {masks.DEAD_END}.")
         return legal_nl
 
+    def _mask_the_cut(self, legal_nl: Array, observation_no: Array, truncated_n: list[bool], infos: ByAgent) -> None:
+        """A value learner looks ahead from a time limit by the best legal action. The env need not say which are."""
+        team = self.team
+        for agent in np.flatnonzero(truncated_n).tolist():
+            mask, name = team.masks[agent], team.names[agent]
+            with suppress(Exception):
+                given = self._masks.of([name], infos) if team.given_mask or team.awaits_mask else {}
+                legal_l = mask.legal(observation_no[agent], given.get(name))
+                if mask.allows_any(legal_l):
+                    legal_nl[agent, : mask.width] = legal_l
+
     def _examine(self) -> None:
         team = self.team
         for agent in self._acting:
@@ -203,7 +219,7 @@ class ZooCopy(Simulation):
         action_nd = np.zeros((len(self.team.names), self.team.action_width))
         for agent in self._acting:
             actions = self.team.actions[agent]
-            action_nd[agent, : actions.width] = actions.random(rng, self._seen.legal_nl[agent])
+            action_nd[agent, : actions.width] = actions.random(rng, self._seen.legal_nl[agent, None])[0]
         return self.step(action_nd)
 
     def fingerprint(self) -> tuple[int, list[float], list[bool]]:

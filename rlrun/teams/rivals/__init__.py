@@ -1,0 +1,1 @@
+"""Who plays against whom, and the players that do not learn."""
