@@ -388,6 +388,19 @@ class TwoSteps(Game):
         return self.wage
 
 
+class Dropout(Game):
+    """Everyone is paid 1 a step. The second agent dies after its first."""
+
+    def present(self):
+        return self.possible_agents[: 1 if self.time else 2]
+
+    def show(self, agent):
+        return np.float32([agent == "scout_1"])
+
+    def pay(self, agent, actions):
+        return 1.0
+
+
 class Crowd(Game):
     """Of any size. With `sees_all`, an observation has everyone's sign."""
 

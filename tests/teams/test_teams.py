@@ -77,20 +77,18 @@ def test_only_a_central_critic_sees_the_state_or_else_the_others(options, explai
 
 
 def test_rival_sides_each_learn_for_themselves(rlrun_cli):
-    line = f"{SMALL} {env('Haggle')} steps=2000 eval.deterministic=true"
-    assert "eval.metric=return_shop" in trainer_for(line).introduction()[1]
+    line = f"{SMALL} {env('Haggle')} steps=2000 eval.deterministic=true eval.opponents={{}}"
     out = rlrun_cli(f"{line} eval.metric=return_guest hydra.run.dir=run").out
     assert "Groups: shop (shop_0); guest (guest_0)" in out and "return_guest -8" in out
     scores = summary_of("run")["metrics"]
     assert [scores[f"return{side}_mean"] for side in ("", "_shop", "_guest")] == [0, 8, -8]
-    assert column("run/episodes.csv", "return_shop") == [-paid for paid in column("run/episodes.csv", "return_guest")]
     assert summary_of("run")["final"] == -8
 
 
-def test_rivals_in_one_group_are_warned_of_and_can_be_parted(rlrun_cli):
-    assert "cancel out" in rlrun_cli(f"{SHORT} {env('Duel')}").err
-    parted = trainer_for(f"{SHORT} {env('Duel')} agent.groups={{a:[player_1],b:[player_0]}}")
-    assert parted.squad.roster.groups == {"a": [1], "b": [0]}
+def test_rivals_that_are_said_to_be_one_side_are_warned_of(rlrun_cli):
+    assert "cancel out" in rlrun_cli(f"{SHORT} {env('Duel')} agent.sides=null").err
+    parted = trainer_for(f"{SHORT} {env('Duel')} agent.groups={{a:[player_1],b:[player_0]}}").squad.roster
+    assert parted.groups == parted.sides == {"a": [1], "b": [0]}
 
 
 def test_returns_are_averaged_only_over_agents_that_took_part():

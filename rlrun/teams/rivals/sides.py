@@ -1,6 +1,7 @@
 """Finding who plays against whom, from what random play pays them."""
 
 import math
+from collections.abc import Iterator
 from contextlib import closing, suppress
 
 import numpy as np
@@ -18,7 +19,9 @@ _MOST_TURNS = 20_000
 """A long game, such as chess, is seldom won by chance."""
 _BLOCK = 100
 """Steps further apart than this count as independent."""
-_FEWEST_RETURNS, _CONSTANT_SHARE = 8, 0.02
+_STEADY_BLOCKS = 4
+"""Rivals that stay the same for this long are settled."""
+_FEWEST_RETURNS, _CONSTANT_SHARE = 12, 0.02
 
 
 def _are_plainly_allies(reward_tn: Array, episodes: int) -> bool:
@@ -27,20 +30,6 @@ def _are_plainly_allies(reward_tn: Array, episodes: int) -> bool:
         return True
     has_seen_enough = reward_tn.any() and (4 * episodes >= _MOST_EPISODES or 4 * len(reward_tn) >= _MOST_STEPS)
     return bool(has_seen_enough and not ((reward_tn.max(axis=1) > 0) & (reward_tn.min(axis=1) < 0)).any())
-
-
-def _play_at_random(env: TeamEnv, reward_tn: list[Array], ends: list[int]) -> None:
-    """Adds each step's rewards, and the number of steps at each episode's end."""
-    rng = stream(0, "sides")
-    for step in range(1, 1 + (_MOST_TURNS if env.team.takes_turns else _MOST_STEPS)):
-        if not env.alive_en.any():
-            env.begin(np.zeros(1, int), np.array([len(ends)]))
-        env.step(env.random_actions(rng))
-        reward_tn.append(env.reward_en[0].copy())
-        if not env.alive_en.any():
-            ends.append(step)
-        if len(ends) == _MOST_EPISODES or (step % _BLOCK == 0 and _are_plainly_allies(np.array(reward_tn), len(ends))):
-            return
 
 
 def _pull_apart(blocks: list[Array]) -> Array:
@@ -101,13 +90,31 @@ def sides_from(reward_tn: Array, ends: list[int], groups: Groups, team: Team) ->
     return {"_and_".join(names) if len(names) < 4 else f"{names[0]}_and_allies": sorted(own) for names, own in sides}
 
 
-def find_sides(config: EnvConfig, groups: Groups, team: Team) -> Groups:
-    """The same for every seed."""
-    if not isinstance(config, OutsideTeamEnv) or len(team.names) < 2:
-        return as_one(team)
+def _play_at_random(env: TeamEnv) -> Iterator[tuple[Array, list[int]]]:
+    """Again and again: each step's rewards so far, and the number of steps at each episode's end."""
+    rng = stream(0, "sides")
     reward_tn: list[Array] = []
     ends: list[int] = []
+    while len(reward_tn) < (_MOST_TURNS if env.team.takes_turns else _MOST_STEPS) and len(ends) < _MOST_EPISODES:
+        for _ in range(_BLOCK):
+            if not env.alive_en.any():
+                env.begin(np.zeros(1, int), np.array([len(ends)]))
+            env.step(env.random_actions(rng))
+            reward_tn.append(env.reward_en[0].copy())
+            ends += [] if env.alive_en.any() else [len(reward_tn)]
+        yield np.array(reward_tn), ends
+
+
+def find_sides(config: EnvConfig, groups: Groups, team: Team) -> Groups:
+    """The same for every seed."""
+    found = [as_one(team)]
+    if not isinstance(config, OutsideTeamEnv) or len(team.names) < 2:
+        return found[0]
     # If the env fails, the run will meet that too.
     with suppress(Exception), closing(make_team_env(config, 1, 0, "sides", like=team)) as env:
-        _play_at_random(env, reward_tn, ends)
-    return sides_from(np.array(reward_tn), ends, groups, team)
+        for reward_tn, ends in _play_at_random(env):
+            found.append(sides_from(reward_tn, ends, groups, team))
+            is_steady = found[-_STEADY_BLOCKS:] == found[-1:] * _STEADY_BLOCKS
+            if is_steady if len(found[-1]) > 1 else _are_plainly_allies(reward_tn, len(ends)):
+                break
+    return found[-1]
