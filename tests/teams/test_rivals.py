@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import team_envs
 from gymnasium import spaces
-from support import assert_same_run, column, rows_of, slow, summary_of, trainer_for
+from support import assert_same_run, column, rows_of, slow, stored_state, trainer_for
 
 import rlrun
 from rlrun.teams.envs.base import Team
@@ -50,7 +50,7 @@ def test_self_play_finds_perfect_play_and_its_best_is_chosen_against_a_random_pl
     line = f"{SMALL} {NIM} buffer.envs=16 buffer.length=8 steps=4000 eval.every=2000 eval.episodes=100"
     assert "Rivals, found from their rewards" in rlrun_cli(f"{line} hydra.run.dir=run").out
     untrained, *_, trained = column("run/metrics.csv", "return_mean")
-    assert abs(untrained) < 0.3 < 0.65 < trained and summary_of("run")["best_step"] > 0
+    assert abs(untrained) < 0.3 < 0.65 < trained and stored_state("run", "best")["step"] > 0
     policy, game = rlrun.load("run", "best"), team_envs.Nim()
     for game.sticks in (1, 2, 4, 5, 7, 8):
         seen = game.observe("player_0")
