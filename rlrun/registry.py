@@ -14,12 +14,13 @@ from rlrun.core.imports import extend_import_path
 from rlrun.core.trainer import Trainer
 from rlrun.custom import CustomFamily
 from rlrun.families.base import Family, Settings
+from rlrun.linear.control.family import ControlFamily
 from rlrun.linear.family import LinearFamily
 from rlrun.solo.family import SoloFamily
 from rlrun.teams.family import TeamsFamily
 
 BUILT_IN_FAMILIES: dict[str, Family] = {
-    family.serves: family for family in (SoloFamily(), TeamsFamily(), LinearFamily())
+    family.serves: family for family in (SoloFamily(), TeamsFamily(), LinearFamily(), ControlFamily())
 }
 FAMILIES = BUILT_IN_FAMILIES | {ANYTHING: CustomFamily(BUILT_IN_FAMILIES)}
 """By what their agents need."""

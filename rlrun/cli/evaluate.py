@@ -6,6 +6,7 @@ from pathlib import Path
 from rlrun.cli.arguments import path_and_overrides
 from rlrun.compose.overrides import Edit, as_edits
 from rlrun.compose.template import changed_config, typed_values
+from rlrun.config.groups import PREDICTIONS
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Count, FilePath, Schema, parse
 from rlrun.config.tree import flatten, overlap, updated
@@ -23,7 +24,7 @@ from rlrun.run.folder import RunFolder
 from rlrun.run.projects import offering_recorded_code
 from rlrun.run.record import Record, present_fingerprints
 from rlrun.run.recordings import check_targets, write_trace, write_video
-from rlrun.run.saved import open_checkpoint
+from rlrun.sweep.best import open_run_or_best_point
 
 
 class Options(Schema):
@@ -43,8 +44,10 @@ def _read_options(edits: list[Edit], path: Path) -> Options:
 
 def _refuse_idle_keys(config: RunConfig, typed: list[str]) -> None:
     for key in typed:
-        if config.runs and key.startswith("eval."):
+        if config.agent.needs == PREDICTIONS and key.startswith("eval."):
             raise InputError(f"{key} has no effect on prediction: its error is computed exactly.")
+        if key == "env.holdout":
+            raise InputError("env.holdout is for training: evaluation scores all the rows that were not learned from.")
         if any(overlap(key, f"env.{name}") for name in config.env.training_keys):
             raise InputError(f"{key} is for training: evaluation uses the standard rewards and no curriculum.")
 
@@ -95,7 +98,7 @@ def run(arguments: list[str]) -> int:
     path, assignments = path_and_overrides("eval", arguments)
     edits = as_edits(assignments, "eval")
     options = _read_options([edit for edit in edits if edit.key in Options.model_fields], path)
-    checkpoint, folder = open_checkpoint(path, options.checkpoint)
+    checkpoint, folder = open_run_or_best_point(path, options.checkpoint)
     # A killed run's best may also be its latest.
     is_chosen = checkpoint.is_best and (options.checkpoint == "best" or path.is_file())
     trained = folder.config_at(checkpoint)
@@ -109,11 +112,15 @@ def run(arguments: list[str]) -> int:
     recorded = Record(folder.path).fingerprints(trained)
     if recorded and present_fingerprints(trained) not in recorded:
         warn(f"Your code has changed since this run, and the new code is evaluated. {folder.path}/record has the old.")
-    if config.runs:
-        print(f"Step {checkpoint.step:,}, over {config.runs:,} repetitions:")
+    repetitions = config.runs if config.agent.needs == PREDICTIONS else None
+    if repetitions == 1:
+        print(f"Step {checkpoint.step:,}:")
+    elif repetitions:
+        print(f"Step {checkpoint.step:,}, over {repetitions:,} repetitions:")
     else:
-        print(f"Step {checkpoint.step:,}, over {config.eval.episodes:,} episodes with eval.seed={config.eval_seed}:")
-    _print_intervals(metrics, config.runs or config.eval.episodes)
+        reached = f"{config.unit.capitalize()[:-1]} {checkpoint.step:,}"
+        print(f"{reached}, over {config.eval.episodes:,} episodes with eval.seed={config.eval_seed}:")
+    _print_intervals(metrics, repetitions or config.eval.episodes)
     if recording and options.video:
         write_video(Path(options.video), recording)
         print(f"Video: {pasteable(Path(options.video))}")

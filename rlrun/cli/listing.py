@@ -8,7 +8,7 @@ from rlrun.compose.library import Sources
 from rlrun.compose.overrides import read_assignments
 from rlrun.config.groups import ANYTHING
 from rlrun.core.errors import InputError, warn
-from rlrun.registry import BUILT_IN_FAMILIES
+from rlrun.registry import BUILT_IN_FAMILIES, FAMILIES
 
 
 def _line(label: str, names: list[str]) -> None:
@@ -21,7 +21,9 @@ def _by_family(composer: Composer, group: str) -> dict[str, list[str]]:
     for name in composer.library.options(group) + nested:
         try:
             schema = composer.schema(group, name)
-            members.setdefault(schema.needs if group == "agent" else schema.offers, []).append(name)
+            for need, family in FAMILIES.items():
+                if schema.needs == need if group == "agent" else family.takes(schema):
+                    members.setdefault(need, []).append(name)
         except InputError as error:
             # A nested file may be a part of an agent or an env, and not a whole one.
             if name not in nested:

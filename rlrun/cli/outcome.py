@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 from rlrun.core.caller import tell_caller
-from rlrun.core.results import COMPLETE, CURVES
+from rlrun.core.results import COMPLETE, CURVES, question_rows
 from rlrun.core.stats import metric_names
-from rlrun.core.terminal import clock, pasteable, plus_minus
+from rlrun.core.terminal import clock, pasteable, plus_minus, print_table
 from rlrun.run.folder import RunFolder
 from rlrun.run.signals import StopRequest
 
@@ -22,9 +22,13 @@ def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> i
         print(f"error: {summary['error']}", file=sys.stderr)
         if folder.traceback.exists():
             print(f"Traceback: {pasteable(folder.traceback)}", file=sys.stderr)
-    results = [
-        f"{name} {plus_minus(metrics[f'{name}_mean'], metrics.get(f'{name}_stderr'))}" for name in metric_names(metrics)
-    ]
+    names = metric_names(metrics)
+    if status in COMPLETE and (rows := question_rows(folder.curves())):
+        print_table(
+            list(rows[0]), [[cell if isinstance(cell, str) else f"{cell:.4g}" for cell in row.values()] for row in rows]
+        )
+        names = [name for name in names if "relative_" in name] or names
+    results = [f"{name} {plus_minus(metrics[f'{name}_mean'], metrics.get(f'{name}_stderr'))}" for name in names]
     if status in COMPLETE and summary.get("auc") is not None and (folder.path / CURVES).is_file():
         results.append(f"auc {plus_minus(summary['auc'], summary['auc_stderr'])}")
     unit = summary.get("unit", "steps").removesuffix("s")

@@ -36,7 +36,7 @@ COMMANDS = {
     "eval": Command(
         "evaluate:run",
         "rlrun eval DIR [KEY=VALUE ...]",
-        "Evaluate a run, or one checkpoint file.",
+        "Evaluate a run, a checkpoint file, or a sweep's best point.",
         """
   checkpoint=latest|best   which of a run's checkpoints; the best plays fresh episodes
   eval.episodes=N  eval.seed=N  eval.deterministic=BOOL

@@ -21,6 +21,7 @@ from rlrun.config.tree import differing_keys, escaped, flatten, overlap, updated
 from rlrun.core.caller import caller
 from rlrun.core.errors import InputError, MisfitError
 from rlrun.core.yaml_files import read_config_yaml
+from rlrun.families.base import Family
 from rlrun.registry import BUILT_IN_FAMILIES, KINDS, schema_of
 
 _HELP_TEXTS = ("help", "hydra_help")
@@ -66,9 +67,9 @@ class Composer:
         config = self.library.load(lines, RunMode.MULTIRUN, BUILT_IN_PRIMARY)
         return schema_of(group, unresolved(config[group]) if group in config else None)
 
-    def envs_offering(self, need: str) -> list[str]:
+    def envs_for(self, family: Family) -> list[str]:
         built_in = sorted(path.stem for path in (BUILT_IN / "env").glob("*.yaml"))
-        return [name for name in built_in if self.schema("env", name).offers == need]
+        return [name for name in built_in if family.takes(self.schema("env", name))]
 
     def _refuse_unknown(self, groups: Sequence[Assignment]) -> None:
         for item in groups:
@@ -97,14 +98,16 @@ class Composer:
             agent = (env_schema and env_schema.usual_agent) or BUILT_IN_FAMILIES[offered].default_agent
         agent_schema = self.schema("agent", agent, groups)
         needs = agent_schema.needs
-        family = BUILT_IN_FAMILIES[env_schema.offers] if env_schema else BUILT_IN_FAMILIES.get(needs)
-        family = family or BUILT_IN_FAMILIES[ONE_AGENT]
+        family = BUILT_IN_FAMILIES.get(needs) or BUILT_IN_FAMILIES[env_schema.offers if env_schema else ONE_AGENT]
         env = named.get("env", family.default_env)
         usual = agent_schema.buffer_kind
         buffer = named.get("buffer", usual)
-        if needs not in (family.serves, ANYTHING):
-            valid = ", ".join(self.envs_offering(needs))
-            raise MisfitError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.")
+        if env_schema and not family.takes(env_schema):
+            valid = ", ".join(self.envs_for(family))
+            cure = " For a rule to control, give it to a control agent: agent=sarsa agent.rule=NAME." * (
+                agent == "rule"
+            )
+            raise MisfitError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.{cure}")
         fitting = [
             KINDS["buffer"][kind] for kind in (agent_schema.buffer_kind, agent_schema.buffer_for({"cell": "any"}))
         ]

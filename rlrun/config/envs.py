@@ -106,7 +106,21 @@ class EpisodicEnv(EnvConfig):
         )
 
 
-class OutsideEnv(EpisodicEnv):
+class MayBeLiteral(EnvConfig):
+    literal: bool = Field(default=False, alias=LITERAL)  # type: ignore[literal-required]
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {key: value for key, value in super().defaults().items() if key != LITERAL}
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: Any) -> Any:
+        return {key: value for key, value in dump(self).items() if key != LITERAL or value}
+
+
+class OutsideEnv(EpisodicEnv, MayBeLiteral):
+    """A `literal` one reads float32, takes huge action bounds at their word, and keeps normalising wrappers."""
+
     incidental_keys: ClassVar[tuple[str, ...]] = (
         "metrics",
         "missing_metrics",
@@ -131,22 +145,12 @@ class OutsideEnv(EpisodicEnv):
     observed_mask: bool = None  # type: ignore[assignment]
     """Obey an observation's own `action_mask` entry, and do not take it for just another input.
     null is true, unless `action_mask` is false."""
-    literal: bool = Field(default=False, alias=LITERAL)  # type: ignore[literal-required]
-    """Read float32, take huge action bounds at their word, and leave normalising wrappers at work."""
-
-    @classmethod
-    def defaults(cls) -> dict[str, Any]:
-        return {key: value for key, value in super().defaults().items() if key != LITERAL}
 
     def at_stage(self, stage: int) -> Self:
         """Stages count from 1, and 0 is before the first."""
         if not stage:
             return self
         return self.model_copy(update={"kwargs": dict(merged(self.kwargs, self.curriculum[stage - 1].options))})
-
-    @model_serializer(mode="wrap")
-    def _dump(self, dump: Any) -> Any:
-        return {key: value for key, value in dump(self).items() if key != LITERAL or value}
 
     @model_validator(mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from rlrun.config.schema import Schema
 ONE_AGENT = "episodes for one agent"
 TEAM = "episodes for a team"
 PREDICTIONS = "values to predict"
+CONTROL = "episodes for linear control"
 ANYTHING = "anything"
 
 

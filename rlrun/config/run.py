@@ -88,9 +88,9 @@ class RunConfig(Schema):
     seed: Natural = 0
     steps: Count = 50_000
     episodes: Count | None = None
-    """Prediction only: a budget in episodes. `steps`, and every schedule, then count episodes."""
+    """Linear agents only: a budget in episodes. `steps`, and every schedule, then count episodes."""
     runs: Count | None = None
-    """Prediction only: independent repetitions to average."""
+    """Linear agents only: independent repetitions to average."""
     eval: EvalConfig = EvalConfig()
     stop: StopConfig = StopConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
@@ -99,7 +99,7 @@ class RunConfig(Schema):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     threads: Annotated[Literal["auto"] | Annotated[Count, Field(le=1024)], WrapValidator(_threads)] = "auto"
     objective: Literal["auto", "auc", "final"] = "auto"
-    """What sweeps rank by; auto is auc for prediction and final for the rest."""
+    """What sweeps rank by; auto is auc for linear agents and final for the rest."""
     init_from: FilePath | None = None
     """A run folder or checkpoint whose weights this run starts from."""
     import_path: list[FilePath] = Field(default=[])

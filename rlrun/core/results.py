@@ -1,8 +1,9 @@
 """What trainers, sweeps and reports must agree on in a run's results."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from rlrun.core.errors import InputError
 from rlrun.core.files import read_json
 from rlrun.core.types import Array
 
-COMPLETE = ("finished", "diverged")
+COMPLETE = ("finished", "diverged", "endless")
 """The statuses of a run that has nothing left to do."""
 PRUNED = "pruned"
 """The status of a point that a sweep stopped early. It has no scores."""
@@ -35,14 +36,30 @@ def read_pruned(folder: Path) -> list[int]:
     return list(read_json(path)["settings"]) if path.is_file() else []
 
 
+def statuses(curves: Mapping[str, Array]) -> Array:
+    """Of each setting. In the arrays, one that never ended an episode counts as diverged too."""
+    return np.where(curves.get("endless", False), "endless", np.where(curves["diverged"], "diverged", "finished"))
+
+
+def question_rows(curves: Mapping[str, Array]) -> list[dict[str, Any]]:
+    """For a log: each question's final error under the best setting, beside that of predicting its mean."""
+    if "question_errors" not in curves:
+        return []
+    columns = (curves[name].tolist() for name in ("questions", "question_errors", "question_baselines"))
+    return [
+        {"question": name, "error": error, "error of the mean": baseline, "ratio": error / baseline}
+        for name, error, baseline in zip(*columns, strict=True)
+    ]
+
+
 def read_curves(folder: Path, names: Sequence[str] | None = None) -> dict[str, Array]:
-    """What a prediction run found for each setting; empty for other runs."""
+    """What a linear run found for each setting; empty for other runs."""
     path = folder / CURVES
     if not path.is_file():
         return {}
     try:
         with np.load(path) as file:
-            return {name: file[name] for name in names or file}
+            return {name: file[name] for name in names or file if name in file or name != "endless"}
     except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
         cure = f"Delete {folder / 'summary.json'}, and `rlrun resume` makes both."
         raise InputError(f"{path} is damaged. {cure}") from error

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rlrun.core.jit import compiled
+from rlrun.core.jit import borrowing
 from rlrun.core.types import Array
 
 
-@compiled
+@borrowing
 def uniform(streams: Array, index: int) -> float:
     """The next number in [0, 1) of stream `index`."""
     streams[index] += np.uint64(0x9E3779B97F4A7C15)

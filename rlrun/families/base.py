@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from rlrun.analysis.parts import ReportStyle, Section
     from rlrun.analysis.runs import Run
-    from rlrun.config.groups import Chosen
+    from rlrun.config.groups import Chosen, EnvConfig
     from rlrun.config.run import RunConfig
     from rlrun.config.schema import Schema
     from rlrun.core.trainer import Policy, Recording, Trainer
@@ -42,13 +42,15 @@ class Family(ABC):
     """The partner of an agent that is named alone."""
     baselines: ClassVar[tuple[str, ...]] = ()
     """The agents that `experiment=compare` tries, unless others are named."""
+    rule_agent: ClassVar[str] = "rule"
+    """The one that such a comparison gives a user's `agent.rule` to."""
     compared_steps: ClassVar[int | None] = None
     """The most steps that such a comparison gives a run, unless told otherwise."""
     resolvers: ClassVar[Mapping[str, Callable[..., Any]]] = {}
     """Interpolations that its YAML files use, as `${rlrun.NAME:...}`."""
     uses_gpu: ClassVar[bool] = False
     plays_episodes: ClassVar[bool] = True
-    """If not, it is scored exactly, as the mean of `runs` runs."""
+    """If not, its score is the mean of `runs` repetitions, whether or not it is evaluated."""
     export_name: ClassVar[str] = ""
 
     # Configs
@@ -57,27 +59,26 @@ class Family(ABC):
         """A new run's agent, with the keys that the code under its `naming_key` declares."""
         return agent
 
+    def takes(self, env: type[EnvConfig]) -> bool:
+        return env.offers == self.serves
+
     def refuse_conflicts(self, config: RunConfig) -> None:
         """Refuse values that are each valid, but not together."""
         agent, name = config.agent, self.title.lower()
         buffer = agent.buffer_for(agent.plain())
-        if config.env.offers != agent.needs or config.buffer.kind != buffer:
+        if not self.takes(type(config.env)) or config.buffer.kind != buffer:
             raise InputError(
                 f"A {agent.kind} agent needs {agent.needs} and the {buffer} buffer, "
                 f"not {config.env.kind} and {config.buffer.kind}. `rlrun list` shows what goes together."
             )
         if (config.runs is None) != self.plays_episodes:
-            raise InputError("runs is for prediction agents, which require it. For others, sweep over seed.")
+            raise InputError("runs is for linear agents, which require it. For others, sweep over seed.")
         if config.episodes and self.plays_episodes:
-            raise InputError(
-                "A budget in episodes is for prediction agents. Set steps, or for evaluation eval.episodes."
-            )
+            raise InputError("A budget in episodes is for linear agents. Set steps, or for evaluation eval.episodes.")
         if config.episodes not in (None, config.steps):
             raise InputError(f"episodes={config.episodes} takes the place of steps={config.steps}. Give one of them.")
         if config.eval_mode == "interleaved" and not self.plays_episodes:
-            raise InputError(f"eval.mode=interleaved needs episodes to play; {name} has episodes or off.")
-        if config.eval.env and not self.plays_episodes:
-            raise InputError(f"eval.env needs episodes to play; the error of {name} is computed exactly.")
+            raise InputError(f"eval.mode=interleaved is not for {name}. Valid: episodes, off.")
         if (key := first_of(config.eval.env.keys() & {"kind", "copies", "curriculum"})) is not None:
             raise InputError(f"eval.env.{key} means nothing to an evaluation.")
         self._refuse_unknown_score(config)
@@ -133,6 +134,10 @@ class Family(ABC):
     def fusable(self, agent: dict[str, Any]) -> list[str]:
         """Those keys of an agent whose values one trainer can advance together."""
         return []
+
+    def depends_on_seed(self, config: RunConfig) -> bool:
+        """If not, a rerun on a fresh seed would only repeat its score."""
+        return True
 
     def settings_per_job(self, config: RunConfig) -> int:
         return 1

@@ -30,6 +30,8 @@ class Basis:
     """What the kernel needs for its `scoring`: the floor, the offsets, then the scales."""
     listed: int = 0
     """How many features are not zero, if that is few and the same in every state. Dot products skip the rest."""
+    baseline: float = 1.0
+    """For a log, the error of predicting the mean."""
 
     def inward(self, weights_rf: Array) -> Array:
         return np.einsum("rfu,rf->ru", self.axes.inward_rfu, weights_rf) if self.axes else weights_rf

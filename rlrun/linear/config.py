@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model, model_validator
 
 from rlrun.config.groups import PREDICTIONS, AgentConfig
-from rlrun.config.schema import Count, Fraction, Natural, Positive, Real, reason_of
+from rlrun.config.schema import Count, Fraction, Natural, Positive, Real, Schema, reason_of
 from rlrun.linear.declaration import Rule
 from rlrun.linear.rules import RULES
 
@@ -53,16 +53,10 @@ class PredictionAgent(AgentConfig):
         return self
 
 
-class UsersRule(PredictionAgent):
-    """Its other keys are the rule's parameters. Reading a stored config imports nothing."""
+class WithParameters(Schema):
+    """Its other keys are a rule's parameters. Reading a stored config imports nothing."""
 
     model_config = ConfigDict(extra="allow")
-    naming_key, derived_keys = "rule", ("digest",)
-    kind: Literal["rule"] = "rule"
-    rule: str
-    """module:function, for a function under `@rlrun.rule`."""
-    digest: str | None = None
-    """Of the rule's arithmetic. It is filled in, so that a run cannot go on with an edited rule."""
 
     @model_validator(mode="before")
     @classmethod
@@ -75,6 +69,15 @@ class UsersRule(PredictionAgent):
             except ValidationError as error:
                 raise ValueError(f"agent.{name}={values[name]}: {reason_of(error.errors()[0])}") from None
         return values | numbers
+
+
+class UsersRule(PredictionAgent, WithParameters):
+    naming_key, derived_keys = "rule", ("digest",)
+    kind: Literal["rule"] = "rule"
+    rule: str
+    """module:function, for a function under `@rlrun.rule`."""
+    digest: str | None = None
+    """Of the rule's arithmetic. It is filled in, so that a run cannot go on with an edited rule."""
 
 
 def _schema_of(name: str, rule: Rule) -> type[PredictionAgent]:

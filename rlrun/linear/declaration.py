@@ -13,7 +13,8 @@ Update = Callable[[Any, Any, Any], Any]
 _TAKEN = (
     "kind rule digest rmspbe bins optimizer alpha_decay_steps adam_beta1 adam_beta2 epsilon "
     "edges diverged mean stderr auc final best active first_error learner status seeds of file allow_pickle "
-    "keep_runs keep_weights run_curves run_auc run_final weight_curves rows questions predictions returns"
+    "keep_runs keep_weights run_curves run_auc run_final weight_curves rows questions predictions returns "
+    "online endless values values_x values_y question_errors question_baselines"
 )
 """The other keys of an agent, and the names that results have beside the parameters."""
 

@@ -9,7 +9,7 @@ from rlrun.linear.language import Value
 from rlrun.linear.program import Program
 
 Emitted = Scalar | Vector
-_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _FUNCTIONS: dict[str, Callable[..., Scalar]] = {
     **{"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv},
     "at_most": Scalar.at_most,
@@ -24,8 +24,8 @@ _FUNCTIONS: dict[str, Callable[..., Scalar]] = {
 
 def _on_scalars(value: Value, arguments: list[Scalar]) -> Scalar:
     operation = value.operation
-    if operation in _COMPARISONS:
-        return arguments[0].compare(_COMPARISONS[operation], arguments[1])
+    if operation in COMPARISONS:
+        return arguments[0].compare(COMPARISONS[operation], arguments[1])
     if operation in _FUNCTIONS:
         return _FUNCTIONS[operation](*arguments)
     return arguments[0].call("fabs" if operation == "abs" else operation, *arguments[1:])

@@ -1,15 +1,18 @@
 """Schemas of the prediction family's envs."""
 
+from collections.abc import Callable, Iterator
+from itertools import islice, product, starmap
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
+from rlrun.config.envs import MayBeLiteral
 from rlrun.config.groups import PREDICTIONS, EnvConfig
 from rlrun.config.schema import Count, FilePath, Fraction, Real, Schema
 from rlrun.core.errors import first_of
 
-MOST_LOG_FEATURES = 4096
+MOST_LOG_FEATURES, MOST_QUESTIONS = 4096, 10_000
 
 
 class PredictionEnv(EnvConfig):
@@ -83,23 +86,63 @@ class GymTableConfig(TaskConfig):
         return self
 
 
-class LogQuestion(Schema):
+def _discount(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise ValueError("it should be a number from 0 to 1, or a column's name")
+    return float(value)
+
+
+def _cumulant(value: Any) -> Any:
+    if not isinstance(value, str):
+        raise ValueError("it should be a column's name, as text")
+    return value
+
+
+def _one_or_several(check: Callable[[Any], Any]) -> PlainValidator:
+    return PlainValidator(lambda given: list(map(check, given)) if isinstance(given, list) and given else check(given))
+
+
+class OneQuestion(NamedTuple):
     cumulant: str
+    discount: float | str
+
+    @property
+    def label(self) -> str:
+        """For a metric's name."""
+        return f"{self.cumulant}_{str(self.discount).removesuffix('.0')}"
+
+
+class LogQuestion(Schema):
+    """With lists, there is a question for each cumulant with each discount."""
+
+    cumulant: Annotated[Any, _one_or_several(_cumulant)]
     """The column whose discounted sum is predicted."""
-    discount: Fraction
+    discount: Annotated[Any, _one_or_several(_discount)]
+    """A number, or a column. Like the cumulant, that is read from the row which a transition leads to."""
+
+    def each(self) -> Iterator[OneQuestion]:
+        lists = (given if isinstance(given, list) else [given] for given in (self.cumulant, self.discount))
+        return starmap(OneQuestion, product(*lists))
 
 
 _Names = Annotated[list[str], Field(min_length=1)]
 
 
-class StreamConfig(PredictionEnv):
-    """Logged data. Its columns are named in any letter case."""
+class StreamConfig(PredictionEnv, MayBeLiteral):
+    """Logged data. Its columns are named in any letter case.
+
+    A `literal` one is scored by the plain mean of its questions' errors, and keeps no online error.
+    """
 
     file_keys, incidental_keys = ("path",), ("decimal", "uneven_rows")
     path: FilePath
     """A CSV, or an .npz with an array for each column."""
     inputs: _Names
     questions: Annotated[list[LogQuestion], Field(min_length=1)]
+    holdout: Annotated[Fraction, Field(lt=1)] = 0.2
+    """The share of the rows, at the end, that is scored and never learned from. 0 scores those that were learned."""
     features: Literal["raw", "tiles"] = "raw"
     """raw is the inputs as they are, with nothing added."""
     tilings: Count = 8
@@ -108,7 +151,7 @@ class StreamConfig(PredictionEnv):
     together: Annotated[list[_Names], Field(min_length=1)] | None = None
     """Groups of inputs that are tiled as one grid. null is one group for up to two inputs, and else each alone."""
     ranges: dict[str, tuple[Real, Real]] = Field(default={})
-    """The least and the most that the tiles span, by input. Values beyond are clipped. By default, the log's own."""
+    """The least and the most that the tiles span, by input. Others are clipped. By default, those learned from."""
     episode: str | None = None
     """A column whose value changes where an episode begins."""
     behavior: str | None = None
@@ -120,12 +163,20 @@ class StreamConfig(PredictionEnv):
     """True says that rows of different lengths differ only by empty cells at their ends."""
 
     @property
+    def each_question(self) -> list[OneQuestion]:
+        return list(islice((one for question in self.questions for one in question.each()), MOST_QUESTIONS + 1))
+
+    @property
     def is_off_policy(self) -> bool:
         return self.target is not None
 
     @property
-    def metric(self) -> str:
+    def error_name(self) -> str:
         return "rmspbe" if self.is_off_policy else "rmsre"
+
+    @property
+    def metric(self) -> str:
+        return self.error_name if self.literal else f"relative_{self.error_name}"
 
     @property
     def tiled_together(self) -> list[list[str]]:
@@ -152,6 +203,8 @@ class StreamConfig(PredictionEnv):
         for name, (least, most) in self.ranges.items():
             if name not in self.inputs or least > most:
                 raise ValueError(f"env.ranges.{name} should be [least,most] for one of env.inputs")
+        if len(self.each_question) > MOST_QUESTIONS:
+            raise ValueError(f"env.questions has more than the limit of {MOST_QUESTIONS:,}")
         if self.feature_count > MOST_LOG_FEATURES:
             raise ValueError(
                 f"The log would have {self.feature_count:,} features; the limit is {MOST_LOG_FEATURES:,}. "

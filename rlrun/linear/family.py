@@ -1,6 +1,7 @@
 """Linear prediction, as the rest of rlrun sees it."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,7 +12,7 @@ from rlrun.core.errors import InputError
 from rlrun.core.trainer import Policy, Recording, Trainer
 from rlrun.core.types import Metrics, State
 from rlrun.families.base import Family, Settings
-from rlrun.linear.config import LEARNERS, PredictionAgent, UsersRule
+from rlrun.linear.config import LEARNERS, UsersRule
 from rlrun.linear.env_config import TASKS, PredictionEnv, StreamConfig
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _steps_of(source: dict[str, Any] | str | None, otherwise: int, episodes: obj
     if isinstance(source, dict):
         from rlrun.linear.stream.log import read_log
 
-        return len(read_log(parse(StreamConfig, source, "env.")).row_x)
+        return read_log(parse(StreamConfig, source, "env.")).learned
     from rlrun.linear.tasks.files import read_trajectory
 
     return len(read_trajectory(Path(source).expanduser()).actions)
@@ -48,7 +49,38 @@ def _fifth_of(steps: object, least: int, most: int) -> int:
     return int(min(max(least, steps // 5), most)) if isinstance(steps, int | float) else least
 
 
-class LinearFamily(Family):
+class FusingFamily(Family):
+    """What prediction and control share: rules, repetitions, and many settings in one job."""
+
+    plays_episodes = False
+
+    def preload(self) -> None:
+        from rlrun.core.jit import warm_up
+
+        warm_up()
+
+    def search_space(self, config: RunConfig) -> Mapping[str, Any]:
+        from rlrun.linear.learner import search_space_of
+
+        return search_space_of(getattr(config.agent, "rule", config.agent.kind), config.agent.search_space)
+
+    def file_content(self, key: str, path: Path) -> bytes:
+        from rlrun.linear.tasks.files import table_bytes
+
+        return table_bytes(path)
+
+    def report(self, title: str, runs: "list[Run]", look: "ReportStyle") -> "Section":
+        from rlrun.linear.report.section import linear_section
+
+        return linear_section(title, runs, look)
+
+    def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
+        from rlrun.linear.report.endings import draw_sweep
+
+        draw_sweep(sweep, runs)
+
+
+class LinearFamily(FusingFamily):
     name = "linear"
     title = "Prediction"
     serves = PREDICTIONS
@@ -56,11 +88,12 @@ class LinearFamily(Family):
     default_agent, default_env = "td", "collision"
     baselines = tuple(name for name in LEARNERS if name != "rule")
     resolvers: ClassVar = {"steps_of": _steps_of, "if_log": _if_log, "eval_every": _eval_every, "fifth_of": _fifth_of}
-    plays_episodes = False
 
     def refuse_conflicts(self, config: RunConfig) -> None:
         super().refuse_conflicts(config)
         assert isinstance(config.env, PredictionEnv)
+        if config.eval.env:
+            raise InputError("eval.env needs episodes to play; the error of prediction is computed exactly.")
         if config.score(metric := config.env.metric, False) != (metric, False):
             raise InputError(f"This task is scored by {metric}, an error. Leave out eval.metric and eval.maximize.")
         if isinstance(config.env, StreamConfig) and config.runs != 1:
@@ -73,9 +106,8 @@ class LinearFamily(Family):
 
     def preload(self) -> None:
         import rlrun.linear.trainer  # noqa: F401
-        from rlrun.core.jit import warm_up
 
-        warm_up()
+        super().preload()
 
     def trainer(self, config: RunConfig, settings: Settings | None) -> Trainer:
         from rlrun.linear.trainer import PredictionTrainer
@@ -83,8 +115,19 @@ class LinearFamily(Family):
         return PredictionTrainer(config, settings or None)
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
+        from rlrun.linear.trainer import PredictionTrainer
+
         # Another log or trajectory may be shorter than the run.
-        return super().evaluate(config.model_copy(update={"steps": 1, "episodes": None}), state, recording)
+        short = config.model_copy(update={"steps": 1, "episodes": None})
+        with closing(PredictionTrainer(short, scored=state["walks"])) as trainer:
+            trainer.adopt(state)
+            return trainer.record(recording) if recording else trainer.evaluate()
+
+    def depends_on_seed(self, config: RunConfig) -> bool:
+        draws_features = config.env.kind == "collision"
+        return not (
+            isinstance(config.env, StreamConfig) or (getattr(config.env, "trajectory", None) and not draws_features)
+        )
 
     def maximizes(self, config: RunConfig) -> bool:
         return False
@@ -92,13 +135,7 @@ class LinearFamily(Family):
     def complete(self, agent: dict[str, Any], chosen: Chosen) -> dict[str, Any]:
         from rlrun.linear.learner import completed
 
-        return completed(agent)
-
-    def search_space(self, config: RunConfig) -> Mapping[str, Any]:
-        from rlrun.linear.learner import search_space_of
-
-        assert isinstance(config.agent, PredictionAgent)
-        return search_space_of(config.agent)
+        return completed(agent, UsersRule.model_fields)
 
     def fusable(self, agent: dict[str, Any]) -> list[str]:
         return [name for name in agent if name not in UsersRule.model_fields]
@@ -113,18 +150,3 @@ class LinearFamily(Family):
 
     def export(self, config: RunConfig, state: State, path: Path) -> None:
         raise InputError("There is no export for prediction agents. What they learned is in weights.npy.")
-
-    def file_content(self, key: str, path: Path) -> bytes:
-        from rlrun.linear.tasks.files import table_bytes
-
-        return table_bytes(path)
-
-    def report(self, title: str, runs: "list[Run]", look: "ReportStyle") -> "Section":
-        from rlrun.linear.report.section import prediction_section
-
-        return prediction_section(title, runs, look)
-
-    def draw_sweep(self, sweep: Path, runs: "list[Run]") -> None:
-        from rlrun.linear.report.endings import draw_sweep
-
-        draw_sweep(sweep, runs)

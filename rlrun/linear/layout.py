@@ -1,5 +1,6 @@
 """Where each number lives in the arrays that the kernel works on."""
 
+import math
 from enum import IntEnum
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
@@ -12,8 +13,8 @@ from rlrun.linear.program import Program
 ERROR, AREA = 0, 1
 """Rows of every learner's memory: its error now, and that error summed over steps since the last edge."""
 
-COLUMNS = ("reward", "gamma_next", "pi", "mu", "rho", "continues", "active", "xi_zero", "xi_max")
-"""Of a question's table, which has a row for each possible transition."""
+COLUMNS = ("reward", "gamma_next", "pi", "mu", "rho", "continues", "active", "xi_zero", "xi_max", "outcome")
+"""Of a question's table, which has a row for each possible transition. A log's outcome is the return, or NaN."""
 LAST = {"gamma": "gamma_next", "pi_last": "pi", "mu_last": "mu", "rho_last": "rho", "continuing": "continues"}
 """The parts of a rule's `t` that come from the row of the step before."""
 
@@ -41,11 +42,17 @@ class Transitions(NamedTuple):
 
 
 def table_of(
-    reward_x: Array, gamma_x: Array, pi_x: Array, mu_x: Array, active_x: Any, xi: tuple[float, float]
+    reward_x: Array,
+    gamma_x: Array,
+    pi_x: Array,
+    mu_x: Array,
+    active_x: Any,
+    xi: tuple[float, float],
+    outcome_x: Any = 0,
 ) -> Array:
     """Its last row, of zeros, stands for no transition."""
     table_xy = np.zeros((len(reward_x) + 1, len(COLUMNS)))
-    for place, column in enumerate((reward_x, gamma_x, pi_x, mu_x, pi_x / mu_x, gamma_x > 0, active_x, *xi)):
+    for place, column in enumerate((reward_x, gamma_x, pi_x, mu_x, pi_x / mu_x, gamma_x > 0, active_x, *xi, outcome_x)):
         table_xy[:-1, place] = column
     return table_xy
 
@@ -55,6 +62,12 @@ def moves_of(state_x: Array, *others: Any) -> Array:
     for place, column in enumerate((state_x, *others)):
         moves_x5[:-1, place] = column
     return moves_x5
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Array:
+    """On a cache line, so that no SIMD load straddles two."""
+    spare = np.zeros(math.prod(shape) + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 def rows_of(program: Program, size: int) -> dict[str, slice]:

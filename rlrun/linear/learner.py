@@ -1,6 +1,6 @@
 """From an agent's keys to the program that it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -13,31 +13,33 @@ from rlrun.linear.program import Program, trace
 from rlrun.linear.rules import RULES
 
 
-def _users_rule(name: str) -> Rule:
+def rule_named(name: str) -> Rule:
+    if name in RULES:
+        return RULES[name]
     found = import_object(name, "agent.rule")
     if not isinstance(found, Rule):
         raise InputError(f'agent.rule={name} is not a rule. Put @rlrun.rule(vectors="z", alpha=0.01) above it.')
     return found
 
 
-def _refuse_other_keys(rule: Rule, name: str, keys: set[str]) -> None:
-    for key in sorted(keys - rule.parameters.keys()):
-        valid = [*rule.parameters, *UsersRule.model_fields]
-        raise InputError(f"Unknown key agent.{key} for agent.rule={name}. {suggest(key, valid)}")
-
-
-def completed(agent: dict[str, Any]) -> dict[str, Any]:
-    """The keys of a user's rule, with its parameters' defaults and its digest, so that a run keeps them."""
-    rule, name = _users_rule(agent["rule"]), agent["rule"]
-    digest = agent.get("digest") or trace(rule, f"agent.rule={name}").digest
-    _refuse_other_keys(rule, name, agent.keys() - UsersRule.model_fields.keys())
+def completed(agent: dict[str, Any], own_keys: Collection[str]) -> dict[str, Any]:
+    """With its rule's defaults, and the digest of a user's, so that a run keeps them."""
+    name = agent["rule"]
+    rule = rule_named(name)
+    for key in sorted(agent.keys() - {*own_keys, *rule.parameters}):
+        raise InputError(
+            f"Unknown key agent.{key} for agent.rule={name}. {suggest(key, {*rule.parameters, *own_keys})}"
+        )
+    for key in sorted(rule.parameters.keys() & own_keys):
+        raise InputError(f"agent.rule={name} has a parameter called {key}, which this agent uses itself. Rename it.")
+    digest = None if name in RULES else agent.get("digest") or trace(rule, f"agent.rule={name}").digest
     return {key: float(one.default) for key, one in rule.parameters.items()} | agent | {"digest": digest}
 
 
-def search_space_of(agent: PredictionAgent) -> Mapping[str, Any]:
-    rule = _users_rule(agent.rule) if isinstance(agent, UsersRule) else RULES[agent.kind]
-    usual = {name: axis for name, axis in agent.search_space.items() if name in rule.parameters}
-    return usual if rule.search_space is None else rule.search_space
+def search_space_of(name: str, usual: Mapping[str, Any]) -> Mapping[str, Any]:
+    rule = rule_named(name)
+    fitting = {key: axis for key, axis in usual.items() if key in rule.parameters}
+    return fitting if rule.search_space is None else rule.search_space
 
 
 @lru_cache
@@ -45,15 +47,21 @@ def _built_in(kind: str) -> Program:
     return trace(RULES[kind], f"agent={kind}")
 
 
+def program_of(name: str, digest: str | None) -> Program:
+    if name in RULES:
+        return _built_in(name)
+    program = trace(rule_named(name), f"agent.rule={name}")
+    if digest != program.digest:
+        raise InputError(
+            f"agent.rule={name} has been edited since this run or sweep began, so going on would mix two rules. "
+            "Undo the edit, or start a new run."
+        )
+    return program
+
+
 def program_for(agent: PredictionAgent) -> Program:
     if isinstance(agent, UsersRule):
-        setting = f"agent.rule={agent.rule}"
-        program = trace(_users_rule(agent.rule), setting)
-        if agent.digest != program.digest:
-            raise InputError(
-                f"{setting} has been edited since this run or sweep began, so going on would mix two rules. "
-                "Undo the edit, or start a new run."
-            )
+        program, setting = program_of(agent.rule, agent.digest), f"agent.rule={agent.rule}"
     else:
         program, setting = _built_in(agent.kind), f"agent={agent.kind}"
     if agent.optimizer != "sgd":

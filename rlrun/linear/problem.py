@@ -9,7 +9,7 @@ from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
 from rlrun.core.imports import extend_import_path
 from rlrun.core.machine import require_memory
-from rlrun.core.types import Array
+from rlrun.core.types import Array, State
 from rlrun.linear.config import PredictionAgent
 from rlrun.linear.env_config import StreamConfig, TaskConfig
 from rlrun.linear.learner import program_for
@@ -43,7 +43,9 @@ def _problem(request: _Request) -> tuple[Task, Array | None]:
 class Problem:
     """A run's program and data, checked."""
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: RunConfig, scored: State | None = None) -> None:
+        """`scored` is the state of the source whose weights are to be evaluated."""
+        self._scored = scored
         assert isinstance(config.agent, PredictionAgent) and config.runs
         extend_import_path(config.import_path)
         self._config, self._agent, self._runs = config, config.agent, config.runs
@@ -64,11 +66,15 @@ class Problem:
     def _log(self) -> tuple[Size, Callable[[Array], DataSource]]:
         config, in_episodes = self._config, bool(self._config.episodes)
         assert isinstance(config.env, StreamConfig)
-        log = read_log(config.env)
-        if config.steps > (count := log.ends_x.sum() if in_episodes else len(log.row_x)):
+        if self._scored is not None:
+            log = read_log(config.env.model_copy(update={"holdout": 0})).unseen_by(*self._scored.get("learned", (0, 0)))
+        else:
+            log = read_log(config.env)
+        if config.steps > (count := log.ends_x[: log.learned].sum() if in_episodes else log.learned):
             key, what = ("episodes", "episodes that end") if in_episodes else ("steps", "transitions")
-            raise InputError(f"{key}={config.steps} is more than the {count:,} {what} in {config.env.path}.")
-        _ = config.env.is_off_policy or log.returns
+            held = f" before the end that env.holdout={config.env.holdout:g} keeps back" * bool(config.env.holdout)
+            raise InputError(f"{key}={config.steps} is more than the {count:,} {what} in {config.env.path}{held}.")
+        log.refuse_unscorable()
         return streams.size_of(log), partial(streams.StreamSource, log, self.program, in_episodes=in_episodes)
 
     @property

@@ -9,18 +9,12 @@ from rlrun.core.types import Array, State
 from rlrun.linear.algebra import LANES
 from rlrun.linear.basis import Basis
 from rlrun.linear.kernel import Kind, kernel_for
-from rlrun.linear.layout import AREA, ERROR, Transitions, rows_of
+from rlrun.linear.layout import AREA, ERROR, Transitions, aligned_zeros, rows_of
 from rlrun.linear.program import Program
 from rlrun.linear.shortcuts import can_rotate
 
 _RANK_TOLERANCE, _LARGEST_FOR_SVD = 1e-10, 25
 """Above this size LAPACK's SVD changes method, and can fail to converge on the singular matrices that tiles give."""
-
-
-def _aligned_zeros(shape: tuple[int, ...]) -> Array:
-    """On a cache line, so that no SIMD load straddles two."""
-    spare = np.zeros(math.prod(shape) + 8)
-    return spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 def _least_norm(a_rguu: Array, b_rgu: Array) -> Array:
@@ -46,7 +40,7 @@ class Question:
         self._parameters_qpl = np.ascontiguousarray(padded_pg.reshape(-1, self.blocks, LANES).swapaxes(0, 1))
         self._rows = rows_of(program, basis.size)
         height = max(span.stop for span in self._rows.values())
-        self._memory_rqwl = _aligned_zeros((runs, self.blocks, height, LANES))
+        self._memory_rqwl = aligned_zeros((runs, self.blocks, height, LANES))
         self._held_r = np.zeros(runs, np.int64)
         """The ticks for which each repetition's error has held, and which are not in its area yet."""
         self._lane_g = np.arange(self.blocks * LANES)
@@ -98,6 +92,10 @@ class Question:
         solved_rgu = np.where(finite_rg1, _least_norm(np.where(finite_rg1[..., None], a_rguu, 0), b_rgu), np.nan)
         return np.where(np.asarray(a_rguu.any(axis=(2, 3)))[..., None], solved_rgu, weights_rgu)
 
+    def scalar(self, name: str) -> Array:
+        """Shaped (r, g)."""
+        return self._read(self._rows[name])[..., 0]
+
     def errors(self) -> Array:
         """The error now, shaped (r, g)."""
         return self._basis.error_of(self._weights())
@@ -115,7 +113,10 @@ class Question:
     def close_segment(self, length: int) -> Array:
         """The error summed over the `length` ticks since the last call, shaped (r, g)."""
         if self._basis.scoring == "none":
-            return self.errors() * length
+            weights_rgu = self._weights()
+            # Until the next solution, predictions are made with this one.
+            self._write(self._rows["w"], weights_rgu)
+            return self._basis.error_of(weights_rgu) * length
         memory_rqwl = self._memory_rqwl
         area_rql = memory_rqwl[:, :, AREA] + memory_rqwl[:, :, ERROR] * self._held_r[:, None, None]
         memory_rqwl[:, :, AREA], self._held_r[:] = 0, 0

@@ -33,19 +33,24 @@ def _known(value: Value, arguments: list[_Known]) -> _Known:
         return arguments[1]
     if operation in ("abs", "sqrt", "sum", "max", "spread") and zeros[0]:
         return _ZERO
+    if operation in ("lt", "gt", "ne", "at_most", "at_least") and all(zeros):
+        return _ZERO
     if operation == "div" and zeros == [True, False] and is_finite:
         return _ZERO
     is_finite &= not (operation in ("div", "log") and zeros[-1]) and not (operation == "pow" and zeros[0])
     return _Known(frozenset().union(*(one.reads for one in arguments)), "", is_finite)
 
 
-def _known_when(program: Program, zero: tuple[str, ...]) -> dict[int, _Known]:
+def _known_when(program: Program, zero: tuple[str, ...], at_one_feature: bool = False) -> dict[int, _Known]:
+    """With `at_one_feature`, the vectors in `zero` may be anything at the others."""
     known: dict[int, _Known] = {}
     for value in program.values:
         if value.operation == "input":
             known[value.serial] = _ZERO if value.detail in zero else _Known(frozenset([value.detail]), value.detail)
         elif value.operation == "constant":
             known[value.serial] = _ZERO if value.detail == 0 else _Known()
+        elif at_one_feature and not value.is_vector:
+            known[value.serial] = _Known()
         else:
             known[value.serial] = _known(value, [known[argument.serial] for argument in value.arguments])
     return known
@@ -84,6 +89,24 @@ def can_skip_idle_steps(program: Program) -> bool:
     after = _results_when(program, _ZERO_AFTER_IDLE).values()
     is_forgotten = "m.w" not in changed and not any(one.reads & changed for one in after)
     return is_forgotten and all(one.is_finite for one in idle.values())
+
+
+def traces_of(program: Program) -> list[str]:
+    """The vectors that are forgotten where an episode begins."""
+    read = {name for one in _results_when(program, ("t.gamma", "t.continuing")).values() for name in one.reads}
+    return [name for name in program.vectors if name != "w" and f"m.{name}" not in read]
+
+
+def can_skip_idle_features(program: Program) -> bool:
+    """Those where x, x′ and every trace are zero. A step must leave them as they are, and add none of them up."""
+    traces = traces_of(program)
+    known = _known_when(program, ("t.x", "t.x_next", *(f"m.{name}" for name in traces)), at_one_feature=True)
+    for value in program.values:
+        has_zero = any(known[argument.serial] == _ZERO for argument in value.arguments)
+        if value.operation == "max" or (value.operation in ("dot", "sum") and not has_zero):
+            return False
+    after = {name: known[value.serial].equals for name, value in program.vectors.items()}
+    return all(equals == ("0" if name in traces else f"m.{name}") for name, equals in after.items())
 
 
 def can_rotate(program: Program) -> bool:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rlrun.core.errors import InputError
 from rlrun.core.types import Array, State
 from rlrun.linear.question import Question
@@ -21,6 +23,14 @@ class Size(NamedTuple):
 
 class DataSource(ABC):
     questions: list[Question]
+
+    def combined(self, errors: list[Array]) -> Array:
+        """The score, from each question's error."""
+        return np.asarray(sum(errors) / len(errors))
+
+    def details(self, errors: list[Array], step: int) -> dict[str, Array]:
+        """Further metrics, shaped like each question's error: (r, g)."""
+        return {}
 
     @abstractmethod
     def work_items(self, start: int, stop: int, threads: int) -> Iterator[Work]:

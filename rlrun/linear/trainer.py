@@ -28,15 +28,17 @@ class PredictionTrainer(Trainer):
     maximize = False
 
     @np.errstate(all="ignore")
-    def __init__(self, config: RunConfig, settings: dict[str, list[float]] | None = None) -> None:
-        """`settings` gives the swept parameters of the points to advance together, as columns."""
+    def __init__(
+        self, config: RunConfig, settings: dict[str, list[float]] | None = None, scored: State | None = None
+    ) -> None:
+        """`settings` gives the swept parameters of the points to advance together. `scored` is as in `Problem`."""
         agent = config.agent
         assert isinstance(agent, PredictionAgent) and isinstance(config.env, PredictionEnv)
         self._config = config
         self._agent = agent
         self._fused = settings is not None
         self.metric = config.env.metric
-        problem = Problem(config)
+        problem = Problem(config, scored)
         given = {name: (settings or {}).get(f"agent.{name}", [value]) for name, value in agent.parameters.items()}
         self._parameters = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
         parameters_pg = np.empty((len(problem.program.parameters), max(map(len, given.values()), default=1)))
@@ -70,14 +72,18 @@ class PredictionTrainer(Trainer):
             self.step = min(to_step, edge)
             if self.step == edge:
                 areas = [question.close_segment(edge - self._curves.last_edge(edge)) for question in self._questions]
-                self._curves.add(edge, np.asarray(sum(areas)) / len(areas))
+                self._curves.add(edge, self.source.combined(areas))
                 self._keep_weights(edge)
                 for question in self._questions:
                     question.retire_overflowed(in_every_run=self._agent.keep_runs)
 
     def _errors(self) -> Array:
+        return self.source.combined([question.errors() for question in self._questions])
+
+    def _metrics(self) -> dict[str, Array]:
+        """Each is shaped (r, g)."""
         errors = [question.errors() for question in self._questions]
-        return np.asarray(sum(errors) / len(errors))
+        return {self.metric: self.source.combined(errors)} | self.source.details(errors, self.step)
 
     def _weights(self, settings: slice) -> Array:
         """Shaped (r, g, k, f)."""
@@ -90,7 +96,7 @@ class PredictionTrainer(Trainer):
 
     @np.errstate(all="ignore")
     def evaluate(self) -> Metrics:
-        errors = {self.metric: self._errors()[:, 0]}
+        errors = {name: error_rg[:, 0] for name, error_rg in self._metrics().items()}
         if self._agent.rmspbe:
             errors["rmspbe"] = self.source.projected_error(self.weights())
         return summarize({name: np.where(np.isnan(error_r), np.inf, error_r) for name, error_r in errors.items()})
@@ -120,6 +126,9 @@ class PredictionTrainer(Trainer):
         best = int(np.lexsort([score_g, results["diverged"], np.isnan(score_g)])[0])
         weights_rkf = self.weights(best)
         arrays = results | self._parameters | {"best": np.array(best)} | self.source.predictions(weights_rkf)
+        if (online_rg := self._metrics().get(f"online_{self.metric}")) is not None:
+            arrays["online"] = online_rg[0]
+            arrays["online"][self._pruned] = np.nan
         if self._agent.rmspbe:
             each_grkf = self._weights(slice(None)).swapaxes(0, 1)
             arrays["last_rmspbe"] = np.array([self.source.projected_error(own).mean() for own in each_grkf])

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.envs import LITERAL
 from rlrun.config.groups import ONE_AGENT, PREDICTIONS
 from rlrun.linear.config import PredictionAgent
 from rlrun.migrations import solo_2, teams_2
@@ -21,6 +22,8 @@ def _linear(stored: Values, folder: Path | None) -> Values:
 
             upgrade_inputs(folder)
         stored = stored | {"env": {key: value for key, value in env.items() if key != "strict_files"}}
+        if env.get("kind") == "stream" and "holdout" not in env:
+            stored["env"] |= {"holdout": 0.0, LITERAL: True}
     # Later keys are written out, so that a report finds no difference from a later run.
     later = {key: value for key, value in PredictionAgent.defaults().items() if key not in ("kind", "rmspbe", "bins")}
     return stored | {"agent": later | stored["agent"]}

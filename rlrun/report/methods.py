@@ -7,6 +7,7 @@ from typing import Any
 from rlrun.analysis import statistics
 from rlrun.analysis.runs import TUNING, Run, keys_that_differ, short
 from rlrun.core.results import CONFIRMED, read_settings
+from rlrun.linear.report.results import metric_in_words
 from rlrun.registry import family_of_kind
 
 _MOST_LISTED = 6
@@ -48,7 +49,7 @@ def _score(run: Run) -> str:
     is_auc = config["objective"] == "auc" or (config["objective"] == "auto" and config.get("runs"))
     if not family_of_kind(config.get("agent.kind")).plays_episodes:
         when = "averaged over training" if is_auc else "at the end of training"
-        return f"the {metric.upper()} {when}, over {config['runs']:,} repetition{'s' * (config['runs'] > 1)}"
+        return f"the {metric_in_words(metric)} {when}, over {config['runs']:,} repetition{'s' * (config['runs'] > 1)}"
     actions = "without" if config["eval.deterministic"] else "with"
     tuned = " (settings were ranked by its average over training)" if is_auc else ""
     return f"the last policy's mean {metric} in {config['eval.episodes']} episodes {actions} exploration{tuned}"

@@ -7,7 +7,7 @@ from typing import Any
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError, warn
 from rlrun.core.files import read_text
-from rlrun.core.results import SCORES
+from rlrun.core.results import SCORES, statuses
 from rlrun.core.stats import metric_names
 from rlrun.registry import family_of
 from rlrun.run.checkpoints import read_checkpoint, write_checkpoint
@@ -21,7 +21,7 @@ from rlrun.run.stopping import limit_reached, limits_of
 def _finished_summary(folder: RunFolder, config: RunConfig) -> dict[str, Any]:
     """Empty unless the run's other files show that it had ended."""
     rows = read_metrics(folder.metrics)
-    curves = folder.curves(["edges", "best", "diverged", *SCORES])
+    curves = folder.curves(["edges", "best", "diverged", "endless", *SCORES])
     if not (rows or curves):
         return {}
     own_metric = metric_names(read_text(folder.metrics).partition("\n")[0].split(","))[0]
@@ -34,7 +34,7 @@ def _finished_summary(folder: RunFolder, config: RunConfig) -> dict[str, Any]:
     summary |= {"seconds": 0.0, **evaluations.latest_clocks(), **evaluations.summary(), **evaluations.scores()}
     if curves and not folder.settings():
         summary |= {name: float(curves[name][curves["best"]]) for name in SCORES}
-        summary |= {"status": "diverged"} if curves["diverged"].all() else {}
+        summary |= {"status": str(statuses(curves)[0])} if curves["diverged"].all() else {}
     return summary | Record(folder.path).summary
 
 

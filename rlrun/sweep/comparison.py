@@ -10,6 +10,7 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache
 from rlrun.compose.overrides import Assignment, Edit, in_words, with_params
 from rlrun.compose.template import Point
+from rlrun.config.groups import CONTROL
 from rlrun.config.run import RunConfig
 from rlrun.config.schema import Count, Schema, parse
 from rlrun.config.tree import flatten, overlap, select
@@ -80,9 +81,11 @@ def _contenders(composer: Composer, typed: dict[str, Assignment], task: dict[str
     envs = [item.choosing(task[key]) if key in task else item for key, item in typed.items() if key == "env"]
     template = composer.compose([*envs, *(typed["agent"].choosing(name) for name in named[:1] if not envs)])
     family = FAMILIES[composer.schema("env", template.choices["env"]).offers]
+    if named and composer.schema("agent", named[0]).needs == CONTROL:
+        family = FAMILIES[CONTROL]
     yield from ({"agent": name} for name in named or family.baselines if name != "rule")
     for rule in filter(None, _values(composer, typed.get("agent.rule"))):
-        yield {"agent": "rule", "agent.rule": rule}
+        yield {"agent": family.rule_agent, "agent.rule": rule}
     for algorithm in filter(None, _values(composer, typed.get("agent.algorithm"))):
         yield {"agent": named[0] if len(named) == 1 else family.baselines[-1], "agent.algorithm": algorithm}
 

@@ -8,7 +8,7 @@ from rlrun.run.signals import StopRequest
 from rlrun.sweep.launch import Launcher, run_jobs
 from rlrun.sweep.plan import Plan, Winner, folder_of
 from rlrun.sweep.plan_file import write_plan
-from rlrun.sweep.ranking import Standing, all_standings
+from rlrun.sweep.ranking import Standing, all_standings, worth_repeating
 
 FIRST_FRESH_SEED = 1000
 
@@ -19,7 +19,9 @@ def _winners(sweep: Path, plan: Plan) -> list[Winner]:
     for standing in all_standings(sweep, plan.seed_groups()):
         if standing.seeds and not standing.is_pruned:
             best[standing.contest] = max(best.get(standing.contest, standing), standing, key=lambda one: one.merit)
-    return [Winner(standing.job.number, standing.index) for standing in best.values()]
+    return [
+        Winner(standing.job.number, standing.index) for standing in best.values() if worth_repeating(sweep, standing)
+    ]
 
 
 def _fresh_seeds(sweep: Path, plan: Plan) -> list[int]:
@@ -35,5 +37,6 @@ def confirm(sweep: Path, plan: Plan, launcher: Launcher, stop: StopRequest) -> N
     plan.winners = _winners(sweep, plan)
     plan.fresh_seeds = _fresh_seeds(sweep, plan)
     write_plan(sweep, plan)
-    print(f"Confirming: each agent's best setting on each task, on fresh seeds {plan.fresh_seeds}.", flush=True)
+    if plan.winners:
+        print(f"Confirming: each agent's best setting on each task, on fresh seeds {plan.fresh_seeds}.", flush=True)
     run_jobs(sweep, plan, plan.confirming_jobs(), launcher, stop)

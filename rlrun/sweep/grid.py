@@ -12,7 +12,7 @@ from rlrun.sweep.halving import run_settings
 from rlrun.sweep.launch import Launcher, is_complete, run_jobs
 from rlrun.sweep.plan import Job, Plan, folder_of
 from rlrun.sweep.plan_file import write_plan
-from rlrun.sweep.ranking import Standing, all_standings
+from rlrun.sweep.ranking import Standing, all_standings, worth_repeating
 from rlrun.sweep.results import conclude
 
 
@@ -33,6 +33,8 @@ def _rerun_jobs(sweep: Path, plan: Plan) -> list[Job]:
     jobs = []
     for number, best in enumerate(winners.values()):
         ranked = sorted(best.values(), key=lambda standing: standing.merit, reverse=True)
+        if not worth_repeating(sweep, ranked[0]):
+            continue
         first = ranked[0].job
         settings = {key: [entry.job.settings[key][entry.index] for entry in ranked] for key in first.settings}
         seed = plan.config(sweep, first)[0].seed

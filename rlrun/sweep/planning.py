@@ -10,7 +10,7 @@ from rlrun.compose.composer import Composer
 from rlrun.compose.interpolation import ResolverCache, interpolations
 from rlrun.compose.overrides import Assignment, Edit
 from rlrun.compose.template import Point, Template
-from rlrun.config.groups import CustomAgent
+from rlrun.config.groups import PREDICTIONS, CustomAgent
 from rlrun.config.schema import Natural, Schema, parse
 from rlrun.config.tree import flatten, overlap, select
 from rlrun.core.errors import InputError
@@ -37,7 +37,7 @@ def has_key(template: Template, item: Assignment) -> bool:
     """Whether the case's agent, env or buffer is one that the override can be meant for."""
     agent = template.values.get("agent")
     if isinstance(agent, dict) and item.key.startswith(_FOR_EPISODES):
-        return family_of_kind(agent.get("kind")).plays_episodes
+        return family_of_kind(agent.get("kind")).serves != PREDICTIONS
     group, _, rest = item.key.partition(".")
     name = rest.partition(".")[0]
     values = template.values.get(group)

@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.run import RunConfig
+from rlrun.core.errors import InputError, warn
 from rlrun.core.lossless import identity
 from rlrun.core.results import PRUNED
 from rlrun.core.stats import mean_and_stderr
+from rlrun.core.terminal import pasteable
 from rlrun.core.types import Array
+from rlrun.registry import family_of
 from rlrun.report.tasks import Task, describe, titles
 from rlrun.run.folder import RunFolder
 from rlrun.run.pauses import scores_at_pauses
 from rlrun.run.record import Record
 from rlrun.run.scores import read_scores
-from rlrun.sweep.plan import Job, folder_of
+from rlrun.sweep.plan import Job, Plan, folder_of
 
 TABLE_ROWS = 20
 _NAMING_AN_AGENT = ("agent", "agent.algorithm", "agent.rule")
@@ -140,6 +143,27 @@ def _standings(
 
 def all_standings(sweep: Path, groups: Iterable[list[Job]]) -> Iterator[Standing]:
     return (standing for group in groups for standing in standings(sweep, group))
+
+
+def worth_repeating(sweep: Path, standing: Standing) -> bool:
+    config = folder_of(sweep, standing.job).config()
+    if not (depends := family_of(config).depends_on_seed(config)):
+        warn(
+            "Recorded data gives the same score on every seed, so the best settings are not run again. "
+            f"For a fresh score, use other data: rlrun eval {pasteable(sweep)} env.path=OTHER"
+        )
+    return depends
+
+
+def best_point(sweep: Path, plan: Plan) -> Standing:
+    tables = leaders(all_standings(sweep, plan.seed_groups()))
+    if len(tables) > 1:
+        raise InputError(
+            f"{sweep} has several tasks, and so no one best point. Name a run: results.csv has their folders."
+        )
+    if not (best := [table[0] for table in tables.values() if table and table[0].seeds]):
+        raise InputError(f"{sweep} has no point that finished with a score.")
+    return best[0]
 
 
 def leaders(ranked: Iterable[Standing]) -> dict[str, list[Standing]]:

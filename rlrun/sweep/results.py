@@ -115,7 +115,7 @@ def _draw_figures(sweep: Path, plan: Plan) -> None:
     agents = [case.template.values["agent"] for case in plan.cases]
     for family in FAMILIES.values():
         own = [agent for agent in agents if family_of_kind(agent.get("kind")) is family]
-        if any(f"agent.{name}" in plan.keys for agent in own for name in family.fusable(agent)):
+        if any({"agent", f"agent.{name}"}.intersection(plan.keys) for agent in own for name in family.fusable(agent)):
             runs = [run for run in find_runs([sweep]) if run.stage != CONFIRMED]
             family.draw_sweep(sweep, [run for run in runs if family_of_kind(run.config.get("agent.kind")) is family])
 

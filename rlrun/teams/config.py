@@ -104,6 +104,10 @@ class TeamAgent(AgentConfig):
         return not self.user_code if self.normalize_observations is None else self.normalize_observations
 
     @property
+    def normalizes_layers(self) -> bool:
+        return False
+
+    @property
     def tells_id(self) -> bool:
         return self.control == "shared" and self.agent_id is not False
 

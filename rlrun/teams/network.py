@@ -108,7 +108,10 @@ class Network:
             input_tbnf = tf.concat([input_tbnf, tf.eye(self._agents, batch_shape=tf.shape(input_tbnf)[:2])], -1)
         values = self._rows(input_tbnf)
         for layer in range(len(self._design.layers)):
-            values = getattr(tf.nn, self._design.activation)(self._dense(parts, f"layer{layer}", values, joint_rj))
+            values = self._dense(parts, f"layer{layer}", values, joint_rj)
+            if self._config.normalizes_layers:
+                values *= tf.math.rsqrt(tf.reduce_mean(tf.square(values), -1, keepdims=True) + 1e-5)
+            values = getattr(tf.nn, self._design.activation)(values)
         if self._cell:
             recalled, memory_bnm = self._unrolled(parts, self._dense(parts, "gates", values), seen)
             values = tf.concat([values, recalled], -1)

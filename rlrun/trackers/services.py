@@ -162,7 +162,7 @@ class Mlflow:
         self.log({summary.get("steps", 0): scores})
         texts = _texts({f"summary.{key}": value for key, value in summary.items()})
         self._client.log_batch(self.id, tags=[RunTag(key, text) for key, text in texts.items()], synchronous=True)
-        ending = {"finished": "FINISHED", "diverged": "FINISHED", "failed": "FAILED"}.get(status, "KILLED")
+        ending = (dict.fromkeys(COMPLETE, "FINISHED") | {"failed": "FAILED"}).get(status, "KILLED")
         self._client.set_terminated(self.id, ending)
 
 

@@ -186,7 +186,8 @@ class Sac(Algorithm):
 
     def target_entropy(self, legal: Tensor | None = None) -> float:
         if not self.discrete:
-            return self.config.entropy_per_dimension * self.action_size
+            early = self.config.early_entropy * max(0.0, 1 - self.update_count / self.config.early_updates)
+            return (self.config.entropy_per_dimension + early) * self.action_size
         # A state with k legal actions has at most log k.
         most = math.log(self.action_size) if legal is None else legal.sum(dim=-1).log().mean().item()
         return self.config.entropy_fraction * most

@@ -61,6 +61,9 @@ class SacConfig(ReplayingConfig):
     temperature_lr: Positive = 3e-3
     entropy_per_dimension: Real = -0.5
     """Continuous actions: the entropy target is this times the action's dimension."""
+    early_entropy: NonNegative = 0.7
+    """Continuous actions: the target starts this much higher for each dimension, and falls over `early_updates`."""
+    early_updates: Count = 8000
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     actor_every: Count = 2
@@ -85,7 +88,7 @@ class SacConfig(ReplayingConfig):
         return self.atoms or (1 if discrete else 51)
 
     def tau_for(self, discrete: bool) -> float:
-        return self.tau or (0.04 if discrete and not self.memory else 0.02)
+        return self.tau or (0.02 if self.memory else 0.04 if discrete else 0.06)
 
     def lmbda_for(self, discrete: bool) -> float:
         return 0.0

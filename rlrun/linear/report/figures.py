@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from rlrun.analysis.marks import WIDE_RANGE, add_key, draw_band, fit_errors, grid
 from rlrun.analysis.parts import Picture, Rows, rows_of
 from rlrun.core import plotting
+from rlrun.core.results import question_rows
 from rlrun.core.types import Array
 from rlrun.linear.report.results import LearnerResults
 
@@ -136,7 +137,9 @@ def by_state(learners: list[LearnerResults]) -> Figure:
 def predictions(learners: list[LearnerResults]) -> Figure:
     first = learners[0].kept
     learners = [learner for learner in learners if learner.kept["predictions"].shape == first["predictions"].shape]
-    figure, panels = _panel_for_each(first["questions"].tolist())
+    titled = "{question}: error {error:.3g}, and {error of the mean:.3g} by predicting the mean"
+    titles = [titled.format_map(row) for row in question_rows(first)] if len(learners) == 1 else []
+    figure, panels = _panel_for_each(titles or first["questions"].tolist())
     for number, axes in enumerate(panels):
         lines = [learner.kept["predictions"][number] for learner in learners]
         _draw_beside(axes, first["rows"], first["returns"][number] if "returns" in first else None, learners, lines)

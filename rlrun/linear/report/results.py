@@ -1,6 +1,7 @@
-"""Prediction results, setting by setting, whether they ran fused or alone."""
+"""Linear learners' results, setting by setting, whether they ran fused or alone."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,25 +13,35 @@ from rlrun.analysis.runs import Run, group_seeds
 from rlrun.analysis.statistics import smoothed
 from rlrun.core import plotting
 from rlrun.core.errors import InputError
-from rlrun.core.results import read_curves, read_pruned, read_settings
+from rlrun.core.results import read_curves, read_pruned, read_settings, statuses
 from rlrun.core.stats import mean_and_stderr
 from rlrun.core.types import Array
 from rlrun.linear.config import UsersRule
+from rlrun.linear.control.config import AGENTS, settings_of
 
-SYMBOLS = {"alpha": "α", "lmbda": "λ", "zeta": "ζ", "eta": "η", "beta": "β"}
+SYMBOLS = {"alpha": "α", "lmbda": "λ", "zeta": "ζ", "eta": "η", "beta": "β", "epsilon": "ε", "gamma": "γ"}
 TRACES = ("lmbda", "zeta")
 Source = tuple[dict[str, Array], int]
 """The arrays of a curves.npz, and a row in them."""
 
 
 def _in_words(parameters: dict[str, float]) -> str:
-    return ", ".join(f"{SYMBOLS.get(name, name)}={plotting.number(value)}" for name, value in parameters.items())
+    shown = {name: value for name, value in parameters.items() if value or name != "initial_value"}
+    return ", ".join(f"{SYMBOLS.get(name, name)}={plotting.number(value)}" for name, value in shown.items())
+
+
+def metric_in_words(metric: str) -> str:
+    return re.sub(r"rms\w+", lambda found: found[0].upper(), metric.replace("_", " "))
 
 
 def _places(arrays: dict[str, Array]) -> Array:
     """Of a curve's points. A log's errors are taken at the ends of bins, and a task's all through them."""
     edges = arrays["edges"]
     return edges[1:] if "predictions" in arrays else (edges[:-1] + 1 + edges[1:]) / 2
+
+
+def sign_of(arrays: dict[str, Array]) -> int:
+    return -1 if "endless" in arrays else 1
 
 
 @dataclass
@@ -51,10 +62,20 @@ class Setting:
     def finished_seeds(self) -> int:
         return sum(not arrays["diverged"][row] for arrays, row in self.by_seed.values())
 
+    @property
+    def sign(self) -> int:
+        """1 for an error, and −1 for a return: a score times this is a cost."""
+        return sign_of(next(iter(self.by_seed.values()))[0])
+
+    @cached_property
+    def status(self) -> str:
+        each = (str(statuses(arrays)[row]) for arrays, row in self.by_seed.values())
+        return next((status for status in each if status != "finished"), "finished")
+
     @cached_property
     def rank(self) -> tuple[float, float]:
         """Lower is better. One that lost a seed comes after all that did not."""
-        return -self.finished_seeds / self.seeds, self.auc
+        return -self.finished_seeds / self.seeds, self.sign * self.auc
 
     @cached_property
     def diverged(self) -> bool:
@@ -71,7 +92,7 @@ class Setting:
 
     @cached_property
     def auc(self) -> float:
-        return math.inf if self.diverged else self.score("auc")[0]
+        return self.sign * math.inf if self.diverged else self.score("auc")[0]
 
     @property
     def auc_stderr(self) -> float:
@@ -126,7 +147,7 @@ class LearnerResults:
     @cached_property
     def kept(self) -> dict[str, Array]:
         """A file keeps learned values for its own best setting alone. This is the best of those files."""
-        return min(self.files, key=lambda one: (one["diverged"][one["best"]], one["auc"][one["best"]]))
+        return min(self.files, key=lambda one: (one["diverged"][one["best"]], sign_of(one) * one["auc"][one["best"]]))
 
     @property
     def kept_label(self) -> str:
@@ -160,20 +181,25 @@ class Surface(NamedTuple):
     values: list[float]
     """Of one parameter."""
     aucs: Array
-    """The best for each pair: ∞ if all diverged, NaN if none ran to its end."""
+    """The best for each pair: ±∞ if all diverged, NaN if none ran to its end."""
     stderrs: Array
 
 
 def _names_of(run: Run) -> list[str]:
     """Of its rule's parameters."""
-    keys = {key.removeprefix("agent.") for key in run.config if key.startswith("agent.")} - set(UsersRule.model_fields)
+    agent = {key.removeprefix("agent."): value for key, value in run.config.items() if key.startswith("agent.")}
+    keys = agent.keys() - set(UsersRule.model_fields)
+    if agent["kind"] in AGENTS:
+        fused = read_settings(run.path)
+        plain = {key: value for key, value in agent.items() if "." not in key}
+        keys = {key for key in settings_of(plain) if agent[key] is not None or f"agent.{key}" in fused}
     return [name for name in SYMBOLS if name in keys] + sorted(keys - SYMBOLS.keys())
 
 
 def _settings_of(run: Run) -> list[tuple[float, ...]]:
     fused = read_settings(run.path)
     size = max(map(len, fused.values()), default=1)
-    columns = [fused.get(f"agent.{name}", [float(run.config[f"agent.{name}"])] * size) for name in _names_of(run)]
+    columns = [fused.get(f"agent.{name}") or [float(run.config[f"agent.{name}"])] * size for name in _names_of(run)]
     return list(zip(*columns, strict=True)) or [()]
 
 
@@ -200,7 +226,12 @@ def _learner(label: str, runs: list[Run], look: ReportStyle) -> LearnerResults |
             setting.by_seed[run.config["seed"]] = arrays, row
         if not run.is_rerun:
             files.append(arrays)
-        counts = {"diverged": int(arrays["diverged"].sum()), "were pruned": len(pruned)}
+        fates = statuses(arrays).tolist()
+        counts = {
+            "diverged": fates.count("diverged"),
+            "were endless": fates.count("endless"),
+            "were pruned": len(pruned),
+        }
         size = len(arrays["diverged"])
         run.note = " ".join(f"{n:,} of {size:,} settings {fate}." for fate, n in counts.items() if n) or run.note
     if not settings:
@@ -209,7 +240,7 @@ def _learner(label: str, runs: list[Run], look: ReportStyle) -> LearnerResults |
         if not (run.complete or run.is_rerun):
             for values in settings.keys() & _settings_of(run):
                 settings[values].unfinished.add(run.config["seed"])
-    metric = next(run.summary["metric"].upper() for run in runs if "metric" in run.summary)
+    metric = metric_in_words(next(run.summary["metric"] for run in runs if "metric" in run.summary))
     config = runs[0].config
     unit = "episodes" if config.get("episodes") else "steps"
     return LearnerResults(label, list(settings.values()), reruns, files, metric, unit, look.place(label), config)

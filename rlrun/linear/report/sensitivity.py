@@ -34,8 +34,15 @@ def _score_name(learners: list[LearnerResults]) -> str:
 
 
 def _range(learners: list[LearnerResults]) -> tuple[float, float]:
-    """Scores worse than learning nothing are off the scale, unless one is a learner's best."""
-    bests = [learner.best.auc for learner in learners if not learner.best.diverged]
+    """Scores worse than learning nothing are off the scale, unless one is a learner's best. As costs."""
+    sign = learners[0].best.sign
+    bests = [sign * learner.best.auc for learner in learners if not learner.best.diverged]
+    if sign < 0:
+        # A poor controller can lose a hundred times what the others do.
+        costs = [-one.auc for learner in learners for one in learner.settings if not one.diverged] or [0.0]
+        least = min(costs)
+        top = max([min(max(costs), least + 4 * (float(np.median(costs)) - least)), *bests])
+        return least, top + 0.05 * ((top - least) or 1.0)
     untrained = max(learner.first_error for learner in learners) or 1.0
     worst = max((one.auc for learner in learners for one in learner.settings), default=untrained)
     return min(bests, default=0.0), 1.05 * (min(worst, max([untrained, *bests])) or 1.0)
@@ -54,13 +61,17 @@ def _trace_name(learners: list[LearnerResults]) -> str:
     return " or ".join(SYMBOLS[name] for name in TRACES if any(name in learner.values for learner in learners))
 
 
-def _draw_line(axes: Axes, x: Array, aucs: Array, stderrs: Array, top: float, colour: Any, is_sparse: bool) -> None:
-    shown = (aucs <= top) & np.isfinite(stderrs)
-    axes.errorbar(x[shown], aucs[shown], stderrs[shown], fmt="none", ecolor=colour, elinewidth=0.8)
-    axes.plot(x, aucs.clip(max=1e3 * top), color=colour, linewidth=1.2, marker="o" if is_sparse else "", markersize=3)
-    if is_sparse or (aucs > top).all():
-        for marker, off in (("x", np.isinf(aucs)), ("^", np.isfinite(aucs) & (aucs > top))):
-            axes.plot(x[off], [top] * off.sum(), marker, color=colour, markersize=5, clip_on=False, in_layout=False)
+def _draw_line(
+    axes: Axes, x: Array, costs: Array, stderrs: Array, top: float, sign: int, style: dict[str, Any]
+) -> None:
+    colour = style["color"]
+    shown = (costs <= top) & np.isfinite(stderrs)
+    axes.errorbar(x[shown], sign * costs[shown], stderrs[shown], fmt="none", ecolor=colour, elinewidth=0.8)
+    axes.plot(x, sign * costs.clip(max=1e3 * abs(top)), linewidth=1.2, markersize=3, **style)
+    if style["marker"] or (costs > top).all():
+        for marker, off in (("x", np.isinf(costs)), ("^" if sign > 0 else "v", np.isfinite(costs) & (costs > top))):
+            edge = [sign * top] * off.sum()
+            axes.plot(x[off], edge, marker, color=colour, markersize=5, clip_on=False, in_layout=False)
 
 
 def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
@@ -69,6 +80,7 @@ def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
     surfaces = [learner.surface(parameter) for learner in learners]
     traces = sorted({trace for surface in surfaces for trace in surface.traces})
     least, top = _range(learners)
+    sign = learners[0].best.sign
     figure, panels = _panels(learners, {parameter, *TRACES} if len(traces) > 1 else {parameter}, sharey=True)
     colours: Any = plotting.COLOURS
     if len(traces) > len(colours):
@@ -76,18 +88,21 @@ def sensitivity(learners: list[LearnerResults], parameter: str) -> Figure:
     for axes, (own_traces, values, aucs, stderrs) in zip(panels, surfaces, strict=True):
         for trace, line, errors in zip(own_traces, aucs, stderrs, strict=True):
             ran = ~np.isnan(line)
-            colour = colours[traces.index(trace)]
-            _draw_line(axes, np.array(values)[ran], line[ran], errors[ran], top, colour, len(values) <= _MOST_MARKED)
+            style = {"color": colours[traces.index(trace)], "marker": "o" if len(values) <= _MOST_MARKED else ""}
+            _draw_line(axes, np.array(values)[ran], sign * line[ran], errors[ran], top, sign, style)
         plotting.fit_values(axes, values)
-        fit_errors(axes, least, top)
+        if sign > 0:
+            fit_errors(axes, least, top)
+        else:
+            axes.set_ylim(-top, (top - least) / 12 - least)
     if len(traces) > 1:
         places = _ticks(traces, _MOST_NAMED)
         lines = [Line2D([], [], color=colours[place], label=f"{traces[place]:g}") for place in places]
         figure.legend(handles=lines, title=_trace_name(learners), loc="outside right center")
     name = "Step size α" if parameter == "alpha" else SYMBOLS.get(parameter, parameter)
     marks = ["bars: ± 1 standard error"] if any(np.isfinite(surface.stderrs).any() for surface in surfaces) else []
-    if any((surface.aucs > top).any() for surface in surfaces):
-        marks.append("▲ off the scale, × diverged")
+    if any((sign * surface.aucs > top).any() for surface in surfaces):
+        marks.append("▲ off the scale, × diverged" if sign > 0 else "▼ off the scale, × diverged or endless")
     figure.supxlabel(f"{name}   ({'; '.join(marks)})" if marks else name, fontsize=10)
     figure.supylabel(_score_name(learners), fontsize=10)
     return figure

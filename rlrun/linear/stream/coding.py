@@ -8,6 +8,7 @@ from rlrun.core.types import Array
 from rlrun.linear.basis import Axes
 from rlrun.linear.layout import DENSE
 from rlrun.linear.stream.log import Log
+from rlrun.linear.tiles import tile_along
 
 _FAR = 1000
 """An input this many times its spread from 0 is nearly a constant, and least squares would lose how it varies."""
@@ -72,10 +73,7 @@ class Raw:
 
 
 class Tiles:
-    """Each tiling is a grid over the range of a group of inputs, with a spare tile on each axis to be offset into.
-
-    Offsets are by 1, 3, 5… along the axes, as Sutton and Barto (2018, section 9.5.4) advise.
-    """
+    """Each tiling is a grid over the range of a group of inputs."""
 
     axes = None
 
@@ -84,7 +82,8 @@ class Tiles:
         self._numbers = log.columns.numbers
         self.size = log.config.feature_count
         self.tilings = log.config.tilings * len(log.config.tiled_together)
-        own = {name: (self._numbers[name].min(), self._numbers[name].max()) for name in log.config.inputs}
+        learned = {name: self._numbers[name][: log.learned_rows] for name in log.config.inputs}
+        own = {name: (input_t.min(), input_t.max()) for name, input_t in learned.items()}
         self.ranges = {name: list(map(float, ends)) for name, ends in (own | log.config.ranges).items()}
 
     def _share(self, name: str, rows: Array | slice) -> Array:
@@ -103,9 +102,8 @@ class Tiles:
         for group in self._config.tiled_together:
             tile_tn = np.arange(tilings)
             for axis, name in enumerate(group):
-                fine_t1 = (self._share(name, rows)[:, None] * tiles * tilings).astype(np.int64)
-                offset_n = (2 * axis + 1) * np.arange(tilings) % tilings
-                tile_tn = tile_tn * (tiles + 1) + (fine_t1 + offset_n) // tilings
+                fine_t = (self._share(name, rows) * tiles * tilings).astype(np.int64)
+                tile_tn = tile_tn * (tiles + 1) + tile_along(axis, fine_t, tilings)
             parts.append(first + tile_tn)
             first += tilings * (tiles + 1) ** len(group)
         columns_tn = np.hstack(parts)

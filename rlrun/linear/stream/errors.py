@@ -1,4 +1,4 @@
-"""The error of fixed weights over a whole log. It is quadratic in them, so one pass over the log serves for all."""
+"""The error of fixed weights over a log's scored rows. It is quadratic in them, so one pass serves for all."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,11 +8,12 @@ import numpy as np
 from scipy import linalg
 
 from rlrun.core.jit import compiled
+from rlrun.core.stats import pooled_moments
 from rlrun.core.types import Array
 from rlrun.linear.basis import Basis
 from rlrun.linear.layout import DENSE
 from rlrun.linear.stream.coding import Coder, Rows, coder_for
-from rlrun.linear.stream.log import Log
+from rlrun.linear.stream.log import UNKNOWN_SHARE, Log
 
 PIECE = 4096
 _CANCELLED = 1e-9
@@ -46,7 +47,9 @@ def _quadratic(matrix_ff: Array, linear_f: Array, weights_fg: Array) -> Array:
     return total_g
 
 
-def _basis(coder: Coder, matrix_ff: Array, linear_f: Array, constant: float, direct: Callable[[Array], Array]) -> Basis:
+def _basis(
+    coder: Coder, matrix_ff: Array, linear_f: Array, constant: float, direct: Callable[[Array], Array], baseline: float
+) -> Basis:
     """`direct` gives the error from the misses themselves. It is slower, but nothing in it cancels."""
 
     def error_of(weights_rgu: Array) -> Array:
@@ -62,7 +65,7 @@ def _basis(coder: Coder, matrix_ff: Array, linear_f: Array, constant: float, dir
             error_g[is_lost_g] = direct(weights_gu[is_lost_g])
         return np.where(np.isnan(error_g), np.inf, error_g)[None]
 
-    return Basis(coder.size, coder.axes, error_of, listed=coder.tilings)
+    return Basis(coder.size, coder.axes, error_of, listed=coder.tilings, baseline=baseline)
 
 
 def _length(values: Array) -> float:
@@ -72,10 +75,10 @@ def _length(values: Array) -> float:
 
 def _return_misses(log: Log, coder: Coder, return_x: Array, weights_gf: Array) -> Array:
     length_g = np.zeros(len(weights_gf))
-    for part in pieces(0, len(return_x)):
+    for part in pieces(log.first_scored, len(return_x)):
         x = coder(log.row_x[part])
         length_g = np.hypot(length_g, [_length(x.times(weights_f) - return_x[part]) for weights_f in weights_gf])
-    return np.asarray(length_g / np.sqrt(len(return_x)))
+    return np.asarray(length_g / np.sqrt(len(return_x) - log.first_scored))
 
 
 def _projected_misses(a_uf: Array, b_u: Array, weights_gf: Array) -> Array:
@@ -97,25 +100,37 @@ def pieces(start: int, stop: int) -> Iterator[slice]:
     return (slice(first, min(first + PIECE, stop)) for first in range(start, stop, PIECE))
 
 
+def _floored(baseline: float, size: float) -> float:
+    """A return is known only to `UNKNOWN_SHARE` of its size, so a constant one gives no finer scale."""
+    return max(baseline, UNKNOWN_SHARE * size) or 1.0
+
+
+def spread_of(return_x: Array) -> float:
+    """The error of predicting their mean."""
+    mean, deviation = pooled_moments(return_x)
+    return _floored(float(deviation), abs(float(mean)))
+
+
 def return_errors(log: Log, coder: Coder) -> list[Basis]:
     """For each question, the mean of (w·x − the return that followed)²."""
-    returns = log.returns
+    returns, first = log.returns, log.first_scored
     square_ff = np.zeros((coder.size, coder.size))
     linear_fk = np.zeros((coder.size, len(returns)))
     squares = {}
-    for done, known in pairwise([0, *sorted(set(map(len, returns)))]):
+    for done, known in pairwise([first, *sorted(set(map(len, returns)))]):
         for part in pieces(done, known):
             x = coder(log.row_x[part])
             each_kt = [one[part] if len(one) >= known else np.zeros(len(x.values_tn)) for one in returns]
             _add_products(square_ff, x, x)
             _add_products(linear_fk, x, Rows(np.column_stack(each_kt)))
-        squares[known] = square_ff / known
+        squares[known] = square_ff / (known - first)
     bases = []
     for return_x, linear_f in zip(returns, linear_fk.T, strict=True):
-        count = len(return_x)
-        constant = float(np.square(return_x).mean())
+        scored_x = return_x[first:]
+        constant = float(np.square(scored_x).mean())
         direct = partial(_return_misses, log, coder, return_x)
-        bases.append(_basis(coder, squares[count], linear_f / count, constant, direct))
+        square_ff = squares[len(return_x)]
+        bases.append(_basis(coder, square_ff, linear_f / len(scored_x), constant, direct, spread_of(scored_x)))
     return bases
 
 
@@ -124,29 +139,40 @@ def projected_errors(log: Log, coder: Coder) -> list[Basis]:
 
     y spans what x does, which leaves the error the same, but has no units or offsets to hide a direction from C⁺.
     """
-    questions = log.config.questions
+    questions = log.questions
     unitless = coder_for(log, unitless=True)
-    count = len(log.row_x)
-    square_ff, own_ff, next_ff = np.zeros((3, coder.size, coder.size))
-    linear_fk = np.zeros((coder.size, len(questions)))
-    for part in pieces(0, count):
+    count = len(log.row_x) - log.first_scored
+    # Those with a number for a discount share their sums.
+    scalers = [one.discount if isinstance(one.discount, str) else 1.0 for one in questions]
+    square_ff, own_ff = np.zeros((2, coder.size, coder.size))
+    next_ff = {scaler: np.zeros_like(own_ff) for scaler in scalers}
+    linear_fk, leak_fk = np.zeros((2, coder.size, len(questions)))
+    total_2k = np.zeros((2, len(questions)))
+    for part in pieces(log.first_scored, len(log.row_x)):
         row_t = log.row_x[part]
         y = unitless(row_t)
         rho_t = np.divide(*log.chances_x(part))
-        rewards_tk = np.column_stack([log.reward_x(k, part) for k in range(len(questions))])
+        reward_tk = np.column_stack([log.reward_x(k, part) for k in range(len(questions))])
+        leak_tk = np.column_stack([1 - log.gamma_x(one.discount, part) for one in questions])
         _add_products(square_ff, y, y)
         _add_products(own_ff, y, coder(row_t), rho_t)
-        _add_products(next_ff, y, coder(row_t + 1), rho_t * ~log.ends_x[part])
-        _add_products(linear_fk, y, Rows(rewards_tk), rho_t)
+        for scaler, total_ff in next_ff.items():
+            _add_products(total_ff, y, coder(row_t + 1), rho_t * log.gamma_x(scaler, part))
+        _add_products(linear_fk, y, Rows(reward_tk), rho_t)
+        _add_products(leak_fk, y, Rows(leak_tk), rho_t)
+        total_2k += rho_t @ reward_tk, rho_t @ leak_tk
+    # The constant whose TD errors have a mean of 0.
+    mean_k = np.divide(total_2k[0], total_2k[1], out=np.zeros(len(questions)), where=total_2k[1] > 0)
     # Scaled first, so that how often a feature is on does not decide which directions count as spanned.
     length_f = np.sqrt(np.where(square_ff.diagonal() > 0, square_ff.diagonal(), 1))
     strength_u, turn_fu = np.linalg.eigh(square_ff / np.outer(length_f, length_f))
     is_spanned_u = strength_u > 1e-11 * strength_u[-1]
     whiten_uf = (turn_fu[:, is_spanned_u] / np.sqrt(count * strength_u[is_spanned_u])).T / length_f
     bases = []
-    for question, linear_f in zip(questions, linear_fk.T, strict=True):
-        a_uf = whiten_uf @ (own_ff - question.discount * next_ff)
-        b_u = whiten_uf @ linear_f
+    for number, (question, scaler) in enumerate(zip(questions, scalers, strict=True)):
+        a_uf = whiten_uf @ (own_ff - (1.0 if isinstance(question.discount, str) else question.discount) * next_ff[scaler])
+        b_u = whiten_uf @ linear_fk[:, number]
+        baseline = _floored(_length(b_u - mean_k[number] * whiten_uf @ leak_fk[:, number]), _length(b_u))
         direct = partial(_projected_misses, a_uf, b_u)
-        bases.append(_basis(coder, a_uf.T @ a_uf, b_u @ a_uf, float(b_u @ b_u), direct))
+        bases.append(_basis(coder, a_uf.T @ a_uf, b_u @ a_uf, float(b_u @ b_u), direct, baseline))
     return bases

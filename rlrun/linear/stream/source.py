@@ -15,22 +15,23 @@ from rlrun.linear.program import Program
 from rlrun.linear.question import Question
 from rlrun.linear.source import DataSource, Size, Work, refuse_other_shape, shares
 from rlrun.linear.stream.coding import coder_for
-from rlrun.linear.stream.errors import pieces, projected_errors, return_errors
+from rlrun.linear.stream.errors import pieces, projected_errors, return_errors, spread_of
 from rlrun.linear.stream.log import Log
+from rlrun.linear.stream.online import SQUARES, with_online_error
 
 SHOWN_ROWS = 1000
 """curves.npz keeps the predictions for this many rows, up to the last whose returns are all known."""
 
 
 def size_of(log: Log) -> Size:
-    questions, features = len(log.config.questions), log.config.feature_count
-    return Size(questions, features, 8 * (questions + 6) * features**2 + 24 * questions * len(log.row_x))
+    questions, features = len(log.questions), log.config.feature_count
+    return Size(questions, features, 8 * (2 * questions + 6) * features**2 + 24 * questions * len(log.row_x))
 
 
 def meaning_of(config: StreamConfig) -> State:
     """What each weight is for, but for the tiles' ranges."""
     meaning = config.model_dump(include={"inputs", "features", "tilings", "tiles"})
-    meaning["questions"] = [f"{{cumulant:{one.cumulant},discount:{one.discount!r}}}" for one in config.questions]
+    meaning["questions"] = [f"{{cumulant:{one.cumulant},discount:{one.discount!r}}}" for one in config.each_question]
     meaning["together"] = config.tiled_together if config.features == "tiles" else []
     return meaning
 
@@ -39,6 +40,10 @@ def _refuse_unless(is_same: bool, key: str, stored: object) -> None:
     if not is_same:
         typed = str(stored).replace("'", "").replace(", ", ",")
         raise InputError(f"The checkpoint's weights are for env.{key}={typed}. Use that, or train a new run.")
+
+
+def _padded(return_x: Array, length: int) -> Array:
+    return np.asarray(np.r_[return_x, np.full(length - len(return_x), np.nan)])
 
 
 def _order(key: str, own: list[str], stored: list[str]) -> list[int]:
@@ -50,11 +55,12 @@ def _order(key: str, own: list[str], stored: list[str]) -> list[int]:
 
 class StreamSource(DataSource):
     def __init__(self, log: Log, program: Program, parameters_pg: Array, in_episodes: bool) -> None:
-        self._program = program
+        self._is_online = not (log.config.literal or log.config.is_off_policy)
+        self._program = with_online_error(program) if self._is_online else program
         self._parameters_pg = parameters_pg
         self._in_episodes = in_episodes
         self._offsets = np.flatnonzero(np.r_[True, log.ends_x | (not in_episodes)])
-        likelier_x = np.maximum(*log.chances_x(slice(None)))
+        likelier_x = np.maximum(*log.chances_x(slice(log.learned)))
         self._xi = 1 / likelier_x.max(), 1 / likelier_x.min()
         self._code(log)
 
@@ -74,7 +80,9 @@ class StreamSource(DataSource):
     def _learn(self, part: slice, path_1t: Array, shared: Transitions, numbers: slice, blocks: slice) -> None:
         log, chances = self._log, self._log.chances_x(part)
         for number in range(len(self.questions))[numbers]:
-            table_xy = table_of(log.reward_x(number, part), log.gamma_x(number, part), *chances, 1, self._xi)
+            gamma_x = log.gamma_x(log.questions[number].discount, part)
+            outcome_x = _padded(log.returns[number][part], len(gamma_x)) if self._is_online else 0
+            table_xy = table_of(log.reward_x(number, part), gamma_x, *chances, 1, self._xi, outcome_x)
             self.questions[number].advance(path_1t, shared._replace(table_xy=table_xy), slice(None), blocks)
 
     def work_items(self, start: int, stop: int, threads: int) -> Iterator[Work]:
@@ -91,6 +99,28 @@ class StreamSource(DataSource):
             shared = Transitions(np.zeros(0), moves_x5, features.values_tn[None], features.columns_tn)
             yield [partial(self._learn, part, path_1t, shared, *share) for share in division]
 
+    def combined(self, errors: list[Array]) -> Array:
+        if self._log.config.literal:
+            return super().combined(errors)
+        return super().combined([error / basis.baseline for error, basis in zip(errors, self._bases, strict=True)])
+
+    def details(self, errors: list[Array], step: int) -> dict[str, Array]:
+        log, name = self._log, self._log.config.error_name
+        if log.config.literal:
+            return {}
+        details = {name: super().combined(errors)}
+        if self._is_online and step:
+            details[f"online_{log.config.metric}"] = self._online_error(self._offsets[step])
+        for question, error_rg, basis in zip(log.questions, errors, self._bases, strict=True):
+            details[f"{name}_{question.label}"] = error_rg
+            details[f"baseline_{question.label}"] = np.full_like(error_rg, basis.baseline)
+        return details
+
+    def _online_error(self, transitions: int) -> Array:
+        made = (return_x[:transitions] for return_x in self._log.returns)
+        pairs = zip(self.questions, made, strict=True)
+        return super().combined([np.sqrt(one.scalar(SQUARES) / len(own)) / spread_of(own) for one, own in pairs])
+
     def projected_error(self, weights_rkf: Array) -> Array:
         pairs = zip(self._projected, weights_rkf.swapaxes(0, 1), strict=True)
         return np.asarray(np.mean([basis.error_of(basis.inward(own)[:, None])[:, 0] for basis, own in pairs], axis=0))
@@ -104,18 +134,26 @@ class StreamSource(DataSource):
             "predictions": np.hstack([[x.times(weights_f) for weights_f in scaled_kf] for x in coded]),
         }
         if not log.config.is_off_policy:
-            known = (return_x[start:stop] for return_x in log.returns)
-            arrays["returns"] = np.array([np.r_[one, np.full(stop - start - len(one), np.nan)] for one in known])
+            arrays["returns"] = np.array([_padded(return_x[start:stop], stop - start) for return_x in log.returns])
         return arrays
 
     def predictions(self, weights_rkf: Array) -> dict[str, Array]:
         log = self._log
         stop = len(log.row_x) if log.config.is_off_policy else min(map(len, log.returns))
-        names = [f"{question.cumulant}, γ = {question.discount:g}" for question in log.config.questions]
-        return self._predicted(weights_rkf[0], max(0, stop - SHOWN_ROWS), stop) | {"questions": np.array(names)}
+        names = [f"{cumulant}, γ = {str(discount).removesuffix('.0')}" for cumulant, discount in log.questions]
+        pairs = zip(self._bases, weights_rkf.swapaxes(0, 1), strict=True)
+        return self._predicted(weights_rkf[0], max(log.first_scored, stop - SHOWN_ROWS), stop) | {
+            "questions": np.array(names),
+            "question_errors": np.array([basis.error_of(basis.inward(own)[:, None]).item() for basis, own in pairs]),
+            "question_baselines": np.array([basis.baseline for basis in self._bases]),
+        }
 
     def state(self) -> State:
-        return meaning_of(self._log.config) | {"ranges": self._coder.ranges}
+        return meaning_of(self._log.config) | {"ranges": self._coder.ranges, "learned": self._learned}
+
+    @cached_property
+    def _learned(self) -> list[float]:
+        return [self._log.learned_rows, self._log.digest(self._log.learned_rows)]
 
     def take_weights(self, weights_rkf: Array, stored: State) -> Array:
         config = self._log.config

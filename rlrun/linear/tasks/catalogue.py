@@ -19,7 +19,7 @@ from rlrun.linear.tasks.task import Task
 LONGEST_MEAN_EPISODE = 1e8
 
 
-def _unsolved(config: TaskConfig) -> Task:
+def unsolved(config: TaskConfig) -> Task:
     if isinstance(config, MdpConfig):
         return read_task(Path(config.path))
     if isinstance(config, RandomWalkConfig):
@@ -66,7 +66,7 @@ def _refuse_endless(task: Task) -> None:
 
 def load_problem(config: TaskConfig, budget: int, in_episodes: bool) -> tuple[Task, Array | None]:
     """The task; and the number of each outcome that was recorded, if any were."""
-    task = replace(_unsolved(config), weighs_uniformly=config.weighting == "uniform")
+    task = replace(unsolved(config), weighs_uniformly=config.weighting == "uniform")
     recorded_t = None
     if config.trajectory is not None:
         trajectory = read_trajectory(Path(config.trajectory))

@@ -42,7 +42,8 @@ class MixingAgent(TeamAgent):
     """The chance that an agent acts at random in training, once that has fallen from 1."""
     explore_steps: Natural = 50_000
     """How long the fall takes."""
-    peng: bool = False
+    mode: str = "up"
+    layer_norm: bool = True
 
     @model_validator(mode="after")
     def _mixer_has_a_size(self) -> Self:
@@ -53,6 +54,10 @@ class MixingAgent(TeamAgent):
     @property
     def judge(self) -> str:
         return self.mixer
+
+    @property
+    def normalizes_layers(self) -> bool:
+        return self.layer_norm
 
     def epsilon_at(self, step: int) -> float:
         left = max(0.0, 1 - step / self.explore_steps) if self.explore_steps else 0.0
@@ -68,6 +73,8 @@ class EpisodeReplay(TeamBuffer):
     """Sequences in a batch."""
     window: Annotated[Count, Field(le=1024)] | None = None
     """Steps in a sequence, and so how far a return or a cell's gradient reaches. null is 16, or 32 with a cell."""
+    rare_share: Fraction = 0.25
+    """Where rewards are rare, this share of a batch leads up to one. 0 samples evenly."""
 
     def window_for(self, agent: TeamAgent) -> int:
         return self.window or (32 if agent.has_memory else 16)

@@ -108,7 +108,8 @@ class ValueLearner(Learner):
         config, model = self._config, self.model
         self._warn_of_fresh_start()
         unit = value_unit(model.largest_return)
-        batch = self.replay.sample(self._buffer.batch_size, self._buffer.window_for(config), unit, rng)
+        buffer = self._buffer
+        batch = self.replay.sample(buffer.batch_size, buffer.window_for(config), buffer.rare_share, unit, rng)
         steps = max(1.0, float(batch.is_step_bt.sum()))
         targets = model.weights if self._targets is None else self._targets
         gradient, error, q = self._gradient((model.weights, targets, model.scaling_2i), batch)

@@ -1,7 +1,5 @@
 """The loss of VDN and QMIX. `shaped` asserts the axes in each name."""
 
-import numpy as np
-
 from rlrun.core.shapes import shaped
 from rlrun.teams.framework import Tensor, tf
 from rlrun.teams.mixing.config import MixingAgent
@@ -10,13 +8,20 @@ from rlrun.teams.mixing.replay import Batch
 
 
 @shaped
-def traced_errors(error_bt: Tensor, is_step_bt: Tensor, decay: float) -> Tensor:
-    """Σₖ decayᵏ δₜ₊ₖ, up to the episode's or the sequence's end."""
-    time_t = np.arange(error_bt.shape[1])
-    weight_tk = np.triu(decay ** np.maximum(time_t - time_t[:, None], 0)).astype(np.float32)
-    episode_bt = tf.cumsum(1 - is_step_bt, axis=1, exclusive=True)
-    is_same_btk = tf.cast(episode_bt[:, :, None] == episode_bt[:, None], tf.float32)
-    return tf.reduce_sum(is_same_btk * weight_tk * (error_bt * is_step_bt)[:, None], -1)
+def lambda_returns(
+    reward_bt: Tensor, value_bt: Tensor, is_greedy_bt: Tensor, is_step_bt: Tensor, gamma: float, lmbda: float, mode: str
+) -> Tensor:
+    def step_back(ahead_b: Tensor, now: list[Tensor]) -> Tensor:
+        reward_b, value_b, is_greedy_b, is_step_b = now
+        return_b = reward_b + gamma * ahead_b[1]
+        other_b = {"peng": return_b, "cut": value_b, "up": tf.maximum(return_b, value_b)}[mode]
+        carried_b = is_step_b * lmbda * (tf.where(is_greedy_b, return_b, other_b) - value_b)
+        return return_b, value_b + carried_b
+
+    by_time = [tf.transpose(one) for one in (reward_bt, value_bt, is_greedy_bt, is_step_bt)]
+    return tf.transpose(
+        tf.scan(step_back, by_time, (value_bt[:, 0], value_bt[:, 0]), reverse=True, parallel_iterations=1)[0]
+    )
 
 
 def squared_error(
@@ -24,20 +29,23 @@ def squared_error(
 ) -> tuple[Tensor, Tensor]:
     """Σ (Q − G)² and Σ Q, for the team's value Q of the actions that were taken.
 
-    G = Q̄ + Σₖ (γλ)ᵏ δₜ₊ₖ, where δ = r + γ Q̄′(greedy) − Q̄, and Q̄ is the target networks'. This is Harutyunyan et al.'s
-    (2016) Q*(λ): exploration does not bias it, and no trace is cut. The learned networks pick the greedy actions.
+    The learned networks pick the greedy actions, and the target networks value them (van Hasselt et al. 2016).
     """
     seen = networks.scaled(scaling, batch.seen)
     q_btndk, _ = networks.values(weights, seen)
     target_btndk, _ = networks.values(targets, seen)
-    mix_targets = networks.mixer(targets, seen.joint_btj)
-    greedy_bt = mix_targets(networks.chosen(target_btndk, tf.argmax(q_btndk, -1), batch.counts_btn))
-    taken_bt = mix_targets(networks.chosen(target_btndk, batch.action_btnd, batch.counts_btn))
-    if config.peng:
-        taken_bt = greedy_bt
-    ahead_bt = tf.roll(greedy_bt * batch.has_future_bt, -1, axis=1)
-    error_bt = batch.reward_bt + config.gamma * ahead_bt - taken_bt
-    return_bt = taken_bt + traced_errors(error_bt, batch.is_step_bt, config.gamma * config.lmbda)
+    greedy_btnd = tf.argmax(q_btndk, -1, output_type=tf.int32)
+    value_bt = networks.mixer(targets, seen.joint_btj)(networks.chosen(target_btndk, greedy_btnd, batch.counts_btn))
+    is_greedy_bt = tf.reduce_all((greedy_btnd == batch.action_btnd) | (batch.counts_btn[..., None] == 0), (2, 3))
+    return_bt = lambda_returns(
+        batch.reward_bt,
+        value_bt * batch.has_future_bt,
+        is_greedy_bt,
+        batch.is_step_bt,
+        config.gamma,
+        config.lmbda,
+        config.mode,
+    )
     q_bt = networks.mixer(weights, seen.joint_btj)(networks.chosen(q_btndk, batch.action_btnd, batch.counts_btn))
     error = tf.reduce_sum(tf.square((q_bt - tf.stop_gradient(return_bt)) * batch.is_step_bt))
     return error, tf.reduce_sum(q_bt * batch.is_step_bt)

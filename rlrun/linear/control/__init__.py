@@ -1,0 +1,1 @@
+"""Linear control: a prediction rule on state-action features, with an ε-greedy policy."""
