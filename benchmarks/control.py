@@ -133,9 +133,7 @@ def speed() -> None:
     pairs = [(our_nanoseconds(TRACED), nanoseconds(compiled_dense_runs, 100, 50, 1.0, 0.92)) for _ in range(5)]
     own, dense = np.median(pairs, axis=0)
     plain = nanoseconds(dense_run, 50, 1.0, 0.92, 0)
-    print(
-        f"ns a step: {own:.0f}; dense Numba {dense:.0f} ({own / dense:.2f}); NumPy {plain:.0f} ({plain / own:.0f}x)"
-    )
+    print(f"ns a step: {own:.0f}; dense Numba {dense:.0f} ({own / dense:.2f}); NumPy {plain:.0f} ({plain / own:.0f}x)")
     for tiles in (8, 16, 32):
         times = [our_nanoseconds(f"{TRACED} agent.tiles={tiles} lmbda={lmbda}") for lmbda in (0, 0.92)]
         print(f"{tiles} × {tiles} tiles: {times[0]:.0f} ns at λ = 0, and {times[1]:.0f} at 0.92", flush=True)

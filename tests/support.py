@@ -51,6 +51,7 @@ TINY = {
     "qmix": f"agent=qmix agent.cell=gru agent.hidden=4 {_SMALL_MIXER} {_SHORT_PURSUIT}",
     "ippo": f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_SMALL_TEAM} steps=200 eval.every=50 checkpoint.every=60",
     "gtd": "agent=gtd env=collision lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
+    "sarsa": "env=cliff lmbda=0.5 runs=3 episodes=200 eval.every=50 checkpoint.every=60 eval.episodes=2",
     "lstd": "agent=lstd env=boyan lmbda=0.5 runs=3 steps=200 eval.every=50 checkpoint.every=60 agent.bins=7",
 }
 QUICK_ECHO = "--config-dir conf agent=builder env=gym env.id=echo_env:Echo-v0 steps=5"

@@ -170,7 +170,9 @@ def projected_errors(log: Log, coder: Coder) -> list[Basis]:
     whiten_uf = (turn_fu[:, is_spanned_u] / np.sqrt(count * strength_u[is_spanned_u])).T / length_f
     bases = []
     for number, (question, scaler) in enumerate(zip(questions, scalers, strict=True)):
-        a_uf = whiten_uf @ (own_ff - (1.0 if isinstance(question.discount, str) else question.discount) * next_ff[scaler])
+        a_uf = whiten_uf @ (
+            own_ff - (1.0 if isinstance(question.discount, str) else question.discount) * next_ff[scaler]
+        )
         b_u = whiten_uf @ linear_fk[:, number]
         baseline = _floored(_length(b_u - mean_k[number] * whiten_uf @ leak_fk[:, number]), _length(b_u))
         direct = partial(_projected_misses, a_uf, b_u)
