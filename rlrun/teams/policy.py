@@ -34,7 +34,7 @@ class TeamPolicy:
     def __init__(self, config: RunConfig, state: State) -> None:
         assert isinstance(config.agent, TeamAgent)
         self.squad = Squad.stored(config.agent, config.seed, state)
-        self._runs = OtherRuns([])
+        self._runs = OtherRuns(config.agent.user_code)
         self._runs.restore(state["other_runs"])
         self._as_tuples = isinstance(config.env, GymTeamEnv)
         self._insists_on_mask = getattr(config.env, "action_mask", None) is True

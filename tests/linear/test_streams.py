@@ -1,6 +1,7 @@
 """Logged data, against a plain loop over its rows."""
 
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ LOG = {
 QUESTIONS = (("wave", 0.9), ("noise", 0.0), ("one", 0.5))
 ASKED = ",".join(f"{{cumulant:{name},discount:{discount}}}" for name, discount in QUESTIONS)
 STREAM = f"env=stream env.inputs=[one,wave,noise] env.questions=[{ASKED}]"
-NPZ = f"{STREAM} env.path=log.npz"
+NPZ = f"{STREAM} env.path=log.npz env.holdout=0"
 
 
 @pytest.fixture(autouse=True)
@@ -41,9 +42,10 @@ def steps_of(cumulant, discount, episodes):
     return [(t, LOG[cumulant][t + 1], discount * (trip[t + 1] == trip[t + 2])) for t in rows]
 
 
-def plain_td(x, steps, rho):
+def plain_td(x, steps, rho, made):
     (w, z), gamma = np.zeros((2, x.shape[1])), 0
     for t, reward, gamma_next in steps:
+        made.append(w @ x[t])
         z = rho[t] * (gamma * 0.5 * z + x[t])
         w, gamma = w + 0.01 * (reward + gamma_next * w @ x[t + 1] - w @ x[t]) * z, gamma_next
     return w
@@ -84,18 +86,65 @@ def test_a_log_is_learned_and_scored_as_a_plain_loop_does(rlrun_cli, kind, episo
     )
     x, rho = features(kind), LOG["pi"] / LOG["mu"] if off_policy else LOG["one"]
     steps = [steps_of(*question, episodes) for question in QUESTIONS]
-    weights, summary = [plain_td(x, own, rho) for own in steps], summary_of("run")
+    weights, summary = [plain_td(x, own, rho, []) for own in steps], summary_of("run")
     np.testing.assert_allclose(np.load("run/weights.npy")[0], weights, atol=1e-10)
     errors = {"rmspbe": np.mean([projected_error(x, *pair, rho) for pair in zip(steps, weights, strict=True)])}
     if not off_policy:
         errors["rmsre"] = np.mean([return_error(x, *pair) for pair in zip(steps, weights, strict=True)])
-    assert {key[:-5]: value for key, value in summary["metrics"].items() if key.endswith("_mean")} == pytest.approx(
-        errors, 1e-5
-    )
-    assert summary["final"] == pytest.approx(errors[summary["metric"]], 1e-5) and summary["steps"] == len(steps[0])
+    assert {key: summary["metrics"][f"{key}_mean"] for key in errors} == pytest.approx(errors, 1e-5)
+    assert summary["steps"] == len(steps[0])
     kept = np.load("run/predictions.npz")
     np.testing.assert_allclose(kept["predictions"], weights @ x[kept["rows"]].T, atol=1e-9)
     assert ("returns" in kept) != off_policy and Path("run/predictions.png").is_file()
+
+
+def returns_of(rewards, discounts):
+    """Of each row, as far as they are known."""
+    returns, ahead, beyond = [], 0, 1
+    for reward, gamma in zip(rewards[:0:-1], np.broadcast_to(discounts, ROWS)[:0:-1], strict=True):
+        ahead, beyond = reward + gamma * ahead, gamma * beyond
+        returns += [ahead] * bool(beyond <= 1e-3)
+    return np.array(returns[::-1])
+
+
+def test_a_log_is_scored_on_its_end_and_as_it_went_beside_the_mean(rlrun_cli):
+    line = "env=stream env.inputs=[one,wave,noise] env.questions=[{cumulant:[wave,noise],discount:[0.5,mu]}]"
+    out = rlrun_cli(f"{line} env.path=log.npz alpha=0.01 lmbda=0.5 hydra.run.dir=run").out
+    x, cut, metrics = features("raw"), 3440, summary_of("run")["metrics"]
+    ratios, online = [], []
+    for cumulant, discount in product(("wave", "noise"), (0.5, "mu")):
+        gammas = LOG["mu"] if discount == "mu" else discount * LOG["one"]
+        steps = [(t, LOG[cumulant][t + 1], gammas[t + 1]) for t in range(cut - 1)]
+        made, returns = [], returns_of(LOG[cumulant], gammas)
+        w = plain_td(x, steps, LOG["one"], made)
+        error = np.sqrt(np.mean(np.square(x[cut : len(returns)] @ w - returns[cut:])))
+        assert metrics[f"rmsre_{cumulant}_{discount}_mean"] == pytest.approx(error, 1e-6)
+        assert metrics[f"baseline_{cumulant}_{discount}_mean"] == pytest.approx(returns[cut:].std())
+        ratios.append(error / returns[cut:].std())
+        online.append(np.sqrt(np.mean(np.square(made - returns[: cut - 1]))) / returns[: cut - 1].std())
+    assert summary_of("run")["final"] == pytest.approx(np.mean(ratios), 1e-6) and "error of the mean" in out
+    assert metrics["online_relative_rmsre_mean"] == pytest.approx(np.mean(online), 1e-6)
+    assert evaluated(rlrun_cli, "") == pytest.approx(metrics["rmsre_mean"], 1e-5)
+
+
+def test_held_out_rows_reach_neither_the_weights_nor_the_tiles():
+    weights = []
+    for stretch in (1, 50):
+        np.savez("log.npz", **LOG | {"wave": LOG["wave"] * np.where(np.arange(ROWS) < 3440, 1, stretch)})
+        trainer = trainer_for(f"{STREAM} env.path=log.npz env.features=tiles agent.bins=1")
+        trainer.advance(3439)
+        weights.append(trainer.weights())
+    np.testing.assert_equal(*weights)
+
+
+def test_a_sweep_is_not_rerun_on_the_same_log_and_its_best_point_is_scored_on_another(rlrun_cli):
+    line = f"{STREAM} env.path=log.npz env.features=tiles env.questions=[{{cumulant:wave,discount:0}}] agent.bins=2"
+    result = rlrun_cli(f"-m {line} alpha=0.0001,0.01,1 hydra.sweeper.rerun_best=[agent.lmbda] hydra.sweep.dir=run")
+    assert "fresh trajectories" not in result.out and "env.path=OTHER" in result.err
+    rlrun_cli(f"{line} alpha=0.01 hydra.run.dir=alone")
+    np.savez("other.npz", **{name: values[100:200] for name, values in LOG.items()})
+    alone = rlrun_cli("eval alone env.path=other.npz").out
+    assert "baseline_wave_0 " in alone and rlrun_cli("eval run env.path=other.npz").out.endswith(alone)
 
 
 def test_least_squares_on_a_log_is_blind_to_units():
@@ -125,7 +174,9 @@ def test_a_sweep_equals_its_settings_alone_and_a_run_resumes_without_the_file(rl
 
 
 CLEAN = "time,Air temp,load,note\n1,20.5,3,a\n2,-1.25,4,b\n3,2e1,1.5,\n4,7,0,d\n"
-SMALL = "env=stream env.path=log.csv 'env.inputs=[Air temp,load]' env.questions=[{cumulant:load,discount:0}]"
+SMALL = (
+    "env=stream env.path=log.csv env.holdout=0 'env.inputs=[Air temp,load]' env.questions=[{cumulant:load,discount:0}]"
+)
 
 
 def test_a_csv_gives_the_weights_of_its_numbers():
@@ -148,6 +199,9 @@ def test_a_csv_gives_the_weights_of_its_numbers():
         (CLEAN, "env.behavior=load", "go together"),
         (CLEAN, "env.questions=[{cumulant:load,discount:0.9}]", "too few"),
         (CLEAN, "steps=4", "more than the 3 transitions"),
+        (CLEAN, "env.holdout=0.2", "no transition to score"),
+        (CLEAN, "env.holdout=0.5 steps=2", "that env.holdout=0.5 keeps back"),
+        (CLEAN, "env.questions=[{cumulant:load,discount:time}]", "holds 2, which cannot be a discount"),
         (CLEAN, "runs=2", "one trajectory"),
         (CLEAN, "env.tiles=3", "for env.features=tiles"),
         (CLEAN, "env.features=tiles env.tiles=99", "the limit is 4,096"),
@@ -162,7 +216,7 @@ def test_a_budget_in_a_logs_episodes(rlrun_cli):
     rlrun_cli(f"{NPZ} env.episode=trip episodes=3 hydra.run.dir=episodes")
     steps = [gamma for *_, gamma in steps_of("one", 1, True)]
     rlrun_cli(f"{NPZ} env.episode=trip steps={np.flatnonzero(np.equal(steps, 0))[2] + 1} hydra.run.dir=steps")
-    assert column("episodes/metrics.csv", "rmsre_mean")[3] == summary_of("steps")["final"]
+    assert column("episodes/metrics.csv", "relative_rmsre_mean")[3] == summary_of("steps")["final"]
 
 
 def test_least_squares_on_tiles_reaches_the_fit_that_numpy_finds():
@@ -175,7 +229,7 @@ def test_least_squares_on_tiles_reaches_the_fit_that_numpy_finds():
 
 
 def evaluated(rlrun_cli, line):
-    return float(rlrun_cli(f"eval run {line}").out.partition("rmsre ")[2].split()[0])
+    return float(rlrun_cli(f"eval run {line}").out.partition(" rmsre ")[2].split()[0])
 
 
 @pytest.mark.parametrize(
@@ -246,7 +300,10 @@ def test_the_error_keeps_its_digits_at_any_offset_and_unit_of_the_cumulant(polic
         np.savez("log.npz", **LOG, level=shift + scale * LOG["wave"])
         trainer = trainer_for(f"{NPZ} env.questions=[{{cumulant:level,discount:0}}] {policies}")
         trainer.adopt(trainer.state() | {"weights": np.array([[[shift, 0.5 * scale, 0]]])})
-        errors.append(trainer.evaluate()[f"{trainer.metric}_mean"] / scale)
+        metrics = trainer.evaluate()
+        errors.append(
+            [metrics[f"{trainer.metric.removeprefix('relative_')}_mean"] / scale, metrics[f"{trainer.metric}_mean"]]
+        )
     assert errors[1] == pytest.approx(errors[0], rel=1e-4)
 
 

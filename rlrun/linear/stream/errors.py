@@ -13,7 +13,7 @@ from rlrun.core.types import Array
 from rlrun.linear.basis import Basis
 from rlrun.linear.layout import DENSE
 from rlrun.linear.stream.coding import Coder, Rows, coder_for
-from rlrun.linear.stream.log import UNKNOWN_SHARE, Log
+from rlrun.linear.stream.log import Log
 
 PIECE = 4096
 _CANCELLED = 1e-9
@@ -100,15 +100,15 @@ def pieces(start: int, stop: int) -> Iterator[slice]:
     return (slice(first, min(first + PIECE, stop)) for first in range(start, stop, PIECE))
 
 
-def _floored(baseline: float, size: float) -> float:
-    """A return is known only to `UNKNOWN_SHARE` of its size, so a constant one gives no finer scale."""
-    return max(baseline, UNKNOWN_SHARE * size) or 1.0
+def _is_constant(log: Log, number: int, part: slice) -> bool:
+    """Its mean then leaves no error to go by, so the baseline is a prediction of 0."""
+    return not (np.ptp(log.reward_x(number, part)) or np.ptp(log.gamma_x(log.questions[number].discount, part)))
 
 
-def spread_of(return_x: Array) -> float:
-    """The error of predicting their mean."""
-    mean, deviation = pooled_moments(return_x)
-    return _floored(float(deviation), abs(float(mean)))
+def baseline_of(log: Log, number: int, part: slice) -> float:
+    """The error of predicting the mean of these returns."""
+    mean, deviation = pooled_moments(log.returns[number][part])
+    return (0.0 if _is_constant(log, number, part) else float(deviation)) or abs(float(mean)) or 1.0
 
 
 def return_errors(log: Log, coder: Coder) -> list[Basis]:
@@ -125,12 +125,13 @@ def return_errors(log: Log, coder: Coder) -> list[Basis]:
             _add_products(linear_fk, x, Rows(np.column_stack(each_kt)))
         squares[known] = square_ff / (known - first)
     bases = []
-    for return_x, linear_f in zip(returns, linear_fk.T, strict=True):
+    for number, (return_x, linear_f) in enumerate(zip(returns, linear_fk.T, strict=True)):
         scored_x = return_x[first:]
         constant = float(np.square(scored_x).mean())
+        baseline = baseline_of(log, number, slice(first, None))
         direct = partial(_return_misses, log, coder, return_x)
         square_ff = squares[len(return_x)]
-        bases.append(_basis(coder, square_ff, linear_f / len(scored_x), constant, direct, spread_of(scored_x)))
+        bases.append(_basis(coder, square_ff, linear_f / len(scored_x), constant, direct, baseline))
     return bases
 
 
@@ -174,7 +175,8 @@ def projected_errors(log: Log, coder: Coder) -> list[Basis]:
             own_ff - (1.0 if isinstance(question.discount, str) else question.discount) * next_ff[scaler]
         )
         b_u = whiten_uf @ linear_fk[:, number]
-        baseline = _floored(_length(b_u - mean_k[number] * whiten_uf @ leak_fk[:, number]), _length(b_u))
+        mean = 0.0 if _is_constant(log, number, slice(log.first_scored, None)) else mean_k[number]
+        baseline = _length(b_u - mean * whiten_uf @ leak_fk[:, number]) or 1.0
         direct = partial(_projected_misses, a_uf, b_u)
         bases.append(_basis(coder, a_uf.T @ a_uf, b_u @ a_uf, float(b_u @ b_u), direct, baseline))
     return bases

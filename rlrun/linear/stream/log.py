@@ -54,8 +54,9 @@ class Log:
         return int(np.searchsorted(self.row_x, self.first_scored_row))
 
     def digest(self, rows: int) -> int:
-        """Of the inputs in the first rows."""
-        numbers = (np.ascontiguousarray(self.columns.numbers[name][:rows]) for name in sorted(self.config.inputs))
+        """Of the inputs and the cumulants in the first rows."""
+        names = {*self.config.inputs, *(question.cumulant for question in self.questions)}
+        numbers = (np.ascontiguousarray(self.columns.numbers[name][:rows]) for name in sorted(names))
         return reduce(lambda digest, input_t: zlib.crc32(input_t.data, digest), numbers, 0)
 
     def unseen_by(self, rows: int, digest: int) -> "Log":

@@ -15,7 +15,7 @@ from rlrun.linear.program import Program
 from rlrun.linear.question import Question
 from rlrun.linear.source import DataSource, Size, Work, refuse_other_shape, shares
 from rlrun.linear.stream.coding import coder_for
-from rlrun.linear.stream.errors import pieces, projected_errors, return_errors, spread_of
+from rlrun.linear.stream.errors import baseline_of, pieces, projected_errors, return_errors
 from rlrun.linear.stream.log import Log
 from rlrun.linear.stream.online import SQUARES, with_online_error
 
@@ -117,9 +117,11 @@ class StreamSource(DataSource):
         return details
 
     def _online_error(self, transitions: int) -> Array:
-        made = (return_x[:transitions] for return_x in self._log.returns)
-        pairs = zip(self.questions, made, strict=True)
-        return super().combined([np.sqrt(one.scalar(SQUARES) / len(own)) / spread_of(own) for one, own in pairs])
+        errors = []
+        for number, (question, return_x) in enumerate(zip(self.questions, self._log.returns, strict=True)):
+            error_rg = np.sqrt(question.scalar(SQUARES) / min(transitions, len(return_x)))
+            errors.append(error_rg / baseline_of(self._log, number, slice(transitions)))
+        return super().combined(errors)
 
     def projected_error(self, weights_rkf: Array) -> Array:
         pairs = zip(self._projected, weights_rkf.swapaxes(0, 1), strict=True)

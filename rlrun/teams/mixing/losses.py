@@ -37,6 +37,7 @@ def squared_error(
     greedy_btnd = tf.argmax(q_btndk, -1, output_type=tf.int32)
     value_bt = networks.mixer(targets, seen.joint_btj)(networks.chosen(target_btndk, greedy_btnd, batch.counts_btn))
     is_greedy_bt = tf.reduce_all((greedy_btnd == batch.action_btnd) | (batch.counts_btn[..., None] == 0), (2, 3))
+    is_greedy_bt |= ~batch.explores_bt
     return_bt = lambda_returns(
         batch.reward_bt,
         value_bt * batch.has_future_bt,

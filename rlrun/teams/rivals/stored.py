@@ -58,17 +58,21 @@ class OtherRuns(dict[str, OtherRun]):
         super().__init__()
         self._trusted = trusted
 
-    def __missing__(self, path: str) -> OtherRun:
-        run = OtherRun.of(*open_run(path))
+    def _admit(self, path: str, run: OtherRun) -> OtherRun:
         for setting in set(run.agent.user_code) - set(self._trusted):
             raise InputError(
                 f"{path} needs code that it names, and importing that runs it. If you trust it, train with {setting} "
                 "too, or play it from a function of your own that calls rlrun.load(..., trust_code=True)."
             )
-        return self.setdefault(path, run)
+        self[path] = run
+        return run
+
+    def __missing__(self, path: str) -> OtherRun:
+        return self._admit(path, OtherRun.of(*open_run(path)))
 
     def state(self) -> State:
         return {"paths": list(self), "runs": [vars(run) for run in self.values()]}
 
     def restore(self, state: State) -> None:
-        self.update(zip(state["paths"], (OtherRun(**run) for run in state["runs"]), strict=True))
+        for path, run in zip(state["paths"], state["runs"], strict=True):
+            self._admit(path, OtherRun(**run))
