@@ -1,6 +1,6 @@
-"""What `agent=mappo` learns with its defaults in ten minutes: the last policy's score on fresh episodes.
+"""What teams learn with their defaults in ten minutes: the last policy's score on fresh episodes.
 
-usage: teams.py [TASK ...] [--seeds 1 2 3] [--folder DIR]
+usage: teams.py [TASK ...] [--seeds 1 2 3] [--folder DIR] [--seconds 600]
 
 A run that is already in the folder is resumed, so a stopped benchmark can go on.
 """
@@ -9,51 +9,59 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from common import FRESH_SEED, OUTPUTS, RLRUN, fresh_scores, measure, summary
+from common import OUTPUTS, RLRUN, fresh_scores, measure, summary
+from noughts import blunders
 
 import rlrun
-from rlrun.core.stats import summarize
 
-ZOO = "env=pettingzoo env.id="
-RECALL = f"{ZOO}team_envs:Recall env.kwargs.length=16 import_path=[{Path(__file__).parent.parent / 'tests'}] steps=3e5"
+HERE = Path(__file__).absolute().parent
+ZOO = f"import_path=[{HERE},{HERE.parent / 'tests'}] env=pettingzoo env.id="
+FORAGING = "env=gym_team env.id=lbforaging:Foraging-8x8-2p-2f-coop-v3"
+RECALL = f"agent=mappo {ZOO}team_envs:Recall env.kwargs.length=16 steps=3e5"
+TWO_STEPS = f"{ZOO}team_envs:TwoSteps steps=50000"
 TASKS = {
-    "simple_spread": ZOO + "mpe2.simple_spread_v4",
-    "foraging": "env=gym_team env.id=lbforaging:Foraging-8x8-2p-2f-coop-v3",
-    "simple_tag": ZOO + "mpe2.simple_tag_v4",
-    "multiwalker": ZOO + "sisl/multiwalker-v10",
+    "foraging_qmix": f"agent=qmix {FORAGING}",
+    "foraging_mappo": f"agent=mappo {FORAGING}",
+    "two_steps_qmix": f"agent=qmix {TWO_STEPS}",
+    "two_steps_vdn": f"agent=vdn {TWO_STEPS}",
+    "tictactoe": f"agent=ippo {ZOO}classic/tictactoe-v3",
+    "connect_four": f"agent=ippo {ZOO}classic/connect_four-v3",
+    "simple_spread": f"agent=mappo {ZOO}mpe2.simple_spread_v4",
+    "simple_spread_vdn": f"agent=vdn {ZOO}mpe2.simple_spread_v4",
+    "simple_tag": f"agent=mappo {ZOO}mpe2.simple_tag_v4",
+    "multiwalker": f"agent=mappo {ZOO}sisl/multiwalker-v10",
     "recall": RECALL,
     "recall_gru": f"{RECALL} agent.cell=gru",
 }
 
 
-def tag_with_a_random_side(folder: Path, episodes: int = 300) -> None:
-    """Each side's return, trained and at random, against the other's trained policy."""
-    from mpe2 import simple_tag_v4
+def print_details(task: str, folder: Path) -> None:
+    if task.startswith("two_steps"):
+        for game in range(3):
+            values = rlrun.load(folder).values({"scout_0": game, "scout_1": game}, state=np.eye(3)[game])
+            print(f"  state {game}: {values['scout'].astype(float).round(2).tolist()}")
+    if task == "tictactoe":
+        print(f"  losing moves, of the positions reached: {[blunders(rlrun.load(folder), side) for side in (0, 1)]}")
+    if task in ("tictactoe", "connect_four"):
+        players = [str(folder), "noughts:perfect" if task == "tictactoe" else "random"]
+        for rule in ("true", "false"):
+            options = ["eval.episodes=1000", f"eval.deterministic={rule}", f"out={folder}/match"]
+            print(
+                f"  deterministic={rule}:",
+                *measure([*RLRUN, "match", *players, *options]).output.splitlines()[1:6],
+                sep="\n",
+            )
 
-    policy, env = rlrun.load(folder), simple_tag_v4.parallel_env()
-    for random_side in ("nobody", "adversary", "agent"):
-        rng, returns = np.random.default_rng(FRESH_SEED), {side: np.zeros(episodes) for side in ("adversary", "agent")}
-        for episode in range(episodes):
-            observations, _ = env.reset(seed=FRESH_SEED + episode)
-            policy.reset()
-            while env.agents:
-                drawn = {agent: int(rng.integers(5)) for agent in env.agents if agent.startswith(random_side)}
-                observations, rewards, *_ = env.step(policy.act(observations) | drawn)
-                for side, total in returns.items():
-                    total[episode] += np.mean([paid for agent, paid in rewards.items() if agent.startswith(side)])
-        print(f"  {random_side} at random: { ({name: round(value, 2) for name, value in summarize(returns).items()}) }")
 
-
-def run(task: str, seed: int, folder: Path) -> None:
-    overrides = f"agent=mappo {TASKS[task]} seed={seed} stop.seconds=600 hydra.run.dir={folder}"
+def run(task: str, seed: int, folder: Path, seconds: int) -> None:
+    overrides = f"{TASKS[task]} seed={seed} stop.seconds={seconds} hydra.run.dir={folder}"
     measure([*RLRUN, *(["resume", str(folder)] if folder.exists() else overrides.split())])
     ended = summary(folder)
     print(
         f"{folder.name}: {fresh_scores(folder)} at {ended['steps']:,} steps and {ended['train_seconds']:.0f} s",
         flush=True,
     )
-    if task == "simple_tag":
-        tag_with_a_random_side(folder)
+    print_details(task, folder)
 
 
 if __name__ == "__main__":
@@ -61,7 +69,8 @@ if __name__ == "__main__":
     parser.add_argument("tasks", nargs="*", help=", ".join(TASKS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--folder", type=Path, default=OUTPUTS)
+    parser.add_argument("--seconds", type=int, default=600)
     options = parser.parse_args()
     for seed in options.seeds:
         for task in options.tasks or TASKS:
-            run(task, seed, options.folder / f"{task}-{seed}")
+            run(task, seed, options.folder / f"{task}-{seed}", options.seconds)

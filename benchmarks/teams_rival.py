@@ -1,6 +1,6 @@
-"""BenchMARL's MAPPO, with its own defaults, on simple_spread. It prints the mean return per agent of each batch.
+"""BenchMARL, with its own defaults, on simple_spread. It prints the mean return per agent of each batch.
 
-usage: teams_rival.py SEED SECONDS
+usage: teams_rival.py mappo|vdn|qmix SEED SECONDS
 
 It needs `pip install benchmarl mpe2`, best in an environment of its own, since that chooses its own PyTorch.
 """
@@ -10,7 +10,7 @@ import tempfile
 import time
 
 import torch
-from benchmarl.algorithms import MappoConfig
+from benchmarl.algorithms import algorithm_config_registry
 from benchmarl.environments import PettingZooTask
 from benchmarl.experiment import Callback, Experiment, ExperimentConfig
 from benchmarl.models import MlpConfig
@@ -49,5 +49,6 @@ if __name__ == "__main__":
             False,
         )
         models = {"model_config": MlpConfig.get_from_yaml(), "critic_model_config": MlpConfig.get_from_yaml()}
-        seed, timer = int(sys.argv[1]), Timer(float(sys.argv[2]))
-        Experiment(task, MappoConfig.get_from_yaml(), seed=seed, config=config, callbacks=[timer], **models).run()
+        seed, timer = int(sys.argv[2]), Timer(float(sys.argv[3]))
+        algorithm = algorithm_config_registry[sys.argv[1]].get_from_yaml()
+        Experiment(task, algorithm, seed=seed, config=config, callbacks=[timer], **models).run()

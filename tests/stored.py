@@ -19,6 +19,7 @@ import gymnasium
 import numpy as np
 import toy_envs
 import yaml
+from gymnasium.spaces import Box, Dict, Discrete
 
 import rlrun
 
@@ -51,6 +52,21 @@ SINCE_FORMAT_2 = {
     "env.questions=[{cumulant:a,discount:0.5}] alpha=0.01 steps=200 eval.every=50 agent.bins=7",
     "prediction_episodes": "agent=true_online_td env=random_walk runs=3 episodes=200 eval.every=50 agent.bins=7",
 }
+_MIXER = f"{_RUN} agent.layers=[4] agent.warmup_steps=20 agent.update_every=8 buffer.envs=3 buffer.capacity=60"
+_CONTROL = f"{_RUN.replace('steps', 'episodes')} runs=2 lmbda=0.5"
+SINCE_FORMAT_3 = {
+    "ppo": f"agent=ppo agent.cell=gru agent.hidden=4 agent.layers=[4] env.copies=3 buffer.length=8 env=cartpole {_RUN}",
+    "dqn": f"agent=dqn env=cartpole buffer.priority=0.5 {_SAC}",
+    "team_ippo": f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_TEAM} agent.shards=1",
+    "team_fixed": f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_TEAM} agent.shards=1 agent.fixed.player_1=team_ippo",
+    "team_vdn": f"agent=vdn env=pettingzoo env.id=toy_envs:Leavers agent.groups=null {_MIXER}",
+    "team_qmix": f"agent=qmix agent.cell=gru agent.hidden=4 agent.mixer_size=2 env=pursuit_small env.max_cycles=12 {_MIXER}",
+    "sarsa_episodes": f"agent=sarsa env=mountain_car agent.trace=replacing agent.tiles=4 {_CONTROL}",
+    "expected_sarsa_episodes": f"agent=expected_sarsa env=gym env.id=FrozenLake-v1 {_CONTROL}",
+    "q_learning_episodes": f"agent=q_learning env=cliff {_CONTROL}",
+    "greedy_gq_episodes": f"agent=greedy_gq env=cliff {_CONTROL}",
+    "true_online_sarsa_episodes": f"agent=true_online_sarsa env=gym_table env.id=FrozenLake-v1 {_CONTROL}",
+}
 SWEEPS = {
     # Each with the file whose appearance is the cue to stop it.
     "stopped_sweep": (
@@ -72,11 +88,15 @@ SWEEPS = {
 
 def _spaces(run):
     env = yaml.safe_load((run / ".hydra/config.yaml").read_text())["env"]
-    if env["kind"] == "gym":
+    if env["kind"] in ("gym", "gym_table"):
         return gymnasium.make(env["id"], **env["kwargs"]).observation_space
+    if env["kind"] in ("cliff", "mountain_car"):
+        return Discrete(48) if env["kind"] == "cliff" else gymnasium.make("MountainCar-v0").observation_space
+    if env.get("id") == "team_envs:Nim":
+        return Dict(player_0=Dict(observation=Discrete(9), action_mask=Box(1, 1, (2,), np.int8)))
     options = {key: env[key] for key in ("x_size", "y_size", "n_pursuers", "n_evaders", "obs_range") if key in env}
     team = rlrun.pursuit_env(**options) if options else toy_envs.Leavers()
-    return gymnasium.spaces.Dict({agent: team.observation_space(agent) for agent in team.possible_agents})
+    return Dict({agent: team.observation_space(agent) for agent in team.possible_agents})
 
 
 def fixed_observations(run):
@@ -136,7 +156,7 @@ def _write_run(name, line, target):
     if "prediction" not in name:
         expected["observations"] = fixed_observations(run)
         expected["actions"] = actions_of(run, expected["observations"])
-    if "sac" in name:
+    if "sac" in name or name in ("ppo", "dqn"):
         _run(f"export {name}")
         expected["ports"] = ports_of(run / "policy.onnx")
     _run(f"resume {name} {budget_key(name)}=300")
@@ -162,7 +182,7 @@ def write_all(target):
     shutil.copy(HERE.parent / "docs/examples/chain.yaml", ".")
     times = np.arange(400)
     np.savetxt("log.csv", np.c_[np.sin(times / 5), times % 7], "%.3f", ",", header="a,b", comments="")
-    for name, line in (RUNS | SINCE_FORMAT_2 | SWEEPS).items():
+    for name, line in (RUNS | SINCE_FORMAT_2 | SINCE_FORMAT_3 | SWEEPS).items():
         if not (target / name).exists():
             expected = _write_sweep(name, *line, target) if name in SWEEPS else _write_run(name, line, target)
             (target / f"{name}.json").write_text(json.dumps(expected) + "\n")

@@ -165,7 +165,7 @@ class Spelled(rlrun.Sac):
         self.log(own=1.0)
 
     def temperature_loss(self, batch):
-        return self.log_alpha * (self.propose(batch)[1].mean() - self.target_entropy(batch.legal))
+        return self.log_alpha * (self.propose(batch)[1].mean() - self.target_entropy(batch))
 
     def critic_loss(self, batch):
         return (self.q(batch, batch.action) - self.target(batch)).square().mean()

@@ -11,4 +11,5 @@ lr: null
 entropy: null
 epochs: null
 anneal_steps: null
+anneal_entropy: true
 minibatches: 4

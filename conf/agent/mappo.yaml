@@ -12,4 +12,5 @@ lr: null
 entropy: null
 epochs: null
 anneal_steps: null
+anneal_entropy: true
 minibatches: 4

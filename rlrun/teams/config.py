@@ -149,6 +149,8 @@ class OnPolicyAgent(TeamAgent):
     """Adam's step size: for everything under PPO, for the baseline under TRPO."""
     entropy: NonNegative | None = 0.005
     """The weight of the entropy bonus."""
+    anneal_entropy: bool = False
+    """That weight falls as `lr` does, so that the last policy is sharp."""
     epochs: Count | None = 1
     minibatches: Count = 8
     clip: Positive = 0.2

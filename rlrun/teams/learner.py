@@ -40,7 +40,7 @@ class OnPolicyLearner(Learner):
         model: Model[ActorCritic] = part.model
         self._forward = Sharded(self._policy_and_value, config.shards, summed=False)
         self._window = (buffer.window or min(buffer.length, _LONGEST_WINDOW)) if config.has_memory else 1
-        self._recipe = recipe = recipe_for(config, model.networks.actions.is_continuous)
+        self._recipe = recipe = recipe_for(config, model.networks.actions.is_continuous, part.is_self_play)
         self.optimizer = Ppo(config, recipe, model) if config.algorithm == "ppo" else Trpo(config, recipe, model)
         self._memory_enm = np.zeros((buffer.envs, *model.networks.memory_shape), np.float32)
         first = model.one_step(env, self._memory_enm)

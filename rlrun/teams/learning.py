@@ -20,6 +20,7 @@ class Part(NamedTuple):
     """Its agents, by their places in the group, for each side that it has agents on."""
     own_en: Array
     """Which of the team's agents the learners play in each copy's episode. It is kept up to date in place."""
+    is_self_play: bool
 
 
 class Learner(ABC):

@@ -91,7 +91,8 @@ class TeamTrainer(EpisodicTrainer):
     def _new_learner(self, name: str) -> Learner:
         roster = self.squad.roster
         sides = [np.flatnonzero(np.isin(roster.groups[name], side)).tolist() for side in roster.sides.values()]
-        part = Part(name, self.squad.models[name], list(filter(None, sides)), self._cast.own_en)
+        is_self_play = len(roster.learning(roster.sides)) > 1
+        part = Part(name, self.squad.models[name], list(filter(None, sides)), self._cast.own_en, is_self_play)
         kind: Any = ValueLearner if self._agent.mixes_values else OnPolicyLearner
         learner: Learner = kind(self._agent, self._config.buffer, part, self.env)
         return learner

@@ -48,13 +48,13 @@ class Trpo:
             for function in (self._terms, self._gradient_of_gain, self._curvature_along, self._gradient_of_error)
         )
 
-    def _terms(self, weights: Tensor, scaling: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _terms(self, weights: Tensor, scaling: Tensor, bonus: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The surrogate gain, the exact KL from the old policy, and the entropy, each summed."""
         networks, batch = self._model.networks, Experience(*rows)
         parameter_btndk, *_ = networks.decide(weights, networks.scaled(scaling, batch.seen))
         is_joint = self._config.control == "central"
         ratio_btn, entropy, kl = policy_terms(networks.actions, parameter_btndk, batch, is_joint)
-        gain = tf.reduce_sum(ratio_btn * batch.advantage_btn) + self._recipe.entropy * entropy
+        gain = tf.reduce_sum(ratio_btn * batch.advantage_btn) + bonus * entropy
         return gain, kl, entropy
 
     def _gradient_of_gain(self, weights: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -74,24 +74,24 @@ class Trpo:
     def update(self, experience: Experience, lr_share: float, rng: Rng) -> Metrics:
         model, lr = self._model, lr_share * (self._config.baseline_lr or self._recipe.lr)
         policy, baseline = np.split(model.weights, [model.networks.policy_size])
-        policy, figures = self._improve(policy, experience, rng)
+        policy, figures = self._improve(policy, experience, self._recipe.bonus(lr_share), rng)
         for batch in minibatches(experience, self._recipe.epochs, self._config.minibatches, rng):
             (gradient,) = self._baseline_gradient((baseline, model.scaling_2i), batch)
             baseline = self.adam.step(baseline, gradient / float(batch.alive_btn.sum()), lr)
         model.weights = np.concatenate([policy, baseline])
         return figures
 
-    def _improve(self, weights: Array, experience: Experience, rng: Rng) -> tuple[Array, Metrics]:
+    def _improve(self, weights: Array, experience: Experience, bonus: Array, rng: Rng) -> tuple[Array, Metrics]:
         """The longest step along the natural gradient that gains within the KL limit; if none does, no step."""
         config, scaling, count = self._config, self._model.scaling_2i, experience.steps
-        gradient, gain, entropy = self._gradient((weights, scaling), experience)
+        gradient, gain, entropy = self._gradient((weights, scaling, bonus), experience)
         require_finite(gradient, "policy gradient")
         figures = {"entropy": float(entropy / experience.alive_btn.sum()), "kl": 0.0, "step_share": 0.0}
         sequences = len(experience.alive_btn)
         sample = experience.take(rng.permutation(sequences)[: math.ceil(config.curvature_share * sequences)])
 
         def curved(direction: Array) -> Array:
-            (product,) = self._curvature((direction, weights, scaling), sample)
+            (product,) = self._curvature((direction, weights, scaling, bonus), sample)
             return np.asarray(product / sample.steps + config.cg_damping * direction)
 
         direction = conjugate_gradient(curved, gradient / count, config.cg_iterations)
@@ -100,7 +100,7 @@ class Trpo:
             full_step = math.sqrt(2 * config.max_kl / curvature) * direction
             for share in (0.7**attempt for attempt in range(config.backtracks)):
                 candidate = weights + share * full_step
-                new_gain, kl, _ = self._measure((candidate, scaling), experience)
+                new_gain, kl, _ = self._measure((candidate, scaling, bonus), experience)
                 if new_gain > gain and kl / count <= config.max_kl:
                     return candidate, figures | {"kl": float(kl / count), "step_share": share}
         return weights, figures

@@ -146,10 +146,18 @@ def test_acting_step_by_step_equals_the_unrolled_actor(cell):
     torch.testing.assert_close(entropy, -reference.log_prob(expected).sum(-1), atol=2e-3, rtol=1e-3)
 
 
-def test_the_entropy_target_follows_the_action_space():
-    box = "env=gym env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}"
-    assert trainer_for(box).algorithm.target_entropy() == -1.5
-    assert trainer_for("env=gym env.id=toy_envs:Mixed-v0").algorithm.target_entropy() == pytest.approx(0.3 * np.log(6))
+@pytest.mark.parametrize(
+    ("env", "target"),
+    [
+        ("env.id=Pendulum-v1", -0.5),
+        ("env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}", 0.3),
+        ("env.id=toy_envs:Mixed-v0", 0.3 * np.log(6)),
+    ],
+)
+def test_the_entropy_target_follows_the_actions_and_whether_an_episode_can_terminate(env, target):
+    trainer = trained(f"agent=sac env=gym {env} agent.layers=[4]")
+    batch = batch_of(trainer, trainer.learning.buffer.sample())
+    assert trainer.algorithm.target_entropy(batch) == pytest.approx(target)
 
 
 def test_a_fixed_temperature_stays_fixed():

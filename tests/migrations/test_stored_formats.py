@@ -14,14 +14,19 @@ from support import DATA, rows_of, slow, stored_config, summary_of
 from rlrun.config.tree import flatten
 from rlrun.migrations.states import upgraded_state
 from rlrun.registry import family_of
+from rlrun.run.checkpoints import FORMAT
 from rlrun.run.saved import open_checkpoint
 
 FOLDERS = sorted(path for path in DATA.glob("format_*/*") if path.is_dir())
 SWEEPS = [path for path in FOLDERS if (path / "sweep.json").exists()]
 RUNS = [path for path in FOLDERS if path not in SWEEPS]
+CURRENT = [path for path in FOLDERS if path.parent.name == f"format_{FORMAT}"]
 
 
 def each(folders):
+    """Until the format is raised, no migration lies between its runs and today's."""
+    is_quick = {"team_fixed", "team_qmix", "sarsa_episodes", "prediction_log", "ppo"}.__contains__
+    folders = [slow(one) if one in CURRENT and not is_quick(one.name) else one for one in folders]
     return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}-{path.name}")
 
 
@@ -37,6 +42,8 @@ def expected_of(folder):
 
 def repeats(folder):
     """Continuous SAC and copies draw their noise in another order today, so a resume gives other numbers."""
+    if folder in CURRENT:
+        return True
     ports = {name: kind for name, kind, _ in expected_of(folder).get("ports", [])}
     return "float" not in ports.get("action", "") and folder.name not in ("stopped_sweep", "gru_sac_copies")
 
@@ -53,6 +60,7 @@ def test_each_format_keeps_every_kind_of_run_and_sweep():
     for folder in DATA.glob("format_*"):
         assert {path.name for path in folder.iterdir()} >= {*stored.RUNS, *stored.SWEEPS}
     assert {"sac", "pursuit", "prediction", "sweep", *stored.SINCE_FORMAT_2} <= {path.name for path in FOLDERS}
+    assert {*stored.SINCE_FORMAT_2, *stored.SINCE_FORMAT_3} <= {path.name for path in CURRENT}
 
 
 @each([folder for folder in RUNS if "actions" in expected_of(folder)])
@@ -76,7 +84,8 @@ def test_a_stored_run_evaluates_and_resumes_with_the_values_that_it_had(rlrun_cl
     if config["eval.mode"] == "episodes":
         assert score == pytest.approx(before["metrics"][f"{before['metric']}_mean"], rel=1e-3)
     result = rlrun_cli(f"resume old {budget}=300")
-    assert "today's arithmetic" in result.out and "today's arithmetic" in summary_of("old")["notes"][0]
+    for said in (result.out, str(summary_of("old").get("notes"))):
+        assert ("today's arithmetic" in said) != (folder in CURRENT)
     warnings = [line for line in result.err.splitlines() if "warning" in line]
     rows, earlier = rows_of("old/metrics.csv"), rows_of(folder / "metrics.csv")
     assert rows[: len(earlier)] == earlier

@@ -8,7 +8,7 @@ from support import configure, slow, trainer_for
 
 from rlrun.registry import family_of
 from rlrun.teams.framework import tf
-from rlrun.teams.mixing.losses import traced_errors
+from rlrun.teams.mixing.losses import lambda_returns
 
 SMALL = (
     "env=pettingzoo agent.layers=[16] agent.lr=0.01 agent.warmup_steps=100 agent.update_every=8 agent.tau=0.1 "
@@ -59,9 +59,10 @@ def test_values_stop_at_a_death_and_go_on_past_a_time_limit():
     assert policy.values(both)["scout"] == pytest.approx(np.full((2, 2), 1 + 0.5 * 1), abs=0.1)
 
 
-def test_errors_are_summed_within_an_episode():
-    errors, is_step = np.float32([[1, 2, 4, 99, 8, 16, 99]]), np.float32([[1, 1, 1, 0, 1, 1, 0]])
-    assert traced_errors(tf.constant(errors), tf.constant(is_step), 0.5).numpy().tolist() == [[3, 4, 4, 0, 16, 16, 0]]
+def test_a_return_leans_on_the_value_where_its_trace_is_cut():
+    rewards, values, traces = np.float32([[[1, 2, 4, 0]], [[99, 10, 20, 40]], [[1, 0.5, 0, 0]]])
+    returns = lambda_returns(*map(tf.constant, (rewards, values, traces)), 0.5).numpy()
+    assert returns[0, :3].tolist() == [1 + (10 + 12) / 4, 2 + 20 / 2, 4 + 40 / 2]
 
 
 def test_the_teams_value_never_falls_as_an_agents_rises():

@@ -120,7 +120,7 @@ def test_the_ppo_loss_equals_a_sum_worked_out_step_by_step(control):
             error = output[agent, 2] - batch.target_btn[row, 0, agent]
             expected += 0.7 * error**2 - counted * advantage - 0.3 * stats.entropy(new[agent])
     assert clipped == {True, False}
-    assert learner.optimizer.loss(weights, model.scaling_2i, batch)[0].numpy() == pytest.approx(expected, rel=1e-4)
+    assert learner.optimizer.loss(weights, model.scaling_2i, 0.3, batch)[0].numpy() == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(

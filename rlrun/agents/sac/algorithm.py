@@ -121,7 +121,7 @@ class Sac(Algorithm):
     def temperature_loss(self, batch: Batch) -> Tensor:
         """log α (E H − H*): the temperature rises while the entropy is below its target."""
         _, entropy_j = self.propose(batch)
-        return self.log_alpha * (entropy_j.detach().mean() - self.target_entropy(batch.legal))
+        return self.log_alpha * (entropy_j.detach().mean() - self.target_entropy(batch))
 
     def _imitation_loss(self, batch: Batch) -> Tensor:
         # The critics' own values jitter from one update to the next by more than the gaps between actions.
@@ -184,12 +184,11 @@ class Sac(Algorithm):
         lmbda = self.config.lmbda_for(self.discrete)
         return batch.lambda_return(target_j, ahead.q, lmbda) if lmbda else target_j
 
-    def target_entropy(self, legal: Tensor | None = None) -> float:
+    def target_entropy(self, batch: Batch) -> float:
         if not self.discrete:
-            early = self.config.early_entropy * max(0.0, 1 - self.update_count / self.config.early_updates)
-            return (self.config.entropy_per_dimension + early) * self.action_size
+            return self.config.entropy_for(batch.context.returns.any_terminated) * self.action_size
         # A state with k legal actions has at most log k.
-        most = math.log(self.action_size) if legal is None else legal.sum(dim=-1).log().mean().item()
+        most = math.log(self.action_size) if batch.legal is None else batch.legal.sum(dim=-1).log().mean().item()
         return self.config.entropy_fraction * most
 
     def _proposal(self, batch: Batch, output: Tensor, legal_ja: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -51,7 +51,7 @@ class SacConfig(ReplayingConfig):
     """Targets pay entropy less its mean over the batch, so that staying alive is no gain or loss in itself."""
     tau: Annotated[Fraction, Field(gt=0)] | None = None
     """How far the target networks move towards the critics at each update.
-    null is 0.02, but 0.04 for discrete actions without memory."""
+    null is 0.06, or 0.04 for discrete actions; with memory it is 0.02."""
     temperature: NonNegative = 0.1
     """The weight of entropy: its first value if learned, else its fixed value."""
     learn_temperature: bool = True
@@ -59,11 +59,9 @@ class SacConfig(ReplayingConfig):
     """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions look alike,
     and leaves the policy to collapse on noise. null follows the noise: 0.3% of the mean Q, and at least 0.005."""
     temperature_lr: Positive = 3e-3
-    entropy_per_dimension: Real = -0.5
-    """Continuous actions: the entropy target is this times the action's dimension."""
-    early_entropy: NonNegative = 0.7
-    """Continuous actions: the target starts this much higher for each dimension, and falls over `early_updates`."""
-    early_updates: Count = 8000
+    entropy_per_dimension: Real | None = None
+    """Continuous actions: the entropy target is this times the action's dimension.
+    null is −0.5, and 0.1 once an episode has terminated: more noise keeps a body that can fall away from the edge."""
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     actor_every: Count = 2
@@ -89,6 +87,11 @@ class SacConfig(ReplayingConfig):
 
     def tau_for(self, discrete: bool) -> float:
         return self.tau or (0.02 if self.memory else 0.04 if discrete else 0.06)
+
+    def entropy_for(self, can_terminate: bool) -> float:
+        if self.entropy_per_dimension is not None:
+            return self.entropy_per_dimension
+        return 0.1 if can_terminate else -0.5
 
     def lmbda_for(self, discrete: bool) -> float:
         return 0.0

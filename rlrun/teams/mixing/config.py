@@ -10,10 +10,10 @@ from rlrun.teams.config import TeamAgent, TeamBuffer
 
 class MixingAgent(TeamAgent):
     buffer_kind = "episode_replay"
-    network_keys = (*TeamAgent.network_keys, "mixer_size")
+    network_keys = (*TeamAgent.network_keys, "mixer_size", "layer_norm")
     search_space: ClassVar = {
-        "lr": "tag(log,interval(2e-4,3e-3))",
-        "lmbda": "interval(0.3,0.9)",
+        "lr": "tag(log,interval(1e-4,2e-3))",
+        "lmbda": "interval(0.6,0.95)",
         "tau": "tag(log,interval(0.005,0.08))",
     }
     kind: Literal["team_values"] = "team_values"
@@ -26,9 +26,9 @@ class MixingAgent(TeamAgent):
     normalize_observations: bool | None = None
     layers: list[Count] = Field(default=[128, 128])
     gamma: Fraction = 0.97
-    lmbda: Fraction = 0.7
+    lmbda: Fraction = 0.85
     """Of the λ-returns; 0 gives one-step targets."""
-    lr: Positive = 1e-3
+    lr: Positive = 5e-4
     anneal_steps: Natural | None = None
     final_lr_share: Fraction = 0.1
     max_grad_norm: Positive = 1.0
@@ -38,12 +38,12 @@ class MixingAgent(TeamAgent):
     """Env steps for each update."""
     warmup_steps: Natural = 1000
     """Steps before the first update."""
-    epsilon: Fraction = 0.05
+    epsilon: Fraction = 0.1
     """The chance that an agent acts at random in training, once that has fallen from 1."""
-    explore_steps: Natural = 50_000
+    explore_steps: Natural = 150_000
     """How long the fall takes."""
-    mode: str = "up"
     layer_norm: bool = True
+    """Scale each hidden layer to a root mean square of 1, which keeps the values from running away."""
 
     @model_validator(mode="after")
     def _mixer_has_a_size(self) -> Self:
@@ -73,7 +73,7 @@ class EpisodeReplay(TeamBuffer):
     """Sequences in a batch."""
     window: Annotated[Count, Field(le=1024)] | None = None
     """Steps in a sequence, and so how far a return or a cell's gradient reaches. null is 16, or 32 with a cell."""
-    rare_share: Fraction = 0.25
+    rare_share: Fraction = 0.125
     """Where rewards are rare, this share of a batch leads up to one. 0 samples evenly."""
 
     def window_for(self, agent: TeamAgent) -> int:
