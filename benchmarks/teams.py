@@ -46,11 +46,8 @@ def print_details(task: str, folder: Path) -> None:
         players = [str(folder), "noughts:perfect" if task == "tictactoe" else "random"]
         for rule in ("true", "false"):
             options = ["eval.episodes=1000", f"eval.deterministic={rule}", f"out={folder}/match"]
-            print(
-                f"  deterministic={rule}:",
-                *measure([*RLRUN, "match", *players, *options]).output.splitlines()[1:6],
-                sep="\n",
-            )
+            table = measure([*RLRUN, "match", *players, *options]).output.splitlines()[1:6]
+            print(f"  deterministic={rule}:", *table, sep="\n")
 
 
 def run(task: str, seed: int, folder: Path, seconds: int) -> None:

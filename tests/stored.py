@@ -54,13 +54,15 @@ SINCE_FORMAT_2 = {
 }
 _MIXER = f"{_RUN} agent.layers=[4] agent.warmup_steps=20 agent.update_every=8 buffer.envs=3 buffer.capacity=60"
 _CONTROL = f"{_RUN.replace('steps', 'episodes')} runs=2 lmbda=0.5"
+_NIM = f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_TEAM} agent.shards=1"
 SINCE_FORMAT_3 = {
     "ppo": f"agent=ppo agent.cell=gru agent.hidden=4 agent.layers=[4] env.copies=3 buffer.length=8 env=cartpole {_RUN}",
     "dqn": f"agent=dqn env=cartpole buffer.priority=0.5 {_SAC}",
-    "team_ippo": f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_TEAM} agent.shards=1",
-    "team_fixed": f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_TEAM} agent.shards=1 agent.fixed.player_1=team_ippo",
+    "team_ippo": _NIM,
+    "team_fixed": f"{_NIM} agent.fixed.player_1=team_ippo",
     "team_vdn": f"agent=vdn env=pettingzoo env.id=toy_envs:Leavers agent.groups=null {_MIXER}",
-    "team_qmix": f"agent=qmix agent.cell=gru agent.hidden=4 agent.mixer_size=2 env=pursuit_small env.max_cycles=12 {_MIXER}",
+    "team_qmix": f"agent=qmix agent.cell=gru agent.hidden=4 agent.mixer_size=2 {_MIXER} "
+    "env=pursuit_small env.max_cycles=12",
     "sarsa_episodes": f"agent=sarsa env=mountain_car agent.trace=replacing agent.tiles=4 {_CONTROL}",
     "expected_sarsa_episodes": f"agent=expected_sarsa env=gym env.id=FrozenLake-v1 {_CONTROL}",
     "q_learning_episodes": f"agent=q_learning env=cliff {_CONTROL}",

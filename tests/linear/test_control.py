@@ -162,9 +162,8 @@ def mine(m, t, p):
 
 
 def test_a_setting_that_diverges_or_never_ends_is_a_result(rlrun_cli):
-    rlrun_cli(
-        "-m env=cliff episodes=20 runs=3 agent.epsilon=0 alpha=0.5,9 agent.initial_value=0,-1e3 agent.gamma=0.9 hydra.sweep.dir=s"
-    )
+    axes = "alpha=0.5,9 agent.initial_value=0,-1e3"
+    rlrun_cli(f"-m env=cliff episodes=20 runs=3 agent.epsilon=0 agent.gamma=0.9 {axes} hydra.sweep.dir=s")
     statuses = [row["status"] for row in rows_of("s/results.csv")]
     assert statuses[:2] == ["finished", "endless"] and "diverged" in statuses[2:]
 
