@@ -18,7 +18,8 @@ HERE = Path(__file__).absolute().parent
 ZOO = f"import_path=[{HERE},{HERE.parent / 'tests'}] env=pettingzoo env.id="
 FORAGING = "env=gym_team env.id=lbforaging:Foraging-8x8-2p-2f-coop-v3"
 RECALL = f"agent=mappo {ZOO}team_envs:Recall env.kwargs.length=16 steps=3e5"
-TWO_STEPS = f"{ZOO}team_envs:TwoSteps steps=50000"
+TWO_STEPS = f"{ZOO}team_envs:TwoSteps steps=100000 agent.epsilon=1 agent.gamma=0.99"
+"""The paper's protocol: it explores fully throughout."""
 TASKS = {
     "foraging_qmix": f"agent=qmix {FORAGING}",
     "foraging_mappo": f"agent=mappo {FORAGING}",

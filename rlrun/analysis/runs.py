@@ -48,11 +48,10 @@ class Run:
     @property
     def agent_name(self) -> str:
         """A user's rule goes by its function's name, as an algorithm does by its class's."""
-        return (
-            re.split("[:.]", self.config["agent.rule"])[-1]
-            if "agent.rule" in self.config
-            else str(self.config["agent"])
-        )
+        agent, rule = str(self.config["agent"]), re.split("[:.]", str(self.config.get("agent.rule")))[-1]
+        if self.config.get("agent.kind") == "rule":
+            return rule
+        return f"{agent} with {rule}" if self.config.get("agent.digest") else agent
 
     @property
     def complete(self) -> bool:

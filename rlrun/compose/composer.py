@@ -104,10 +104,9 @@ class Composer:
         buffer = named.get("buffer", usual)
         if env_schema and not family.takes(env_schema):
             valid = ", ".join(self.envs_for(family))
-            cure = " For a rule to control, give it to a control agent: agent=sarsa agent.rule=NAME." * (
-                agent == "rule"
-            )
-            raise MisfitError(f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}.{cure}")
+            cure = " For a rule to control, give it to a control agent: agent=sarsa agent.rule=NAME."
+            misfit = f"agent={agent} and env={env} do not go together. Valid for {agent}: env={valid}."
+            raise MisfitError(misfit + cure * (agent == "rule"))
         fitting = [
             KINDS["buffer"][kind] for kind in (agent_schema.buffer_kind, agent_schema.buffer_for({"cell": "any"}))
         ]

@@ -18,7 +18,7 @@ from rlrun.core.types import Array
 from rlrun.linear.report.results import SYMBOLS, TRACES, LearnerResults
 
 _MOST_NAMED = 14
-_MOST_MARKED = 9
+_MOST_MARKED = 10
 
 
 def swept_parameters(learners: list[LearnerResults]) -> list[str]:

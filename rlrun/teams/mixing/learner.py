@@ -77,7 +77,6 @@ class ValueLearner(Learner):
         explores_en1 = rng.random((*deciding_en.shape, 1)) < self._config.epsilon_at(step)
         action_end = np.where(explores_en1, any_legal_end, q_endk.argmax(axis=-1))
         self._row_e["action"] = action_end
-        self._row_e["explores"] = ((action_end != q_endk.argmax(axis=-1)).any(axis=-1) & deciding_en).any(axis=-1)
         self._row_e["continues"] = env.alive_en[:, self._places]
         return action_end
 

@@ -21,23 +21,33 @@ def lambda_returns(reward_bt: Tensor, value_bt: Tensor, trace_bt: Tensor, gamma:
     return tf.transpose(return_tb)
 
 
+@shaped
+def goes_on(regret_bt: Tensor, error_bt: Tensor, is_step_bt: Tensor) -> Tensor:
+    """0 where the action was clearly worse than the best: by twice the TD errors' root mean square.
+
+    Never to cut, as in Peng's Q(λ), hides a reward that needs every agent's best action. To cut at every other
+    action, as Watkins does, leans on so many noisy maxima that the values run away.
+    """
+    noise = tf.sqrt(tf.reduce_sum(tf.square(error_bt * is_step_bt)) / tf.maximum(tf.reduce_sum(is_step_bt), 1))
+    return is_step_bt * tf.cast(regret_bt <= 2 * noise, tf.float32)
+
+
 def squared_error(
     config: MixingAgent, networks: ValueNetworks, weights: Tensor, targets: Tensor, scaling: Tensor, batch: Batch
 ) -> tuple[Tensor, Tensor]:
     """Σ (Q − G)² and Σ Q, for the team's value Q of the actions that were taken.
 
     The learned networks pick the greedy actions, and the target networks value them (van Hasselt et al. 2016).
-    A return is cut where chance overruled an agent, but not where an older policy chose otherwise: it would then lean
-    on the next value at nearly every step, and the overestimates of many agents' maxima would pile up.
     """
     seen = networks.scaled(scaling, batch.seen)
     q_btndk, _ = networks.values(weights, seen)
     target_btndk, _ = networks.values(targets, seen)
-    greedy_btnd = tf.argmax(q_btndk, -1, output_type=tf.int32)
-    value_bt = networks.mixer(targets, seen.joint_btj)(networks.chosen(target_btndk, greedy_btnd, batch.counts_btn))
-    is_greedy_bt = tf.reduce_all((greedy_btnd == batch.action_btnd) | (batch.counts_btn[..., None] == 0), (2, 3))
-    trace_bt = config.lmbda * batch.is_step_bt * tf.cast(is_greedy_bt | ~batch.explores_bt, tf.float32)
-    return_bt = lambda_returns(batch.reward_bt, value_bt * batch.has_future_bt, trace_bt, config.gamma)
+    mix = networks.mixer(targets, seen.joint_btj)
+    value_bt = mix(networks.chosen(target_btndk, tf.argmax(q_btndk, -1), batch.counts_btn)) * batch.has_future_bt
+    taken_bt = mix(networks.chosen(target_btndk, batch.action_btnd, batch.counts_btn))
+    error_bt = batch.reward_bt + config.gamma * tf.roll(value_bt, -1, axis=1) - taken_bt
+    trace_bt = config.lmbda * goes_on(value_bt - taken_bt, error_bt, batch.is_step_bt)
+    return_bt = lambda_returns(batch.reward_bt, value_bt, trace_bt, config.gamma)
     q_bt = networks.mixer(weights, seen.joint_btj)(networks.chosen(q_btndk, batch.action_btnd, batch.counts_btn))
     error = tf.reduce_sum(tf.square((q_bt - tf.stop_gradient(return_bt)) * batch.is_step_bt))
     return error, tf.reduce_sum(q_bt * batch.is_step_bt)

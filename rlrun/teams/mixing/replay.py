@@ -29,8 +29,6 @@ class Batch(NamedTuple):
     """What the step from this row earned."""
     is_step_bt: Array
     """1 if a step to learn from starts here."""
-    explores_bt: Array
-    """True where chance overruled an agent's choice."""
     has_future_bt: Array
     """0 at an episode's termination."""
 
@@ -50,7 +48,7 @@ def row_type(first: Sequences, action_width: int) -> np.dtype[np.void]:
             ("action", "i4", (agents, action_width)),
             ("reward", "f8"),
             *((name, "?", (agents,)) for name in ("continues", "counts")),
-            *((name, "?") for name in ("exists", "is_step", "has_future", "takes_up", "stands_out", "explores")),
+            *((name, "?") for name in ("exists", "is_step", "has_future", "takes_up", "stands_out")),
         ]
     )
 
@@ -125,7 +123,6 @@ class Replay:
             action_btnd=row_bt["action"],
             reward_bt=(row_bt["reward"] / unit).astype(np.float32),
             is_step_bt=is_step_bt.astype(np.float32),
-            explores_bt=row_bt["explores"],
             has_future_bt=row_bt["has_future"].astype(np.float32),
         )
 
