@@ -57,7 +57,7 @@ _CONTROL = f"{_RUN.replace('steps', 'episodes')} runs=2 lmbda=0.5"
 _NIM = f"agent=ippo env=pettingzoo env.id=team_envs:Nim {_TEAM} agent.shards=1"
 SINCE_FORMAT_3 = {
     "ppo": f"agent=ppo agent.cell=gru agent.hidden=4 agent.layers=[4] env.copies=3 buffer.length=8 env=cartpole {_RUN}",
-    "dqn": f"agent=dqn env=cartpole buffer.priority=0.5 {_SAC}",
+    "dqn": f"agent=dqn env=cartpole env.copies=2 buffer.priority=0.5 {_SAC}",
     "team_ippo": _NIM,
     "team_fixed": f"{_NIM} agent.fixed.player_1=team_ippo",
     "team_vdn": f"agent=vdn env=pettingzoo env.id=toy_envs:Leavers agent.groups=null {_MIXER}",

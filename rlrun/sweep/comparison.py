@@ -102,6 +102,8 @@ def _entrant(composer: Composer, experiment: Experiment, labels: dict[str, Any],
     config = point.config()
     with running(config) as family:
         family.check(config)
+    if "seed" in case.axes and not family.depends_on_seed(config):
+        case.axes["seed"] = case.axes["seed"][:1]
     return Entrant(case, items, config)
 
 

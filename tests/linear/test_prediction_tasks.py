@@ -191,7 +191,7 @@ def test_a_budget_in_episodes_resumes_and_extends(rlrun_cli, agent):
         ("env=random_walk episodes=3 steps=100", "Give one of them"),
         ("env=baird episodes=3", "go on for ever"),
         ("env=rooms episodes=3", "go on for ever"),
-        ("agent=sac episodes=3", "for prediction agents"),
+        ("agent=sac episodes=3", "for linear agents"),
         ("env=random_walk env.groups=6", "more than env.states"),
         ("env=random_walk env.behavior=1", "never goes"),
         ("env=random_walk env.states=1e9", "GiB"),

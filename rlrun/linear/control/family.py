@@ -105,11 +105,12 @@ class ControlFamily(FusingFamily):
         return settings_of(agent)
 
     def evaluate(self, config: RunConfig, state: State, recording: Recording | None) -> Metrics:
-        # Acting needs no rule, and so none of the user's code.
-        agent = {"rule": "td", "digest": None, "trace": "accumulating", "alpha": 1.0, "lmbda": 0.0}
-        return super().evaluate(
-            config.model_copy(update={"agent": config.agent.model_copy(update=agent)}), state, recording
-        )
+        assert isinstance(config.agent, ControlAgent)
+        if config.agent.digest:
+            # Acting needs no rule, and so none of the user's code.
+            plain = {"rule": "td", "digest": None, "trace": "accumulating", "alpha": 1.0, "lmbda": 0.0}
+            config = config.model_copy(update={"agent": config.agent.model_copy(update=plain)})
+        return super().evaluate(config, state, recording)
 
     def policy(self, config: RunConfig, state: State) -> Policy:
         from rlrun.linear.control.policy import ControlPolicy

@@ -1,0 +1,3 @@
+agent: dqn
+env: cartpole
+buffer: transition_replay

@@ -1,0 +1,93 @@
+agent:
+  kind: dqn
+  features: auto
+  features_kwargs: {}
+  features_lr: null
+  layers:
+  - 8
+  normalize_observations: true
+  normalize_rewards: true
+  algorithm: null
+  terms: {}
+  gamma: 0.99
+  optimizer: muon
+  lr: 0.002
+  lr_decay_updates: 10000
+  max_grad_norm: 1.0
+  average: 0.05
+  warmup_steps: 20
+  noise_hold: null
+  update_every: 4
+  updates: 1
+  cell: null
+  cell_kwargs: {}
+  hidden: 64
+  timescale: null
+  encoder_lr: 0.001
+  reward_input: false
+  n_step: 3
+  double: true
+  dueling: true
+  atoms: 51
+  huber: null
+  layer_norm: true
+  tau: 0.04
+  target_every: 1
+  epsilon: 0.02
+  epsilon_steps: 20000
+env:
+  kind: gym
+  metrics: []
+  missing_metrics: null
+  curriculum: []
+  id: CartPole-v1
+  kwargs: {}
+  wrappers: []
+  isolate: false
+  action_mask: null
+  observed_mask: true
+  observe: null
+  copies: 2
+  batched: null
+  record: []
+buffer:
+  kind: transition_replay
+  capacity: 60
+  batch_size: 256
+  priority: 0.5
+  correction: 0.5
+  hindsight: null
+label: null
+tracker: null
+seed: 0
+steps: 200
+episodes: null
+runs: null
+eval:
+  mode: episodes
+  every: 50
+  episodes: 2
+  deterministic: true
+  seed: null
+  pace: 2.0
+  metric: null
+  maximize: null
+  env: {}
+  opponents: null
+  lesion: []
+  push: null
+stop:
+  target: null
+  seconds: null
+checkpoint:
+  every: 0
+  keep: 1
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path:
+- /tmp/study
+env_set: {}
+from_variables: []

@@ -1,0 +1,14 @@
+- agent=dqn
+- env=cartpole
+- env.copies=2
+- buffer.priority=0.5
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[8]
+- agent.warmup_steps=20
+- agent.update_every=4
+- buffer.capacity=60

@@ -1,0 +1,3 @@
+agent: expected_sarsa
+env: gym
+buffer: none

@@ -1,0 +1,11 @@
+- agent=expected_sarsa
+- env=gym
+- env.id=FrozenLake-v1
+- episodes=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- runs=2
+- agent.lmbda=0.5

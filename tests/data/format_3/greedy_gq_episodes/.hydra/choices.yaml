@@ -1,0 +1,3 @@
+agent: greedy_gq
+env: cliff
+buffer: none

@@ -1,0 +1,10 @@
+- agent=greedy_gq
+- env=cliff
+- episodes=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- runs=2
+- agent.lmbda=0.5

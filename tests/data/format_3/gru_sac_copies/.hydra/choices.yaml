@@ -1,0 +1,3 @@
+agent: gru_sac
+env: gym
+buffer: lstm_replay

@@ -1,0 +1,17 @@
+- agent=gru_sac
+- env=gym
+- env.id=toy_envs:Mixed-v0
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[8]
+- agent.warmup_steps=20
+- agent.update_every=4
+- buffer.capacity=60
+- agent.hidden=4
+- buffer.window=4
+- buffer.burn_in=2
+- env.copies=3

@@ -1,0 +1,3 @@
+agent: lstm_sac
+env: pendulum
+buffer: lstm_replay

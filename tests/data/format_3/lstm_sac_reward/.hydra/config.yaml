@@ -1,0 +1,107 @@
+agent:
+  kind: recurrent_sac
+  features: auto
+  features_kwargs: {}
+  features_lr: null
+  layers:
+  - 8
+  normalize_observations: true
+  normalize_rewards: true
+  algorithm: null
+  terms: {}
+  gamma: 0.96
+  optimizer: adam
+  lr: 0.005
+  lr_decay_updates: 1500
+  max_grad_norm: 1.0
+  average: 0.0
+  warmup_steps: 20
+  noise_hold: 1
+  update_every: 4
+  updates: 1
+  layer_norm: true
+  actor_layer_norm: false
+  unit_weights: false
+  atoms: 1
+  lower_twin: true
+  dueling: true
+  imitate: true
+  center_entropy: false
+  tau: 0.05
+  temperature: 0.1
+  learn_temperature: true
+  min_temperature: null
+  temperature_lr: 0.003
+  entropy_per_dimension: -1.0
+  entropy_fraction: 0.3
+  actor_every: 1
+  cell: lstm
+  cell_kwargs: {}
+  hidden: 4
+  timescale: 1
+  encoder_lr: 0.005
+  reward_input: true
+  bypass: true
+  readout: layers
+  shared_encoder: false
+  prediction_weight: 0.0
+  lmbda: 0.5
+env:
+  kind: gym
+  metrics: []
+  missing_metrics: null
+  curriculum: []
+  id: Pendulum-v1
+  kwargs:
+    max_episode_steps: 17
+  wrappers: []
+  isolate: false
+  action_mask: null
+  observed_mask: true
+  observe: null
+  copies: null
+  batched: null
+  record: []
+buffer:
+  kind: lstm_replay
+  capacity: 60
+  batch_size: 16
+  priority: 0.0
+  correction: 0.5
+  hindsight: null
+  window: 4
+  burn_in: 2
+label: null
+tracker: null
+seed: 0
+steps: 200
+episodes: null
+runs: null
+eval:
+  mode: episodes
+  every: 50
+  episodes: 2
+  deterministic: false
+  seed: null
+  pace: 2.0
+  metric: null
+  maximize: null
+  env: {}
+  opponents: null
+  lesion: []
+  push: null
+stop:
+  target: null
+  seconds: null
+checkpoint:
+  every: 0
+  keep: 1
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path:
+- /tmp/study
+env_set: {}
+from_variables: []

@@ -1,0 +1,3 @@
+agent: sac
+env: cartpole
+buffer: transition_replay

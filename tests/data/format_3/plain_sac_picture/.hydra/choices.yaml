@@ -1,0 +1,3 @@
+agent: sac
+env: gym
+buffer: transition_replay

@@ -1,0 +1,15 @@
+- agent=sac
+- env=gym
+- env.id=toy_envs:Beacon-v0
+- env.kwargs.channels=1
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[8]
+- agent.warmup_steps=20
+- agent.update_every=4
+- buffer.capacity=60
+- agent.features_kwargs={channels:2,size:4}

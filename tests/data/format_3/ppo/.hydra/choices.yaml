@@ -1,0 +1,3 @@
+agent: ppo
+env: cartpole
+buffer: solo_rollout

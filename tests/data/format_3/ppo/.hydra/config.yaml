@@ -1,0 +1,94 @@
+agent:
+  kind: ppo
+  features: auto
+  features_kwargs: {}
+  features_lr: null
+  layers:
+  - 4
+  normalize_observations: true
+  normalize_rewards: true
+  algorithm: null
+  terms: {}
+  gamma: 0.995
+  optimizer: muon
+  lr: 0.003
+  lr_decay_updates: 2000
+  max_grad_norm: 1.0
+  average: 0.05
+  cell: gru
+  cell_kwargs: {}
+  hidden: 4
+  timescale: 64
+  encoder_lr: 0.001
+  reward_input: false
+  epochs: 2
+  minibatches: null
+  bypass: true
+  readout: layers
+  lmbda: 0.9
+  clip: 0.2
+  value_weight: 0.5
+  entropy_weight: 0.025
+  spread_weight: 0.0
+  initial_spread: 0.5
+  mean_after_clip: true
+  by_entry: true
+  critic_reads_time: true
+  center_by_time: true
+  wait_for_reward: true
+  settle_below: 0.25
+  layer_norm: true
+  activation: relu
+env:
+  kind: gym
+  metrics: []
+  missing_metrics: null
+  curriculum: []
+  id: CartPole-v1
+  kwargs: {}
+  wrappers: []
+  isolate: false
+  action_mask: null
+  observed_mask: true
+  observe: null
+  copies: 3
+  batched: null
+  record: []
+buffer:
+  kind: solo_rollout
+  length: 8
+  window: 16
+label: null
+tracker: null
+seed: 0
+steps: 200
+episodes: null
+runs: null
+eval:
+  mode: episodes
+  every: 50
+  episodes: 2
+  deterministic: true
+  seed: null
+  pace: 2.0
+  metric: null
+  maximize: null
+  env: {}
+  opponents: null
+  lesion: []
+  push: null
+stop:
+  target: null
+  seconds: null
+checkpoint:
+  every: 0
+  keep: 1
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path:
+- /tmp/study
+env_set: {}
+from_variables: []

@@ -1,0 +1,13 @@
+- agent=ppo
+- env=cartpole
+- agent.cell=gru
+- agent.hidden=4
+- agent.layers=[4]
+- env.copies=3
+- buffer.length=8
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0

@@ -1,0 +1,3 @@
+agent: true_online_td
+env: random_walk
+buffer: none

@@ -1,0 +1,6 @@
+- agent=true_online_td
+- env=random_walk
+- runs=3
+- episodes=200
+- eval.every=50
+- agent.bins=7

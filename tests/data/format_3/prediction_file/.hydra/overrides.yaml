@@ -1,0 +1,7 @@
+- agent=gtd
+- env=mdp
+- env.path=chain.yaml
+- runs=3
+- steps=200
+- eval.every=50
+- agent.bins=7

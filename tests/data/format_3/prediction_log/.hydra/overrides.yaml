@@ -1,0 +1,10 @@
+- agent=td
+- env=stream
+- env.path=log.csv
+- env.inputs=[a,b]
+- env.features=tiles
+- env.questions=[{cumulant:a,discount:0.5}]
+- agent.alpha=0.01
+- steps=200
+- eval.every=50
+- agent.bins=7

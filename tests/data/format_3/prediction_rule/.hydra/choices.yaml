@@ -1,0 +1,3 @@
+agent: rule
+env: collision
+buffer: none

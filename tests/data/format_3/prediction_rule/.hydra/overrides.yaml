@@ -1,0 +1,8 @@
+- agent=rule
+- env=collision
+- agent.rule=stored_rule:capped
+- runs=3
+- steps=200
+- eval.every=50
+- agent.bins=7
+- agent.keep_runs=true

@@ -1,0 +1,3 @@
+agent: q_learning
+env: cliff
+buffer: none

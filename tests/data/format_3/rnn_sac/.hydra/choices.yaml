@@ -1,0 +1,3 @@
+agent: rnn_sac
+env: pendulum
+buffer: rnn_replay

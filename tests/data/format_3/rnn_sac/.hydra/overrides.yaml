@@ -1,0 +1,15 @@
+- agent=rnn_sac
+- env=pendulum
+- env.kwargs.max_episode_steps=17
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[8]
+- agent.warmup_steps=20
+- agent.update_every=4
+- buffer.capacity=60
+- agent.hidden=4
+- agent.jacobian_penalty=0.1

@@ -1,0 +1,3 @@
+agent: sarsa
+env: mountain_car
+buffer: none

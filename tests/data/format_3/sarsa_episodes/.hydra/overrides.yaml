@@ -1,0 +1,12 @@
+- agent=sarsa
+- env=mountain_car
+- agent.trace=replacing
+- agent.tiles=4
+- episodes=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- runs=2
+- agent.lmbda=0.5

@@ -1,0 +1,3 @@
+agent: gtd
+env: collision
+buffer: none

@@ -1,0 +1,8 @@
+- agent=gtd
+- env=collision
+- runs=2
+- steps=4e6
+- agent.bins=7
+- checkpoint.every=1e5
+- threads=2
+- checkpoint.keep=1

@@ -1,0 +1,3 @@
+agent: td
+env: collision
+buffer: none

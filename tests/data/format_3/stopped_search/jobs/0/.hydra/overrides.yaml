@@ -1,0 +1,8 @@
+- agent=td
+- env=collision
+- agent.alpha=0.05939321535345923
+- runs=2
+- steps=200
+- agent.bins=7
+- threads=2
+- checkpoint.keep=1

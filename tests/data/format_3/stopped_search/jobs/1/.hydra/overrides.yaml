@@ -1,0 +1,8 @@
+- agent=td
+- env=collision
+- agent.alpha=0.07436704297351776
+- runs=2
+- steps=200
+- agent.bins=7
+- threads=2
+- checkpoint.keep=1

@@ -1,0 +1,17 @@
+- agent=rnn_sac
+- env=gym
+- env.id=toy_envs:Slow-v0
+- env.kwargs.brake=brake
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- log_every=0
+- agent.layers=[8]
+- agent.warmup_steps=20
+- agent.update_every=4
+- buffer.capacity=60
+- agent.hidden=4
+- checkpoint.every=50
+- seed=0
+- threads=2
+- checkpoint.keep=1

@@ -1,0 +1,3 @@
+agent: rnn_sac
+env: gym
+buffer: rnn_replay

@@ -1,0 +1,3 @@
+agent: pursuit_central
+env: pursuit_small
+buffer: rollout

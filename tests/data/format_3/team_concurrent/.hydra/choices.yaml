@@ -1,0 +1,3 @@
+agent: pursuit
+env: pettingzoo
+buffer: rollout

@@ -1,0 +1,3 @@
+agent: ippo
+env: pettingzoo
+buffer: rollout

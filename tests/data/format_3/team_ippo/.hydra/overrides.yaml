@@ -1,0 +1,14 @@
+- agent=ippo
+- env=pettingzoo
+- env.id=team_envs:Nim
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[4]
+- buffer.envs=3
+- buffer.length=7
+- agent.minibatches=2
+- agent.shards=1

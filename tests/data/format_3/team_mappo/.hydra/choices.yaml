@@ -1,0 +1,3 @@
+agent: mappo
+env: pettingzoo
+buffer: rollout

@@ -1,0 +1,16 @@
+- agent=mappo
+- env=pettingzoo
+- agent.cell=gru
+- agent.hidden=4
+- env.id=toy_envs:Leavers
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[4]
+- buffer.envs=3
+- buffer.length=7
+- agent.minibatches=1
+- agent.shards=1

@@ -1,0 +1,3 @@
+agent: qmix
+env: pursuit_small
+buffer: episode_replay

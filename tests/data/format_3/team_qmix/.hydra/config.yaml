@@ -1,0 +1,95 @@
+agent:
+  kind: team_values
+  groups: auto
+  sides: auto
+  fixed: {}
+  past_share: 0.25
+  control: shared
+  agent_id: null
+  critic_state: true
+  normalize_observations: null
+  features: auto
+  features_kwargs: {}
+  layers:
+  - 4
+  activation: relu
+  cell: gru
+  hidden: 4
+  anneal_steps: null
+  final_lr_share: 0.1
+  max_grad_norm: 1.0
+  shards: 2
+  mixer: qmix
+  mixer_size: 2
+  gamma: 0.97
+  lmbda: 0.85
+  lr: 0.0005
+  tau: 0.02
+  update_every: 8
+  warmup_steps: 20
+  epsilon: 0.1
+  explore_steps: 1000
+  layer_norm: true
+env:
+  kind: pursuit
+  metrics: []
+  missing_metrics: null
+  curriculum: []
+  x_size: 10
+  y_size: 10
+  center_box_size: null
+  map: null
+  n_pursuers: 2
+  n_evaders: 5
+  obs_range: 3
+  max_cycles: 12
+  surround: false
+  n_catch: 2
+  freeze_evaders: false
+  constraint_window: 1.0
+  tag_reward: 0.01
+  catch_reward: 5.0
+  company_reward: 0.0
+  urgency_reward: -0.1
+  shared_reward: true
+buffer:
+  kind: episode_replay
+  envs: 3
+  capacity: 60
+  batch_size: 32
+  window: null
+  rare_share: 0.125
+label: null
+tracker: null
+seed: 0
+steps: 200
+episodes: null
+runs: null
+eval:
+  mode: episodes
+  every: 50
+  episodes: 2
+  deterministic: true
+  seed: null
+  pace: 0.01
+  metric: null
+  maximize: null
+  env: {}
+  opponents: null
+  lesion: []
+  push: null
+stop:
+  target: null
+  seconds: null
+checkpoint:
+  every: 0
+  keep: 1
+log_every: 0
+device: auto
+threads: auto
+objective: auto
+init_from: null
+import_path:
+- /tmp/study
+env_set: {}
+from_variables: []

@@ -1,0 +1,17 @@
+- agent=qmix
+- env=pursuit_small
+- agent.cell=gru
+- agent.hidden=4
+- agent.mixer_size=2
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[4]
+- agent.warmup_steps=20
+- agent.update_every=8
+- buffer.envs=3
+- buffer.capacity=60
+- env.max_cycles=12

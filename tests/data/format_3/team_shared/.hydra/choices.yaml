@@ -1,0 +1,3 @@
+agent: pursuit
+env: pursuit_small
+buffer: rollout

@@ -1,0 +1,16 @@
+- agent=pursuit
+- env=pursuit_small
+- agent.agent_id=true
+- agent.normalize_observations=true
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[4]
+- buffer.envs=3
+- buffer.length=7
+- agent.minibatches=2
+- env.max_cycles=12
+- env.obs_range=3

@@ -1,0 +1,3 @@
+agent: vdn
+env: pettingzoo
+buffer: episode_replay

@@ -1,0 +1,15 @@
+- agent=vdn
+- env=pettingzoo
+- env.id=toy_envs:Leavers
+- agent.groups=null
+- steps=200
+- eval.every=50
+- eval.episodes=2
+- checkpoint.every=0
+- checkpoint.keep=1
+- log_every=0
+- agent.layers=[4]
+- agent.warmup_steps=20
+- agent.update_every=8
+- buffer.envs=3
+- buffer.capacity=60

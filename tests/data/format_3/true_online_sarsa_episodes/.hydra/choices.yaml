@@ -1,0 +1,3 @@
+agent: true_online_sarsa
+env: gym_table
+buffer: none
