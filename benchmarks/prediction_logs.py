@@ -50,10 +50,7 @@ def weather(original: str) -> None:
     folder, run = sweep("weather", f"{line} env.questions=[{{cumulant:temp,discount:0.8}}] agent=td,lstd {GRID}")
     for agent in ("td", "lstd"):
         best = min(float(row["final"]) for row in read_rows(folder / "results.csv") if row["agent"] == agent)
-        print(f"weather, {agent}: a final error of {best:.1f} at best, in {run.seconds:.0f} s for both")
-    readings = pd.read_csv(path)
-    ahead = readings.groupby("origin")["temp"].transform(lambda t: 5 * t[::-1].ewm(alpha=0.2).mean()[::-1].shift(-1))
-    print(f"weather, if the temperature stayed: {np.sqrt(np.square(5 * readings['temp'] - ahead).mean()):.1f}")
+        print(f"weather, {agent}: {best:.2f} of the mean's error at best, in {run.seconds:.0f} s for both")
 
 
 if __name__ == "__main__":
