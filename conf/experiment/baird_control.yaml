@@ -1,6 +1,7 @@
 # @package _global_
 # Q-learning's weights diverge on Baird's counterexample, and Greedy-GQ's do not (Maei et al. 2010).
 defaults:
+  - override /agent: q_learning
   - override /env: baird
   - _self_
 

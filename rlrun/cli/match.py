@@ -13,7 +13,7 @@ from rlrun.compose.library import Sources
 from rlrun.compose.overrides import Assignment, as_edits, read_assignment, read_assignments
 from rlrun.compose.template import typed_values
 from rlrun.config.run import RunConfig
-from rlrun.config.schema import RANDOM, FilePath, Schema, as_player, names_function, parse
+from rlrun.config.schema import FilePath, Schema, as_player, names_run, parse
 from rlrun.core import plotting
 from rlrun.core.errors import InputError, first_of
 from rlrun.core.files import write_csv
@@ -94,7 +94,7 @@ def run(arguments: list[str]) -> int:
     own = [one for one in assignments if one.key.split(".")[0] in Options.model_fields]
     options = parse(Options, typed_values(as_edits(own, "match"), Path.cwd()))
     players = list(map(as_player, typed))
-    stored = {one: open_run(one, options.checkpoint) for one in players if one != RANDOM and not names_function(one)}
+    stored = {one: open_run(one, options.checkpoint) for one in players if names_run(one)}
     path, (first, _) = next(iter(stored.items()), ("", (None, None)))
     config = for_evaluation(_config(first, Path(path), [one for one in assignments if one not in own]), None)
     runs = OtherRuns([])

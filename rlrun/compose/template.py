@@ -18,6 +18,7 @@ from rlrun.compose.tuning import PAIR, Tuning
 from rlrun.config import variables
 from rlrun.config.groups import Chosen, EnvConfig
 from rlrun.config.run import RunConfig
+from rlrun.config.schema import names_run
 from rlrun.config.tree import at, differing_keys, escaped, flatten, merged, overlap, select, texts, updated
 from rlrun.core.errors import InputError, MissingValueError
 from rlrun.core.secrets import public_override, remember
@@ -145,6 +146,10 @@ class Point:
         named = {key: path for key, path in flatten(values).items() if key in file_keys and isinstance(path, str)}
         paths = {key: path for key, path in named.items() if path not in schema.no_files}
         whole: dict[str, Any] = {key: self._outside.absolute(path) for key, path in paths.items()}
+        for key in ("agent.fixed", "eval.opponents"):
+            if isinstance(players := select(values, key), dict):
+                runs = {name: one for name, one in players.items() if one and isinstance(one, str) and names_run(one)}
+                whole |= {key: players | {name: self._outside.absolute(path) for name, path in runs.items()}}
         whole["import_path"] = self._import_path(values.get("import_path"))
         values = updated(values, whole)
         return _variables_narrowed(parse_run(self._completed(values)))

@@ -32,9 +32,13 @@ def names_function(player: str) -> bool:
     return bool(re.fullmatch(r"[\w.]+:[\w.]+", player))
 
 
+def names_run(player: str) -> bool:
+    return player != RANDOM and not names_function(player)
+
+
 def as_player(text: str) -> str:
     """random, module:function, or else the path of a run or a checkpoint."""
-    return text if text == RANDOM or names_function(text) else str(Path(text).expanduser().absolute())
+    return str(Path(text).expanduser().absolute()) if names_run(text) else text
 
 
 Player = Annotated[str, Field(min_length=1), AfterValidator(as_player)]

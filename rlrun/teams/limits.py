@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from rlrun.config.envs import EpisodicEnv
 from rlrun.config.run import RunConfig
-from rlrun.config.schema import RANDOM, names_function
+from rlrun.config.schema import names_function, names_run
 from rlrun.core.errors import InputError, MisfitError, suggest, warn
 from rlrun.core.machine import require_memory
 from rlrun.experience.curriculum import first_stage
@@ -138,7 +138,7 @@ def refuse_unfit_players(lineups: list[Lineup], team: Team, runs: OtherRuns) -> 
     for player, places in places_by_player(lineups).items():
         if names_function(player):
             FunctionPlayer(player)
-        elif player != RANDOM:
+        elif names_run(player):
             run = runs[player]
             try:
                 Seats(run.agent, run.roster, team, places)

@@ -12,6 +12,7 @@ from support import assert_same_run, column, rows_of, slow, stored_state, traine
 
 import rlrun
 from rlrun.teams.envs.base import Team
+from rlrun.teams.framework import tf
 from rlrun.teams.groups import by_name
 from rlrun.teams.rivals.sides import sides_from
 
@@ -48,6 +49,7 @@ def test_rivals_are_told_by_their_rewards_whatever_their_names(seed):
 
 def test_self_play_finds_perfect_play_and_its_best_is_chosen_against_a_random_player(rlrun_cli):
     line = f"{SMALL} {NIM} buffer.envs=16 buffer.length=8 steps=4000 eval.every=2000 eval.episodes=100"
+    line += " agent.entropy=0.01 agent.anneal_entropy=false"
     assert "Rivals, found from their rewards" in rlrun_cli(f"{line} hydra.run.dir=run").out
     untrained, *_, trained = column("run/metrics.csv", "return_mean")
     assert abs(untrained) < 0.3 < 0.65 < trained and stored_state("run", "best")["step"] > 0
@@ -116,6 +118,16 @@ def test_a_run_resumes_exactly_after_its_opponent_has_gone(rlrun_cli, options):
     assert_same_run("whole", "parts")
     rlrun_cli("eval parts video=film.gif trace=trace.npz")
     assert (np.load("trace.npz")["turn"].sum(axis=1) == 1).all()
+
+
+def test_an_export_plays_the_sides_that_learned(rlrun_cli):
+    line = "agent=qmix env=pettingzoo env.id=team_envs:Haggle agent.fixed.shop=random agent.layers=[4] buffer.envs=2"
+    rlrun_cli(f"{line} steps=64 agent.warmup_steps=8 agent.update_every=8 eval.episodes=2 hydra.run.dir=run")
+    rlrun_cli("export run")
+    model, policy = tf.saved_model.load("run/saved_model"), rlrun.load("run")
+    actions = model.act(np.ones((1, 2, 1), np.float32))["likeliest_actions"].numpy()
+    assert model.learned.numpy().tolist() == [False, True]
+    assert actions.tolist() == [[0, policy.act({"shop_0": [1], "guest_0": [1]})["guest_0"]]]
 
 
 def test_a_waiting_players_memory_stands_still_in_a_loaded_policy_as_in_evaluation(rlrun_cli):
