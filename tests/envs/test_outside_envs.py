@@ -190,7 +190,7 @@ def test_a_team_has_metrics_and_an_evaluation_of_its_own(rlrun_cli):
     assert "Did you mean time?" in rlrun_cli(f"{TINY['pettingzoo']} env.metrics=[tim]", status=2).err
     rlrun_cli(f"{TINY['pursuit']} env.metrics=[caught] eval.metric=caught eval.env.max_cycles=3 hydra.run.dir=team")
     assert set(column("team/metrics.csv", "length_mean")) == {3} and set(column("team/episodes.csv", "length")) == {12}
-    assert "With eval.env" in rlrun_cli(f"{TINY['pursuit']} eval.env.n_pursuers=3", status=2).err
+    assert "With eval.env" in rlrun_cli(f"{TINY['pursuit']} eval.env.obs_range=5", status=2).err
 
 
 @pytest.mark.parametrize(

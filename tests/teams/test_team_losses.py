@@ -221,4 +221,4 @@ def test_mappos_open_values_follow_the_kind_of_actions_unless_given():
     given = "agent.gamma=0.99 agent.lmbda=0.9 agent.lr=0.001 agent.entropy=0 agent.epochs=8"
     np.testing.assert_equal(weights_after(""), weights_after(given))
     agent = configure(f"agent=mappo {SMALL} env.id=team_envs:Game agent.entropy=0.5").agent
-    assert recipe_for(agent, is_continuous=False) == (0.97, 0.8, 0.002, 0.5, 4)
+    assert recipe_for(agent, is_continuous=False, is_self_play=False) == (0.97, 0.8, 0.002, 0.5, 4, True)
