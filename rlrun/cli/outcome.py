@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from rlrun.core.caller import tell_caller
-from rlrun.core.results import COMPLETE, CURVES, question_rows
+from rlrun.core.results import COMPLETE, CURVES, QUESTION_ARRAYS, question_rows
 from rlrun.core.stats import metric_names
 from rlrun.core.terminal import clock, pasteable, plus_minus, print_table
 from rlrun.run.folder import RunFolder
@@ -23,7 +23,7 @@ def announce(folder: RunFolder, summary: dict[str, Any], stop: StopRequest) -> i
         if folder.traceback.exists():
             print(f"Traceback: {pasteable(folder.traceback)}", file=sys.stderr)
     names = metric_names(metrics)
-    if status in COMPLETE and (rows := question_rows(folder.curves())):
+    if status in COMPLETE and (rows := question_rows(folder.curves(QUESTION_ARRAYS))):
         print_table(
             list(rows[0]), [[cell if isinstance(cell, str) else f"{cell:.4g}" for cell in row.values()] for row in rows]
         )

@@ -61,6 +61,11 @@ def write_json(path: Path, value: Any, durable: bool = True) -> None:
     write_text(path, json.dumps(_without_nan(value), indent=2, ensure_ascii=False) + "\n", durable)
 
 
+def write_npy(path: Path, array: Any) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.save(file, array)
+
+
 def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)

@@ -22,6 +22,9 @@ CONFIRMED = "confirmed"
 CONFIG = ".hydra/config.yaml"
 SWEEP_PLAN = "sweep.json"
 """The files that make a folder a run, or a sweep."""
+QUESTION_ARRAYS = ("questions", "question_errors", "question_baselines")
+_OF_SOME_RUNS = ("endless", *QUESTION_ARRAYS)
+"""Arrays of curves that only control has, or only a log."""
 
 
 def read_settings(folder: Path) -> dict[str, list[float]]:
@@ -45,7 +48,7 @@ def question_rows(curves: Mapping[str, Array]) -> list[dict[str, Any]]:
     """For a log: each question's final error under the best setting, beside that of predicting its mean."""
     if "question_errors" not in curves:
         return []
-    columns = (curves[name].tolist() for name in ("questions", "question_errors", "question_baselines"))
+    columns = (curves[name].tolist() for name in QUESTION_ARRAYS)
     return [
         {"question": name, "error": error, "error of the mean": baseline, "ratio": error / baseline}
         for name, error, baseline in zip(*columns, strict=True)
@@ -59,7 +62,7 @@ def read_curves(folder: Path, names: Sequence[str] | None = None) -> dict[str, A
         return {}
     try:
         with np.load(path) as file:
-            return {name: file[name] for name in names or file if name in file or name != "endless"}
+            return {name: file[name] for name in names or file if name in file or name not in _OF_SOME_RUNS}
     except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
         cure = f"Delete {folder / 'summary.json'}, and `rlrun resume` makes both."
         raise InputError(f"{path} is damaged. {cure}") from error

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
-from rlrun.core.files import replacing, write_npz
+from rlrun.core.files import write_npy, write_npz
 from rlrun.core.machine import thread_count
 from rlrun.core.results import CURVES, SCORES
 from rlrun.core.stats import summarize
@@ -136,8 +136,7 @@ class PredictionTrainer(Trainer):
         write_npz(folder / CURVES, arrays)
         if self._fused:
             return {}
-        with replacing(folder / "weights.npy") as partial, partial.open("wb") as file:
-            np.save(file, weights_rkf)
+        write_npy(folder / "weights.npy", weights_rkf)
         for name, further in self.source.files(weights_rkf).items():
             write_npz(folder / name, further)
         if "predictions" in arrays or self._agent.keep_weights:

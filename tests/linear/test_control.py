@@ -220,6 +220,14 @@ def test_other_envs_are_learned(line, least):
         assert trainer.evaluate()["return_mean"] > least
 
 
+def test_a_table_needs_no_policies_or_features_for_control(rlrun_cli):
+    moves, pay = [[[1, 0], [0, 1]]] * 2, [[[0, 0], [0, 1]]] * 2
+    write_files({"chain.yaml": f"{{transitions: {moves}, rewards: {pay}, discount: 0.5, start: [1, 0]}}"})
+    rlrun_cli("agent=q_learning env=mdp env.path=chain.yaml agent.epsilon=1 episodes=20 runs=1 hydra.run.dir=run")
+    assert np.load("run/weights.npy")[0] == pytest.approx(np.array([[1, 1], [2, 2]]), abs=1e-3)
+    assert "missing: features, behavior, target" in rlrun_cli("agent=td env=mdp env.path=chain.yaml", status=2).err
+
+
 def test_a_grid_too_large_to_hold_is_hashed_and_still_generalises():
     coding = world_of("acrobot agent.tiles=20").coding
     features = [np.zeros(8, np.int64) for _ in range(3)]

@@ -9,6 +9,7 @@ from support import configure, slow, trainer_for
 from rlrun.registry import family_of
 from rlrun.teams.framework import tf
 from rlrun.teams.mixing.losses import lambda_returns
+from rlrun.teams.mixing.replay import Replay
 
 SMALL = (
     "env=pettingzoo agent.layers=[16] agent.lr=0.01 agent.warmup_steps=100 agent.update_every=8 agent.tau=0.1 "
@@ -72,6 +73,23 @@ def test_the_teams_value_never_falls_as_an_agents_rises():
     mix = model.networks.mixer(weights, rng.normal(size=(50, 4, model.inputs.joint_size)).astype(np.float32))
     q_btn, gain_btn = rng.normal(size=(2, 50, 4, 2)).astype(np.float32)
     assert (mix(q_btn + np.abs(gain_btn)).numpy() >= mix(q_btn).numpy()).all()
+
+
+def test_rare_rewards_get_their_share_until_they_leave_the_ring():
+    row = trainer_for(f"{SMALL} agent=qmix env.id=team_envs:Crowd").learners[0].replay.ring.slots.dtype
+    replay, rng = Replay(1000, 1, row), np.random.default_rng(0)
+
+    def share_after(rewards):
+        for place, reward in enumerate(rewards, 1):
+            step = replay.blank_rows()
+            step["counts"] = step["exists"] = step["is_step"] = True
+            step["reward"] = reward
+            replay.add(step, replay.blank_rows(), np.array([place % 10 == 0]))
+        return replay.sample(400, 2, 0.25, 1.0, rng).reward_bt[:, :2].any(axis=1).mean()
+
+    assert share_after([0] * 1504 + [1] + [0] * 95) == pytest.approx(0.25, abs=0.02)
+    assert share_after([0] * 700) == pytest.approx(0.25, abs=0.02)
+    assert share_after([0] * 200) == 0 == replay._rare_held
 
 
 def test_replay_grows_linearly_with_the_agents():

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.config.run import RunConfig
 from rlrun.core.errors import InputError
-from rlrun.core.files import replacing, write_npz
+from rlrun.core.files import write_npy, write_npz
 from rlrun.core.machine import thread_count
 from rlrun.core.results import CURVES, SCORES
 from rlrun.core.seeding import derive_key, derive_seed
@@ -175,8 +175,7 @@ class ControlTrainer(Trainer):
         write_npz(folder / CURVES, arrays)
         if self._fused:
             return {}
-        with replacing(folder / "weights.npy") as partial, partial.open("wb") as file:
-            np.save(file, self._by_action(self._weight_grf[0]))
+        write_npy(folder / "weights.npy", self._by_action(self._weight_grf[0]))
         from rlrun.linear.report.endings import draw_run
 
         draw_run(folder, self._config, {name: float(values[0]) for name, values in self._parameters.items()}, arrays)

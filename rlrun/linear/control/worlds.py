@@ -180,15 +180,8 @@ def cliff() -> Task:
         reached = row * columns + column
         falls = start < reached < goal
         outcomes.append([state, action, start if falls else reached, 1, -100 if falls else -1, reached != goal])
-    even_sa = np.full((rows * columns, 4), 0.25)
-    tables = {
-        "outcomes": outcomes,
-        "features": np.eye(48),
-        "behavior": even_sa,
-        "target": even_sa,
-        "start": np.eye(48)[start],
-    }
-    return build_task(tables, map_shape=(rows, columns))
+    tables = {"outcomes": outcomes, "behavior": np.full((rows * columns, 4), 0.25), "start": np.eye(48)[start]}
+    return build_task(tables, for_control=True, map_shape=(rows, columns))
 
 
 def open_world(config: EnvConfig, agent: ControlAgent, purpose: str, render: bool = False) -> World:
@@ -197,8 +190,8 @@ def open_world(config: EnvConfig, agent: ControlAgent, purpose: str, render: boo
     if config.kind not in _BOUNDS:
         coding.refuse_tile_keys(agent)
     if isinstance(config, TaskConfig):
-        is_gyms = isinstance(config, GymTableConfig)
-        return TableWorld(unsolved(config), GymEnv(**config.model_dump(include={"id", "kwargs"})) if is_gyms else None)
+        gyms = GymEnv(**config.model_dump(include={"id", "kwargs"})) if isinstance(config, GymTableConfig) else None
+        return TableWorld(unsolved(config, for_control=True), gyms)
     assert isinstance(config, CompiledEnv)
     name = GYMNASIUM_IDS[config.kind]
     drawn_by = GymEnv(id=f"{name}-v{find_highest_version(None, name)}")

@@ -19,9 +19,9 @@ from rlrun.linear.tasks.task import Task
 LONGEST_MEAN_EPISODE = 1e8
 
 
-def unsolved(config: TaskConfig) -> Task:
+def unsolved(config: TaskConfig, for_control: bool = False) -> Task:
     if isinstance(config, MdpConfig):
-        return read_task(Path(config.path))
+        return read_task(Path(config.path), for_control)
     if isinstance(config, RandomWalkConfig):
         return classic.random_walk(config)
     if isinstance(config, GymTableConfig):

@@ -125,28 +125,33 @@ def checked_task(outcomes: Outcomes, tables: dict[str, Any], prefix: str = "", *
     return Task(outcomes, features_sf, behavior_sa, target_ksa, start_s, tables.get("initial_weights"), **extras)
 
 
-def _refuse_other_names(given: Mapping[str, Any]) -> None:
+def _refuse_other_names(given: Mapping[str, Any], for_control: bool) -> None:
     known = (*_DENSE, *_ALWAYS, *_OPTIONAL)
     for name in given:
         if name not in known:
             raise InputError(f"Unknown table {name}. {suggest(str(name), known)}")
         if name in _DENSE and "outcomes" in given:
             raise InputError(f"outcomes takes the place of {name}. Leave one of them out.")
-    if missing := [name for name in _DENSE * ("outcomes" not in given) + _ALWAYS if name not in given]:
+    sizing = ("behavior",) if "outcomes" in given else _DENSE
+    needed = dict.fromkeys((*sizing, *(["start"] if for_control else _ALWAYS)))
+    if missing := [name for name in needed if name not in given]:
         raise InputError(f"These tables are missing: {', '.join(missing)}.")
 
 
-def build_task(given: Mapping[str, Any], **extras: Any) -> Task:
-    _refuse_other_names(given)
+def build_task(given: Mapping[str, Any], for_control: bool = False, **extras: Any) -> Task:
+    """Control needs no policies, and is tabular without features."""
+    _refuse_other_names(given, for_control)
     tables, is_listed = {name: numbers(name, value) for name, value in given.items()}, "outcomes" in given
     guide = "behavior" if is_listed else "transitions"
     shape = tables[guide].shape
     saz = (*shape, *shape[:1]) if is_listed else shape
     if len(saz) != 3 or saz[0] != saz[2] or 0 in saz:
         raise InputError(f"{guide} has shape {shape}; it should be (states, actions{', states' * (not is_listed)}).")
+    tables.setdefault("target", tables.setdefault("behavior", np.full(saz[:2], 1 / saz[1])))
     ranks = {"target": 3, "rewards": 4, "discount": 4}
     k = max(1, next((len(tables[name]) for name, rank in ranks.items() if np.ndim(tables.get(name, 0)) == rank), 1))
-    f = max(1, tables["features"].shape[-1]) if tables["features"].ndim else 1
+    features = tables.setdefault("features", sparse.eye_array(saz[0]))
+    f = max(1, features.shape[-1]) if features.ndim else 1
     shapes: dict[str, list[tuple[int, ...]]] = {
         "behavior": [saz[:2]],
         "start": [saz[:1]],

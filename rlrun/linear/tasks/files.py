@@ -81,10 +81,10 @@ def table_bytes(path: Path) -> bytes:
     return b"".join(f"{name} {tables[name].shape}".encode() + tables[name].tobytes() for name in sorted(tables))
 
 
-def read_task(path: Path) -> Task:
+def read_task(path: Path, for_control: bool = False) -> Task:
     tables = read_tables(path)
     with naming(path):
-        return build_task(tables)
+        return build_task(tables, for_control)
 
 
 def read_policy(path: Path, key: str, in_play_s: Array, actions: int) -> Array:

@@ -43,11 +43,11 @@ def squared_error(
     q_btndk, _ = networks.values(weights, seen)
     target_btndk, _ = networks.values(targets, seen)
     mix = networks.mixer(targets, seen.joint_btj)
-    value_bt = mix(networks.chosen(target_btndk, tf.argmax(q_btndk, -1), batch.counts_btn)) * batch.has_future_bt
-    taken_bt = mix(networks.chosen(target_btndk, batch.action_btnd, batch.counts_btn))
+    value_bt = mix(networks.chosen(target_btndk, tf.argmax(q_btndk, -1), batch.sighted_btn)) * batch.has_future_bt
+    taken_bt = mix(networks.chosen(target_btndk, batch.action_btnd, batch.sighted_btn))
     error_bt = batch.reward_bt + config.gamma * tf.roll(value_bt, -1, axis=1) - taken_bt
     trace_bt = config.lmbda * goes_on(value_bt - taken_bt, error_bt, batch.is_step_bt)
     return_bt = lambda_returns(batch.reward_bt, value_bt, trace_bt, config.gamma)
-    q_bt = networks.mixer(weights, seen.joint_btj)(networks.chosen(q_btndk, batch.action_btnd, batch.counts_btn))
+    q_bt = networks.mixer(weights, seen.joint_btj)(networks.chosen(q_btndk, batch.action_btnd, batch.sighted_btn))
     error = tf.reduce_sum(tf.square((q_bt - tf.stop_gradient(return_bt)) * batch.is_step_bt))
     return error, tf.reduce_sum(q_bt * batch.is_step_bt)

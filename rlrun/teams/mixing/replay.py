@@ -22,7 +22,6 @@ class Batch(NamedTuple):
     continues_btn: Array
     memory_bnm: Array
     sighted_btn: Array
-    counts_btn: Array
     """1 for the agents that have a value: those that act, or that a time limit has just stopped."""
     action_btnd: Array
     reward_bt: Array
@@ -60,8 +59,10 @@ class Replay:
         self._open_et = np.zeros((copies, min(LONGEST_PIECE + 1, capacity)), row)
         self._length_e = np.zeros(copies, np.int64)
         """Steps in each copy's piece so far."""
-        self._standing_out_r = np.zeros(0, np.int64)
-        """The numbers of the rows in the ring that paid more than most steps of their episodes."""
+        self._rare = Ring.empty(capacity, np.dtype(np.int64))
+        """The numbers of the rows that paid more than most steps of their episodes."""
+        self._rare_held = 0
+        """How many of those, the latest, are still in the ring."""
 
     def blank_rows(self) -> Array:
         return np.zeros(len(self._length_e), self.ring.slots.dtype)
@@ -81,20 +82,24 @@ class Replay:
             if piece_t["counts"].any():
                 reward_t = piece_t["reward"][:-1]
                 piece_t["stands_out"][:-1] = reward_t > np.median(reward_t)
-                found_r = np.r_[self._standing_out_r, self.ring.count + np.flatnonzero(piece_t["stands_out"])]
+                for leaving in self.ring.views(self.ring.count, self.ring.count + len(piece_t)):
+                    self._rare_held -= int(leaving["stands_out"].sum())
+                self._note_rare(self.ring.count, piece_t["stands_out"])
                 self.ring.extend(piece_t)
-                self._standing_out_r = found_r[np.searchsorted(found_r, self.ring.oldest) :]
             self._length_e[copy] = 0
+
+    def _note_rare(self, first: int, stands_out_r: Array) -> None:
+        self._rare.extend(first + np.flatnonzero(stands_out_r))
+        self._rare_held += int(stands_out_r.sum())
 
     def _starts(self, size: int, window: int, rare_share: float, rng: Rng) -> Array:
         """Even, but that at least `rare_share` of them lead up to a reward that stands out."""
-        ring, found_r = self.ring, self._standing_out_r
+        ring, held = self.ring, self._rare_held
         start_b = rng.integers(ring.oldest, ring.count, size)
-        lacking = round(size * (rare_share - len(found_r) * window / (ring.count - ring.oldest)))
-        if len(found_r) and lacking > 0:
-            start_b[:lacking] = np.maximum(
-                rng.choice(found_r, lacking) - rng.integers(window, size=lacking), ring.oldest
-            )
+        lacking = round(size * (rare_share - held * window / (ring.count - ring.oldest)))
+        if held and lacking > 0:
+            rare_b = self._rare.slots[(self._rare.count - held + rng.integers(held, size=lacking)) % ring.capacity]
+            start_b[:lacking] = np.maximum(rare_b - rng.integers(window, size=lacking), ring.oldest)
         return start_b
 
     def sample(self, size: int, window: int, rare_share: float, unit: float, rng: Rng) -> Batch:
@@ -111,15 +116,13 @@ class Replay:
         if row_bt["memory"].size:
             # A piece that takes up an episode would need its own memory, and only a sequence's first row brings that.
             is_step_bt[:, 1:] &= ~np.logical_or.accumulate(row_bt["takes_up"][:, 1:] & ~row_bt["is_step"][:, :-1], 1)
-        counts_btn = (row_bt["counts"] & is_there_bt[..., None]).astype(np.float32)
         return Batch(
             observation_btno=row_bt["observation"],
             legal_btnl=row_bt["legal"],
             joint_btj=row_bt["joint"],
             continues_btn=row_bt["continues"].astype(np.float32),
             memory_bnm=row_bt["memory"][:, 0],
-            sighted_btn=counts_btn,
-            counts_btn=counts_btn,
+            sighted_btn=(row_bt["counts"] & is_there_bt[..., None]).astype(np.float32),
             action_btnd=row_bt["action"],
             reward_bt=(row_bt["reward"] / unit).astype(np.float32),
             is_step_bt=is_step_bt.astype(np.float32),
@@ -138,7 +141,8 @@ class Replay:
         self.ring = state["rows"]
         self.ring.slots = self.ring.slots.view(self._open_et.dtype)
         flag_r = np.concatenate([rows["stands_out"] for rows in self.ring.views(self.ring.oldest, self.ring.count)])
-        self._standing_out_r = self.ring.oldest + np.flatnonzero(flag_r)
+        self._rare_held = 0
+        self._note_rare(self.ring.oldest, flag_r)
         self._length_e[:] = state["lengths"]
         ends = np.cumsum(self._length_e + (self._length_e > 0))
         for rows, piece in zip(self._open_et, np.split(state["open"].view(self._open_et.dtype), ends), strict=False):
