@@ -6,7 +6,7 @@ defaults:
   - _self_
 
 steps: 1_000_000
-buffer: {capacity: 1_000_000, batch_size: 256}
+buffer: {capacity: 1_000_000, batch_size: 256, recency: 1}
 agent:
   layers: [256, 256]
   layer_norm: false
@@ -19,6 +19,7 @@ agent:
   imitate: false
   center_entropy: false
   gamma: 0.99
+  horizon_doubling: 0
   tau: 0.005
   optimizer: adam
   average: 0

@@ -10,12 +10,15 @@ from pydantic import AfterValidator, Field, create_model, model_validator
 from rlrun.config.groups import ONE_AGENT, AgentConfig
 from rlrun.config.schema import Count, Fraction, Natural, Positive, built_in_or_importable
 from rlrun.experience.config import ExploringConfig
+from rlrun.experience.returns import SeenReturns
 from rlrun.networks.config import CELLS, MEMORY_KEYS, MemoryConfig, NetworkConfig
 
 NStep = Annotated[Count, Field(le=1000)]
 Optimizer = Literal["adam", "muon"]
 _BUILT_IN_TERMS = {f"rlrun.terms.{name}" for name in ("activity", "weights", "jacobian", "follow")}
 _SLOWING_STEPS, _LONGEST_INTERVAL = 5000, 16
+_USUAL_GAMMA = 0.99
+_LEAST_HORIZON, _MOST_DOUBLINGS = 10, 60
 
 
 def _term(node: dict[str, Any]) -> dict[str, Any]:
@@ -45,8 +48,9 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
     """module:Class, for a subclass of rlrun.Algorithm. Its class attributes are further keys."""
     terms: dict[str, Annotated[dict[str, Any], AfterValidator(_term)] | None] = Field(default={})
     """Further terms in the actor's loss, by name: {_target_: module.function, KEY: VALUE}. null leaves one out."""
-    gamma: Fraction = 0.99
-    """The discount."""
+    gamma: Fraction | None = _USUAL_GAMMA
+    """The discount. null is 0.99, but for replay with continuous actions it is at most 1 − 1 / T, or 0.9, for as long
+    as a time limit of T steps has ended every episode."""
     optimizer: Optimizer = "adam"
     """muon takes orthogonalised steps for the hidden layers' matrices, and Adam's for the rest."""
     lr: Positive = 1e-3
@@ -68,6 +72,10 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
         if not (self.algorithm or self.built_in):
             raise ValueError("this agent needs agent.algorithm=module:Class. For SAC, choose agent=sac")
         return self
+
+    @property
+    def largest_gamma(self) -> float:
+        return _USUAL_GAMMA if self.gamma is None else self.gamma
 
     @property
     def active_terms(self) -> dict[str, dict[str, Any]]:
@@ -114,11 +122,32 @@ class ReplayingConfig(ExploringConfig, AlgorithmConfig):
     """Env steps between rounds of updates. null is 2, or 4 with memory, and 1 more each 5,000 steps, up to 16."""
     updates: Count = 1
     """Gradient steps in each round."""
+    horizon_doubling: Natural | None = None
+    """The horizon, 1 / (1 − discount), starts at the shortest episode's length or 10 steps, and doubles in this many
+    updates until the discount is `gamma`. With 0, or with init_from, the discount is `gamma` from the start.
+    null is 600 for SAC with continuous actions, and else 0."""
 
     @property
     def span(self) -> int:
         """The most env steps that a sampled transition covers."""
         return getattr(self, "n_step", 1)
+
+    def usual_recency(self, discrete: bool) -> float:
+        """What buffer.recency=null stands for."""
+        return 1.0
+
+    def usual_doubling(self, discrete: bool) -> int:
+        return 0
+
+    def gamma_after(self, updates: float, returns: SeenReturns, discrete: bool) -> float:
+        horizon = math.inf
+        if self.gamma is None and not (discrete or returns.any_terminated) and returns.shortest_episode < math.inf:
+            # Past the time limit, values are guesses about steps that never come, and their errors add up.
+            horizon = max(returns.longest_episode, _LEAST_HORIZON)
+        if doubling := self.usual_doubling(discrete) if self.horizon_doubling is None else self.horizon_doubling:
+            growth = math.pow(2, min(updates / doubling, _MOST_DOUBLINGS))
+            horizon = min(horizon, growth * max(returns.shortest_episode, _LEAST_HORIZON))
+        return min(self.largest_gamma, 1 - 1 / horizon)
 
     def rounds_by(self, step: int) -> int:
         """How many rounds of updates fall in the first so many steps."""

@@ -5,18 +5,18 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from rlrun.config.groups import BufferConfig
-from rlrun.config.schema import Count, Fraction, Natural, Schema
+from rlrun.config.schema import Count, Fraction, Natural, Real, Schema
 
 
 class ExploringConfig(Schema):
     warmup_steps: Natural | None = None
     """Steps of random actions before learning starts. They go on until a reward differs or a paid step terminates.
-    null is 1,000, with random actions also until 5 rewards are found or 20,000 steps have passed.
+    null is 1,000, with random actions also for 5 episodes (up to 5,000 steps) and until 5 rewards are found (20,000).
     With init_from, the stored policy takes these steps."""
     noise_hold: Count | None = None
     """Each draw of exploration noise is held for a random number of steps, up to this; 1 draws at every step.
-    null is 16, and 100 while rewards are sought. It is 1 for continuous actions while no episode has terminated,
-    and for discrete ones where most steps change the reward."""
+    null is 16, and 100 while rewards are sought. It is 1 for continuous actions, and for discrete ones where most
+    steps change the reward."""
 
     @property
     def steps_before_learning(self) -> int:
@@ -29,6 +29,9 @@ class TransitionReplay(BufferConfig):
     """In steps. Each episode's last observation takes one more."""
     batch_size: Count = 256
     """Transitions, or sequences, in a batch."""
+    recency: Annotated[Real, Field(ge=1, le=10)] | None = None
+    """A draw's age, as a share of all that is stored, is a uniform number to this power; 1 draws evenly.
+    null is 2.5 for SAC with continuous actions and no priorities, and else 1."""
     priority: Fraction = 0.0
     """α of prioritised replay: a step is drawn in proportion to this power of its latest error. 0 draws evenly."""
     correction: Fraction = 0.5
@@ -37,9 +40,11 @@ class TransitionReplay(BufferConfig):
     """The share of a batch whose goal is swapped for one achieved later. null is 0.8 for a goal env, and else 0."""
 
     @model_validator(mode="after")
-    def _correction_has_priorities(self) -> Self:
+    def _draws_one_way(self) -> Self:
         if not self.priority and self.correction != TransitionReplay.model_fields["correction"].default:
             raise ValueError("buffer.correction needs prioritised replay: add buffer.priority=0.5")
+        if self.priority and self.recency not in (None, 1):
+            raise ValueError("buffer.recency and buffer.priority are two ways to draw steps: leave one out")
         return self
 
 

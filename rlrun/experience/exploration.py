@@ -15,13 +15,14 @@ from rlrun.envs.episodes import Episodes
 from rlrun.envs.reading import Seen
 from rlrun.experience.config import ExploringConfig
 from rlrun.experience.evaluation import Player
-from rlrun.experience.returns import SeenReturns
 
 _ZETA_EXPONENT, _LONGEST = 2.0, 16
 # A search for rewards must reach as far as it can. Where they are plenty, such holds only throw a robot on its back.
 _SEARCH_EXPONENT, _SEARCH_LONGEST = 1.5, 100
 # One lucky find is too little to learn from.
 _ENOUGH_FINDS, _LONGEST_SEARCH = 5, 20_000
+# One long episode shows one fate. A cheetah that spends its second on its back learns to run that way for good.
+_RANDOM_EPISODES, _LONGEST_WARMUP = 5, 5000
 
 
 class Sampler:
@@ -90,12 +91,9 @@ class RewardHistory:
 class Explorer(Sampler):
     """Begins with random actions, and holds its draws."""
 
-    def __init__(
-        self, config: ExploringConfig, player: Player, envs: Episodes, returns: SeenReturns, has_hindsight: bool
-    ) -> None:
+    def __init__(self, config: ExploringConfig, player: Player, envs: Episodes, has_hindsight: bool) -> None:
         super().__init__(player, envs)
         self._config = config
-        self._returns = returns
         self._rewards = RewardHistory(envs.count)
         if has_hindsight:
             # Every episode then has rewards to learn from.
@@ -137,19 +135,23 @@ class Explorer(Sampler):
         if self.has_policy:
             return None
         # While every step has paid the same, the policy can only have learned noise, and would explore less.
-        if step < self._config.steps_before_learning or not rewards.has_signal:
+        if self._is_warming_up(step) or not rewards.has_signal:
             return np.ones(envs.count, bool)
         if rewards.finds >= _ENOUGH_FINDS or self._config.warmup_steps is not None or step >= _LONGEST_SEARCH:
             return None
         # After one find the policy may already know the way, so it gets every other episode.
         return np.asarray((envs.index_e // envs.count % 2 == 0) | (rewards.finds == 0))
 
+    def _is_warming_up(self, step: int) -> bool:
+        if step < self._config.steps_before_learning:
+            return True
+        if self._config.warmup_steps is not None or step >= _LONGEST_WARMUP:
+            return False
+        return int((self._envs.index_e // self._envs.count).sum()) < _RANDOM_EPISODES
+
     def _usual_hold(self) -> int:
-        if self._envs.actions.discrete:
-            # Where most steps change the reward, it shows the way, and held actions only bias the n-step targets.
-            return 1 if self._rewards.changes_less_repeats > 0 else _LONGEST
-        # Long pushes teach a body that can fall to recover, but only slow the gait of one that cannot.
-        return _LONGEST if self._returns.any_terminated else 1
+        # Where most steps change the reward, it shows the way, and held actions only bias the n-step targets.
+        return _LONGEST if self._envs.actions.discrete and self._rewards.changes_less_repeats <= 0 else 1
 
     def _draw(self, due_c: Array, at_random_e: Array | None) -> None:
         actions, legal_ea = self._envs.actions, self._envs.legal_ea

@@ -25,7 +25,7 @@ def reach_of(copies: int) -> int:
 class EpisodeReplay:
     """One ring has a row for each observation of every copy, as they came. Links join the rows of an episode.
 
-    Every step is learned from in exactly one sequence, so a uniform draw of sequences is uniform over steps too.
+    Every step is learned from in exactly one sequence, so an even draw of sequences is even over steps too.
     A sequence is known by its *head*: the number of the row where its first such step ends.
     All else follows from the rows, so only they and the priorities are stored.
     """
@@ -35,6 +35,7 @@ class EpisodeReplay:
         self.batch_size = config.batch_size
         self._window = config.window if isinstance(config, LstmReplay) else 1
         self._burn_in = config.history if isinstance(config, LstmReplay) else 0
+        self._recency = config.recency or 1
         self._format = row_format
         self._rng = rng
         self._reach = reach_of(copies)
@@ -118,13 +119,12 @@ class EpisodeReplay:
         return self._heads.count - self._dropped
 
     def sample(self, n_step: int = 1, gamma: float = 1.0, reward_unit: float = 1.0) -> Sequences:
-        """`n_step` is for single transitions. Without priorities the sequences differ, so there may be fewer."""
+        """`n_step` is for single transitions. Without priorities, a batch is no larger than what is stored."""
         weight_b = None
         if self.priorities:
             end_b, weight_b = self.priorities.draw(self.batch_size, self._rng)
         else:
-            chosen_b = self._rng.choice(self.sequence_count, min(self.batch_size, self.sequence_count), replace=False)
-            end_b = self._heads.slots.take(self._dropped + chosen_b, mode="wrap") % self.capacity
+            end_b = self._heads.slots.take(self._dropped + self._draw(), mode="wrap") % self.capacity
         span_b: Array | int = 1
         if self._window == 1 and not self._burn_in:
             row_bt, span_b = self._transitions(end_b, n_step, gamma)
@@ -132,6 +132,15 @@ class EpisodeReplay:
         else:
             row_bt, mask_bt = self._sequences(end_b)
         return self._format.sequences(row_bt, mask_bt, reward_unit, span_b=span_b, slot_b=end_b, weight_b=weight_b)
+
+    def _draw(self) -> Array:
+        """Sequences, numbered from the oldest."""
+        count = self.sequence_count
+        size = min(self.batch_size, count)
+        if self._recency == 1:
+            return self._rng.choice(count, size, replace=False)
+        age_b = count * self._rng.random(size) ** self._recency
+        return count - 1 - age_b.astype(np.int64)
 
     def _walk(self, slot_b: Array, links: Array, steps: int | None) -> Array:
         """Shaped (b, t): these slots, and where up to `steps` links lead from them."""

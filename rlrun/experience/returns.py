@@ -1,4 +1,4 @@
-"""What the critics need to know of a run's returns: how large they have been, and whether one has ever ended."""
+"""What the critics need to know of a run's returns: how large they have been, and how its episodes have ended."""
 
 import math
 
@@ -20,10 +20,19 @@ class SeenReturns:
         self._discounts = gamma ** np.arange(length)
         # For each copy of the env: the sums that began 0, 1, 2 … steps ago.
         self._sums = np.zeros((copies, length))
+        self._age_e = np.zeros(copies, np.int64)
         self.largest = 0.0
         self.any_terminated = False
+        self.shortest_episode = math.inf
+        self.longest_episode = 0
+        """Unlike the shortest, it may still be running."""
 
-    def add(self, copy_c: Array, reward_c: Array, terminated_c: Array) -> None:
+    def add(self, copy_c: Array, reward_c: Array, terminated_c: Array, is_over_c: Array) -> None:
+        self._age_e[copy_c] += 1
+        self.longest_episode = max(self.longest_episode, int(self._age_e.max()))
+        for copy in copy_c[is_over_c]:
+            self.shortest_episode = min(self.shortest_episode, float(self._age_e[copy]))
+            self._age_e[copy] = 0
         sum_ct = np.multiply.outer(reward_c, self._discounts)
         sum_ct[:, 1:] += self._sums[copy_c, :-1]
         self.largest = max(self.largest, float(np.abs(sum_ct).max()))
@@ -38,12 +47,22 @@ class SeenReturns:
         self.largest = max(self.largest, float(reach_c.max()))
 
     def state(self) -> State:
-        return {"sums": self._sums.copy(), "largest": self.largest, "any_terminated": self.any_terminated}
+        return {
+            "sums": self._sums.copy(),
+            "ages": self._age_e.copy(),
+            "largest": self.largest,
+            "any_terminated": self.any_terminated,
+            "shortest_episode": self.shortest_episode,
+            "longest_episode": self.longest_episode,
+        }
 
     def adopt(self, state: State) -> None:
         self.largest = state["largest"]
         self.any_terminated = state["any_terminated"]
+        self.shortest_episode = state["shortest_episode"]
+        self.longest_episode = state["longest_episode"]
 
     def restore(self, state: State) -> None:
         self.adopt(state)
         self._sums[:] = state["sums"]
+        self._age_e[:] = state["ages"]

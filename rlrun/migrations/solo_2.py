@@ -13,7 +13,14 @@ from rlrun.migrations.moments import upgrade_moments
 
 _LATER_PARTS: State = {
     "other_copies": [],
-    "returns": {"sums": 0.0, "largest": 0.0, "any_terminated": False},
+    "returns": {
+        "sums": 0.0,
+        "ages": 0,
+        "largest": 0.0,
+        "any_terminated": False,
+        "shortest_episode": np.inf,
+        "longest_episode": 0,
+    },
     "watch": None,
     "recorded": [],
 }
@@ -27,14 +34,14 @@ _RENAMED = {
 
 
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
-    """It had only Adam, played its latest weights, never swapped a goal, and always had a bypass."""
+    """It had only Adam, played its latest weights, had one discount and a bypass, and replayed evenly, as it was."""
     stored = solo_1.upgrade_config(stored)
     if "optimizer" in stored["agent"]:
         return stored
-    agent = stored["agent"] | {"optimizer": "adam", "average": 0.0}
+    agent = stored["agent"] | {"optimizer": "adam", "average": 0.0, "horizon_doubling": 0}
     if "cell" in agent:
         agent |= {"bypass": True, "readout": "layers"}
-    return stored | {"agent": agent, "buffer": stored["buffer"] | {"hindsight": 0.0}}
+    return stored | {"agent": agent, "buffer": stored["buffer"] | {"hindsight": 0.0, "recency": 1.0}}
 
 
 def _renamed(name: str) -> str:

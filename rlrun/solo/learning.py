@@ -25,7 +25,7 @@ class FromReplay:
 
     def after_round(self, seen: Seen, step: int) -> None:
         """`step` counts the round's own."""
-        self.learner.returns.add(seen.copy_c, seen.reward_c, seen.terminated_c)
+        self.learner.returns.add(seen.copy_c, seen.reward_c, seen.terminated_c, seen.is_over_c)
         scaling = self.learner.algorithm.encoder.scaling
         scaling.update(seen.observation, seen.reward_c)
         if isinstance(self.buffer, HindsightReplay) and (imagined := self.buffer.imagined):
@@ -37,7 +37,7 @@ class FromReplay:
             self.update()
 
     def update(self) -> None:
-        sequences = self.buffer.sample(self.agent.span, self.agent.gamma, self.learner.reward_unit)
+        sequences = self.buffer.sample(self.agent.span, self.learner.gamma, self.learner.reward_unit)
         batch = self.learner.batch_of(sequences)
         self.learner.update(batch)
         if self.buffer.priorities and batch.errors is not None:
@@ -100,6 +100,8 @@ def learning_for(
         rollouts = Rollouts(length, buffer.window if agent.memory else 1, row_format, copies)
         return FromRollouts(agent, learner, rollouts, length * copies, config.seed)
     assert isinstance(agent, ReplayingConfig) and isinstance(buffer, TransitionReplay)
+    recency = buffer.recency or agent.usual_recency(learner.algorithm.discrete)
+    buffer = buffer.model_copy(update={"recency": recency})
     given = buffer, row_format, stream(config.seed, "replay"), copies
     replay = HindsightReplay(*given, goals) if goals else EpisodeReplay(*given)
     return FromReplay(agent, learner, replay, agent.steps_before_learning)

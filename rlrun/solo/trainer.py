@@ -115,7 +115,7 @@ class SoloTrainer(EpisodicTrainer):
         keep_freed_memory()
         self.algorithm = declaration.build(agent, envs.observations, envs.actions, config.seed)
         # Rollouts never add to it.
-        self._returns = SeenReturns(agent.gamma, 0 if self.algorithm.on_policy else envs.count)
+        self._returns = SeenReturns(agent.largest_gamma, 0 if self.algorithm.on_policy else envs.count)
         self.learner = Learner(self.algorithm, self._returns, config.seed, device)
         row_format = RowFormat.of(envs, self.algorithm.encoder.state_size, self._recorded)
         limits.check_buffer(config, row_format, envs.count)
@@ -123,7 +123,7 @@ class SoloTrainer(EpisodicTrainer):
         player = Player(self.algorithm, agent.may_draw_noise)
         sampler = Sampler(player, envs)
         if isinstance(agent, ExploringConfig):
-            sampler = Explorer(agent, player, envs, self._returns, self._goals is not None)
+            sampler = Explorer(agent, player, envs, self._goals is not None)
         scores = EpisodeScores(self._env_config.metrics, self._env_config.meanings)
         self._collector = Collector(envs, sampler, self.learning.buffer, self.watch, scores)
         watched = watched_player(self.algorithm, agent.may_draw_noise, config.eval.lesion)

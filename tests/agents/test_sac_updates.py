@@ -150,11 +150,11 @@ def test_acting_step_by_step_equals_the_unrolled_actor(cell):
     ("env", "target"),
     [
         ("env.id=Pendulum-v1", -0.5),
-        ("env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}", 0.3),
+        ("env.id=toy_envs:Target-v0 env.kwargs={low:0,high:1,dimension:3}", -1.5),
         ("env.id=toy_envs:Mixed-v0", 0.3 * np.log(6)),
     ],
 )
-def test_the_entropy_target_follows_the_actions_and_whether_an_episode_can_terminate(env, target):
+def test_the_entropy_target_follows_the_actions(env, target):
     trainer = trained(f"agent=sac env=gym {env} agent.layers=[4]")
     batch = batch_of(trainer, trainer.learning.buffer.sample())
     assert trainer.algorithm.target_entropy(batch) == pytest.approx(target)
@@ -260,7 +260,9 @@ def test_a_categorical_target_keeps_the_mean_and_its_loss_is_the_cross_entropy(a
     ],
 )
 def test_n_step_returns_end_at_a_termination_and_bootstrap_at_a_time_limit(kwargs, expected):
-    trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs} agent.gamma=0.5")
+    trainer = trainer_for(
+        f"agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs={kwargs} agent.gamma=0.5 buffer.recency=1"
+    )
     trainer.advance(10)
     steps = trainer.learner.batch_of(trainer.learning.buffer.sample(3, 0.5))
     assert sorted(zip(steps.reward.tolist(), steps.discount.tolist(), strict=True)) == sorted(2 * expected)
@@ -270,13 +272,45 @@ def test_n_step_returns_end_at_a_termination_and_bootstrap_at_a_time_limit(kwarg
 def test_the_atoms_span_every_return_that_was_seen(steps, gamma):
     size, sums = SeenReturns(gamma, copies=2), []
     for start, (reward, terminated) in enumerate(steps):
-        size.add(np.arange(2), np.array([reward, 0.0]), np.array([terminated, True]))
+        ends_c = np.array([terminated, True])
+        size.add(np.arange(2), np.array([reward, 0.0]), ends_c, ends_c)
         total = 0.0
         for ahead, (later, ends) in enumerate(steps[start:]):
             sums.append(total := total + gamma**ahead * later)
             if ends:
                 break
     assert size.largest == pytest.approx(max(map(abs, sums)), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("settings", "horizons"),
+    [
+        ("env.kwargs={length:20,max_episode_steps:50}", [20, 40, 80, 100]),
+        ("env.kwargs={max_episode_steps:3} env.copies=2 agent.gamma=0.99", [10, 20, 40, 80]),
+        ("env.kwargs={max_episode_steps:3}", [10] * 4),
+        ("env.kwargs={max_episode_steps:30}", [30] * 4),
+        ("env.kwargs={max_episode_steps:1000}", [100] * 4),
+        ("env.kwargs={max_episode_steps:20} agent.gamma=0.98 agent.horizon_doubling=1200", [20, 20 * 2**0.5, 40, 50]),
+        ("env.kwargs={max_episode_steps:20} agent.gamma=0.99 agent.horizon_doubling=0", [100] * 4),
+        ("env.id=CartPole-v1", [100] * 4),
+    ],
+)
+def test_the_horizon_doubles_from_the_shortest_episode_up_to_that_of_gamma(settings, horizons):
+    trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 agent.n_step=1 {settings}")
+    trainer.advance(100)
+    for doublings, horizon in enumerate(horizons):
+        trainer.algorithm.update_count = 600 * doublings
+        batch = trainer.learner.batch_of(trainer.learning.buffer.sample())
+        assert batch.discount.max().item() == pytest.approx(1 - 1 / horizon)
+
+
+def test_a_run_that_starts_from_trained_critics_keeps_their_horizon(rlrun_cli):
+    line = "agent=sac env=gym env.id=toy_envs:Constant-v0 env.kwargs.length=5"
+    rlrun_cli(f"{line} steps=10 eval.mode=off hydra.run.dir=first")
+    first, second = trainer_for(line), trainer_for(f"{line} init_from=first")
+    first.advance(10)
+    second.adopt(first.state())
+    assert (first.learner.gamma, second.learner.gamma) == (0.9, 0.99)
 
 
 def test_imitation_has_the_optimum_of_the_actors_loss_and_still_moves_a_dropped_action():

@@ -59,13 +59,25 @@ def test_actions_stay_random_until_there_is_something_to_learn(kwargs, random):
     assert len(second_episode) == 39 and (second_episode.min() < 0) == random
 
 
+@pytest.mark.parametrize(("length", "warmup"), [(100, 1000), (300, 1500), (10**5, 5000)])
+def test_actions_are_random_for_five_episodes_within_limits(length, warmup):
+    line = f"agent=sac env=gym env.id=Pendulum-v1 env.kwargs.max_episode_steps={length} agent.update_every=1e9"
+    trainer = trainer_for(line)
+    # A policy that always pushes fully to the right.
+    trainer.algorithm.actor.bias2.data[0, 0] = trainer.algorithm.log_alpha.new_tensor([20, -20])
+    trainer.advance(warmup + 50)
+    rows = trainer.learning.buffer.state()["rows"].slots
+    actions = rows["previous_action"][rows["position"] > 1, 0]
+    assert (actions[:warmup] < 1).all() and (actions[warmup:] == 1).all()
+
+
 @pytest.mark.parametrize(("name", "searches"), [("MountainCarContinuous-v0", True), ("Pendulum-v1", False)])
 def test_the_warm_up_searches_on_only_where_rewards_are_no_more_than_the_cost_of_actions(name, searches):
     trainer = trainer_for(f"agent=sac env=gym env.id={name} agent.update_every=1e9")
     # A policy that always pushes fully to the right.
     trainer.algorithm.actor.bias2.data[0, 0] = trainer.algorithm.log_alpha.new_tensor([20, -20])
-    trainer.advance(2500)
-    actions = trainer.learning.buffer.state()["rows"].slots["previous_action"][:2500, 0]
+    trainer.advance(5000)
+    actions = trainer.learning.buffer.state()["rows"].slots["previous_action"][:5000, 0]
     longest = max(len(list(span)) for _, span in groupby(actions[100:1000]))
     assert (longest > 16) == (actions[1100:].min() < 0) == searches
     # A search soon finds the goal, and from then on the policy has its turns. No draw is held as long.

@@ -173,3 +173,16 @@ def test_a_new_step_gets_the_largest_priority_and_an_overwritten_one_none():
     replay.add(seen(1006), 0, 0)
     starts = replay.sample().observation[0][:, 0, 0].astype(int)
     assert np.bincount(starts - 1000) == pytest.approx([0, 100, 100, 100, 500, 500], abs=2)
+
+
+@pytest.mark.parametrize("recency", [1, 2.5, 6])
+def test_the_newest_tenth_is_drawn_as_often_as_the_recency_says(recency):
+    replay = filled(TransitionReplay(capacity=501, batch_size=100, recency=recency), [900])
+    codes = np.concatenate([replay.sample().previous_reward_bt[:, -1] for _ in range(200)])
+    assert codes.min() >= 1400 and codes.max() == 1899
+    assert np.mean(codes >= 1850) == pytest.approx(0.1 ** (1 / recency), abs=0.01)
+
+
+def test_recency_and_priorities_are_refused_together():
+    with pytest.raises(ValueError, match="two ways to draw"):
+        TransitionReplay(priority=0.5, recency=2)

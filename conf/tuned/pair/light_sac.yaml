@@ -1,6 +1,8 @@
 # @package _global_
 # What the Pendulum pairs share. A task this small is learned soonest by small networks and plain targets.
+buffer: {recency: 1}
 agent:
+  horizon_doubling: 0
   layers: [64, 64]
   actor_layer_norm: false
   unit_weights: false

@@ -186,7 +186,7 @@ class Sac(Algorithm):
 
     def target_entropy(self, batch: Batch) -> float:
         if not self.discrete:
-            return self.config.entropy_for(batch.context.returns.any_terminated) * self.action_size
+            return self.config.entropy_per_dimension * self.action_size
         # A state with k legal actions has at most log k.
         most = math.log(self.action_size) if batch.legal is None else batch.legal.sum(dim=-1).log().mean().item()
         return self.config.entropy_fraction * most
@@ -244,7 +244,7 @@ class Sac(Algorithm):
         if not self.config.center_entropy:
             # Entropy then adds to the return. It is seldom more than 1 for each entry of an action.
             entropy = math.log(self.action_size) if self.discrete else self.action_size
-            limit += self.alpha * entropy / max(1 - self.config.gamma, 1e-3)
+            limit += self.alpha * entropy / max(1 - self.config.largest_gamma, 1e-3)
         return limit or 1.0
 
     # After the step

@@ -27,6 +27,7 @@ class SacConfig(ReplayingConfig):
         "tau": "tag(log,interval(0.005,0.08))",
     }
     kind: str = "sac"
+    gamma: Fraction | None = None
     update_every: Count | None = None
     optimizer: Optimizer = "muon"
     lr: Positive = 2e-3
@@ -59,9 +60,8 @@ class SacConfig(ReplayingConfig):
     """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions look alike,
     and leaves the policy to collapse on noise. null follows the noise: 0.3% of the mean Q, and at least 0.005."""
     temperature_lr: Positive = 3e-3
-    entropy_per_dimension: Real | None = None
-    """Continuous actions: the entropy target is this times the action's dimension.
-    null is −0.5, and 0.1 once an episode has terminated: more noise keeps a body that can fall away from the edge."""
+    entropy_per_dimension: Real = -0.5
+    """Continuous actions: the entropy target is this times the action's dimension."""
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     actor_every: Count = 2
@@ -88,10 +88,11 @@ class SacConfig(ReplayingConfig):
     def tau_for(self, discrete: bool) -> float:
         return self.tau or (0.02 if self.memory else 0.04 if discrete else 0.06)
 
-    def entropy_for(self, can_terminate: bool) -> float:
-        if self.entropy_per_dimension is not None:
-            return self.entropy_per_dimension
-        return 0.1 if can_terminate else -0.5
+    def usual_recency(self, discrete: bool) -> float:
+        return 1.0 if discrete else 2.5
+
+    def usual_doubling(self, discrete: bool) -> int:
+        return 0 if discrete else 600
 
     def lmbda_for(self, discrete: bool) -> float:
         return 0.0

@@ -19,6 +19,7 @@ agent:
   noise_hold: null
   update_every: 4
   updates: 1
+  horizon_doubling: null
   cell: null
   cell_kwargs: {}
   hidden: 64
@@ -54,6 +55,7 @@ buffer:
   kind: transition_replay
   capacity: 60
   batch_size: 256
+  recency: null
   priority: 0.5
   correction: 0.5
   hindsight: null

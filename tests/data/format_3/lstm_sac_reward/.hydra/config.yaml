@@ -19,6 +19,7 @@ agent:
   noise_hold: 1
   update_every: 4
   updates: 1
+  horizon_doubling: 0
   layer_norm: true
   actor_layer_norm: false
   unit_weights: false
@@ -66,6 +67,7 @@ buffer:
   kind: lstm_replay
   capacity: 60
   batch_size: 16
+  recency: 1.0
   priority: 0.0
   correction: 0.5
   hindsight: null

@@ -11,7 +11,7 @@ agent:
   normalize_rewards: true
   algorithm: null
   terms: {}
-  gamma: 0.99
+  gamma: null
   optimizer: muon
   lr: 0.002
   lr_decay_updates: 10000
@@ -21,6 +21,7 @@ agent:
   noise_hold: null
   update_every: 4
   updates: 1
+  horizon_doubling: null
   layer_norm: true
   actor_layer_norm: true
   unit_weights: true
@@ -34,7 +35,7 @@ agent:
   learn_temperature: true
   min_temperature: null
   temperature_lr: 0.003
-  entropy_per_dimension: null
+  entropy_per_dimension: -0.5
   entropy_fraction: 0.3
   actor_every: 2
   n_step: 3
@@ -58,6 +59,7 @@ buffer:
   kind: transition_replay
   capacity: 60
   batch_size: 256
+  recency: null
   priority: 0.0
   correction: 0.5
   hindsight: null

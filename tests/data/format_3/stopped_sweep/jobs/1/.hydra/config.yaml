@@ -9,7 +9,7 @@ agent:
   normalize_rewards: true
   algorithm: null
   terms: {}
-  gamma: 0.99
+  gamma: null
   optimizer: muon
   lr: 0.002
   lr_decay_updates: 10000
@@ -19,6 +19,7 @@ agent:
   noise_hold: null
   update_every: 4
   updates: 1
+  horizon_doubling: null
   layer_norm: true
   actor_layer_norm: true
   unit_weights: true
@@ -32,7 +33,7 @@ agent:
   learn_temperature: true
   min_temperature: null
   temperature_lr: 0.003
-  entropy_per_dimension: null
+  entropy_per_dimension: -0.5
   entropy_fraction: 0.3
   actor_every: 2
   cell: rnn
@@ -69,6 +70,7 @@ buffer:
   kind: rnn_replay
   capacity: 60
   batch_size: 4
+  recency: null
   priority: 0.0
   correction: 0.5
   hindsight: null
