@@ -65,15 +65,15 @@ class Job(NamedTuple):
 
 def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
     if part == "targets":
-        return [Job(task, "", seed) for seed in seeds or range(31, 39) for task in TUNED_ON]
+        return [Job(task, "", seed) for seed in seeds or range(41, 49) for task in TUNED_ON]
     if part == "large":
-        return [Job(task, "", seed, 3600, 100_000) for seed in seeds or (31,) for task in LARGE]
+        return [Job(task, "", seed, 3600, 100_000) for seed in seeds or (41,) for task in LARGE]
     if part == "held_out":
-        return [Job(task, "", seed) for seed in seeds or (31, 32, 33) for task in HELD_OUT]
+        return [Job(task, "", seed) for seed in seeds or (41, 42, 43) for task in HELD_OUT]
     if part == "peers":
-        return [Job(task, arm, seed, 200) for seed in seeds or (31,) for task in PEERS_TASKS for arm in ("", *PEERS)]
+        return [Job(task, arm, seed, 200) for seed in seeds or (41,) for task in PEERS_TASKS for arm in ("", *PEERS)]
     if part == "long":
-        return [Job("CountRecallEasy", "", seed, 1800) for seed in seeds or (31,)]
+        return [Job("CountRecallEasy", "", seed, 1800) for seed in seeds or (41,)]
     arms = [(task, arm) for task, removals in ABLATIONS.items() for arm in ("", *removals)]
     return [Job(task, arm, seed, 1800, 40_000) for seed in seeds or range(21, 26) for task, arm in arms]
 

@@ -10,15 +10,13 @@ from pydantic import AfterValidator, Field, create_model, model_validator
 from rlrun.config.groups import ONE_AGENT, AgentConfig
 from rlrun.config.schema import Count, Fraction, Natural, Positive, built_in_or_importable
 from rlrun.experience.config import ExploringConfig
-from rlrun.experience.returns import SeenReturns
+from rlrun.experience.returns import LEAST_HORIZON
 from rlrun.networks.config import CELLS, MEMORY_KEYS, MemoryConfig, NetworkConfig
 
 NStep = Annotated[Count, Field(le=1000)]
 Optimizer = Literal["adam", "muon"]
 _BUILT_IN_TERMS = {f"rlrun.terms.{name}" for name in ("activity", "weights", "jacobian", "follow")}
 _SLOWING_STEPS, _LONGEST_INTERVAL = 5000, 16
-_USUAL_GAMMA = 0.99
-_LEAST_HORIZON, _MOST_DOUBLINGS = 10, 60
 
 
 def _term(node: dict[str, Any]) -> dict[str, Any]:
@@ -48,9 +46,9 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
     """module:Class, for a subclass of rlrun.Algorithm. Its class attributes are further keys."""
     terms: dict[str, Annotated[dict[str, Any], AfterValidator(_term)] | None] = Field(default={})
     """Further terms in the actor's loss, by name: {_target_: module.function, KEY: VALUE}. null leaves one out."""
-    gamma: Fraction | None = _USUAL_GAMMA
-    """The discount. null is 0.99, but for replay with continuous actions it is at most 1 − 1 / T, or 0.9, for as long
-    as a time limit of T steps has ended every episode."""
+    gamma: Fraction | None = 0.99
+    """The discount. null is 1 − 1 / the longest episode so far: from 0.9 to 0.99, or once an episode has terminated,
+    from 0.99 to 0.997."""
     optimizer: Optimizer = "adam"
     """muon takes orthogonalised steps for the hidden layers' matrices, and Adam's for the rest."""
     lr: Positive = 1e-3
@@ -72,10 +70,6 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
         if not (self.algorithm or self.built_in):
             raise ValueError("this agent needs agent.algorithm=module:Class. For SAC, choose agent=sac")
         return self
-
-    @property
-    def largest_gamma(self) -> float:
-        return _USUAL_GAMMA if self.gamma is None else self.gamma
 
     @property
     def active_terms(self) -> dict[str, dict[str, Any]]:
@@ -139,15 +133,9 @@ class ReplayingConfig(ExploringConfig, AlgorithmConfig):
     def usual_doubling(self, discrete: bool) -> int:
         return 0
 
-    def gamma_after(self, updates: float, returns: SeenReturns, discrete: bool) -> float:
-        horizon = math.inf
-        if self.gamma is None and not (discrete or returns.any_terminated) and returns.shortest_episode < math.inf:
-            # Past the time limit, values are guesses about steps that never come, and their errors add up.
-            horizon = max(returns.longest_episode, _LEAST_HORIZON)
-        if doubling := self.usual_doubling(discrete) if self.horizon_doubling is None else self.horizon_doubling:
-            growth = math.pow(2, min(updates / doubling, _MOST_DOUBLINGS))
-            horizon = min(horizon, growth * max(returns.shortest_episode, _LEAST_HORIZON))
-        return min(self.largest_gamma, 1 - 1 / horizon)
+    def most_gamma_after(self, updates: int, shortest_episode: float, discrete: bool) -> float:
+        doubling = self.usual_doubling(discrete) if self.horizon_doubling is None else self.horizon_doubling
+        return 1 - math.pow(0.5, updates / doubling) / max(shortest_episode, LEAST_HORIZON) if doubling else 1.0
 
     def rounds_by(self, step: int) -> int:
         """How many rounds of updates fall in the first so many steps."""
@@ -177,6 +165,8 @@ class OnPolicyConfig(MemoryConfig, AlgorithmConfig):
     buffer_kind = "solo_rollout"
     usual_copies = 64
     kind: str = "on_policy"
+    gamma: Fraction = 0.99
+    """The discount."""
     epochs: Count = 4
     """Passes over each rollout."""
     minibatches: Count | None = None

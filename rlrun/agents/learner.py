@@ -55,7 +55,7 @@ class Learner:
         n_step = config.span if isinstance(config, ReplayingConfig) and config.memory else 1
         self.returns = returns
         rng = stream(seed, "updates")
-        self._context = Context(algorithm.encoder, device, config.largest_gamma, returns, rng, may_split, n_step)
+        self._context = Context(algorithm.encoder, device, returns.gamma, returns, rng, may_split, n_step)
         if config.features_lr and not algorithm.encoder.features_learn:
             raise InputError(f"agent.features_lr has no effect: agent.features={config.features} has nothing to learn.")
         self._trained = {one for objective in algorithm.objectives for one in objective.parameters}
@@ -118,10 +118,11 @@ class Learner:
     @property
     def gamma(self) -> float:
         """The next update's discount."""
-        if not isinstance(self._config, ReplayingConfig):
-            return self._config.largest_gamma
-        updates = math.inf if self.algorithm.began_trained else self.algorithm.update_count
-        return self._config.gamma_after(updates, self.returns, self.algorithm.discrete)
+        algorithm, returns = self.algorithm, self.returns
+        if algorithm.began_trained or not isinstance(self._config, ReplayingConfig):
+            return returns.gamma
+        most = self._config.most_gamma_after(algorithm.update_count, returns.shortest_episode, algorithm.discrete)
+        return min(most, returns.gamma)
 
     def batch_of(self, sequences: Sequences, learns: bool = True) -> Batch:
         self._context.gamma = self.gamma

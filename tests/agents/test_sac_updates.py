@@ -290,14 +290,16 @@ def test_the_atoms_span_every_return_that_was_seen(steps, gamma):
         ("env.kwargs={max_episode_steps:3}", [10] * 4),
         ("env.kwargs={max_episode_steps:30}", [30] * 4),
         ("env.kwargs={max_episode_steps:1000}", [100] * 4),
+        ("env.kwargs={length:150,max_episode_steps:1000}", [150] * 4),
+        ("env.kwargs={length:390,max_episode_steps:1000}", [333] * 4),
         ("env.kwargs={max_episode_steps:20} agent.gamma=0.98 agent.horizon_doubling=1200", [20, 20 * 2**0.5, 40, 50]),
         ("env.kwargs={max_episode_steps:20} agent.gamma=0.99 agent.horizon_doubling=0", [100] * 4),
-        ("env.id=CartPole-v1", [100] * 4),
+        ("env.id=CartPole-v1 agent.gamma=0.99", [100] * 4),
     ],
 )
 def test_the_horizon_doubles_from_the_shortest_episode_up_to_that_of_gamma(settings, horizons):
     trainer = trainer_for(f"agent=sac env=gym env.id=toy_envs:Constant-v0 agent.n_step=1 {settings}")
-    trainer.advance(100)
+    trainer.advance(400)
     for doublings, horizon in enumerate(horizons):
         trainer.algorithm.update_count = 600 * doublings
         batch = trainer.learner.batch_of(trainer.learning.buffer.sample())

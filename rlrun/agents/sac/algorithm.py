@@ -244,7 +244,7 @@ class Sac(Algorithm):
         if not self.config.center_entropy:
             # Entropy then adds to the return. It is seldom more than 1 for each entry of an action.
             entropy = math.log(self.action_size) if self.discrete else self.action_size
-            limit += self.alpha * entropy / max(1 - self.config.largest_gamma, 1e-3)
+            limit += self.alpha * entropy / max(1 - batch.context.returns.gamma, 1e-3)
         return limit or 1.0
 
     # After the step
