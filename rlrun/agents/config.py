@@ -48,7 +48,7 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
     """Further terms in the actor's loss, by name: {_target_: module.function, KEY: VALUE}. null leaves one out."""
     gamma: Fraction | None = 0.99
     """The discount. null is 1 − 1 / the longest episode so far: from 0.9 to 0.99, or once an episode has terminated,
-    from 0.99 to 0.997."""
+    from 0.99 to 0.997. For discrete actions without memory it is 0.99."""
     optimizer: Optimizer = "adam"
     """muon takes orthogonalised steps for the hidden layers' matrices, and Adam's for the rest."""
     lr: Positive = 1e-3
@@ -70,6 +70,10 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
         if not (self.algorithm or self.built_in):
             raise ValueError("this agent needs agent.algorithm=module:Class. For SAC, choose agent=sac")
         return self
+
+    def gamma_for(self, discrete: bool) -> float | None:
+        """None follows the episodes."""
+        return 0.99 if self.gamma is None and discrete and not self.memory else self.gamma
 
     @property
     def active_terms(self) -> dict[str, dict[str, Any]]:

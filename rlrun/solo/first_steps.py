@@ -68,4 +68,4 @@ class FirstSteps:
         sequences = rollouts.whole()
         if is_prioritized:
             sequences = replace(sequences, weight_b=np.ones(len(sequences.mask_bt), np.float32))
-        rehearse(Learner(algorithm, SeenReturns(agent.gamma, 1), self._seed, CPU), sequences)
+        rehearse(Learner(algorithm, SeenReturns(agent.gamma_for(algorithm.discrete), 1), self._seed, CPU), sequences)

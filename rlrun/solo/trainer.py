@@ -115,7 +115,9 @@ class SoloTrainer(EpisodicTrainer):
         keep_freed_memory()
         self.algorithm = declaration.build(agent, envs.observations, envs.actions, config.seed)
         # Rollouts never add to it.
-        self._returns = SeenReturns(agent.gamma, 0 if self.algorithm.on_policy else envs.count)
+        self._returns = SeenReturns(
+            agent.gamma_for(envs.actions.discrete), 0 if self.algorithm.on_policy else envs.count
+        )
         self.learner = Learner(self.algorithm, self._returns, config.seed, device)
         row_format = RowFormat.of(envs, self.algorithm.encoder.state_size, self._recorded)
         limits.check_buffer(config, row_format, envs.count)

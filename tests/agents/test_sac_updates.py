@@ -294,7 +294,7 @@ def test_the_atoms_span_every_return_that_was_seen(steps, gamma):
         ("env.kwargs={length:390,max_episode_steps:1000}", [333] * 4),
         ("env.kwargs={max_episode_steps:20} agent.gamma=0.98 agent.horizon_doubling=1200", [20, 20 * 2**0.5, 40, 50]),
         ("env.kwargs={max_episode_steps:20} agent.gamma=0.99 agent.horizon_doubling=0", [100] * 4),
-        ("env.id=CartPole-v1 agent.gamma=0.99", [100] * 4),
+        ("env.id=Acrobot-v1 env.kwargs.max_episode_steps=20", [100] * 4),
     ],
 )
 def test_the_horizon_doubles_from_the_shortest_episode_up_to_that_of_gamma(settings, horizons):
