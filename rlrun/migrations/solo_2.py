@@ -69,6 +69,7 @@ def upgrade(config: RunConfig, state: State) -> State:
     if "layout" in state:
         return state
     state = _LATER_PARTS | solo_1.upgrade(config, state)
+    state["returns"] = _LATER_PARTS["returns"] | state["returns"]
     layout = Layout.literal(rebuild_space(state["observation_space"]), rebuild_space(state["action_space"]), {})
     scaling = state["scaling"] | {"deviations": np.sqrt(state["scaling"]["variances"])}
     scaling["moments"] = upgrade_moments(scaling["moments"])

@@ -97,7 +97,7 @@ def test_the_textbook_experiment_is_the_papers_algorithm():
     # Two hidden layers of 256: on 3 observations to a mean and a spread, and twice with the action to one value.
     sizes = [sum(weight.numel() for weight in network.parameters()) for network in (sac.actor, sac.critics)]
     assert sizes == [4 * 256 + 257 * 256 + 257 * 2, 2 * (5 * 256 + 257 * 256 + 257)]
-    assert (sac.config.entropy_for(can_terminate=True), sac.log_alpha.item()) == (-1, 0)
+    assert (sac.config.entropy_per_dimension, sac.log_alpha.item()) == (-1, 0)
 
 
 @pytest.mark.parametrize(("agent", "first"), [("sac", 2), ("lstm_sac", 4)])

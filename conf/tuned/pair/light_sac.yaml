@@ -1,8 +1,6 @@
 # @package _global_
 # What the Pendulum pairs share. A task this small is learned soonest by small networks and plain targets.
-buffer: {recency: 1}
 agent:
-  horizon_doubling: 0
   layers: [64, 64]
   actor_layer_norm: false
   unit_weights: false
@@ -19,3 +17,5 @@ agent:
   tau: 0.05
   warmup_steps: 600
   noise_hold: 1
+  horizon_doubling: 0
+buffer: {recency: 1}
