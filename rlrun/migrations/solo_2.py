@@ -34,7 +34,7 @@ _RENAMED = {
 
 
 def upgrade_config(stored: dict[str, Any]) -> dict[str, Any]:
-    """It had only Adam, played its latest weights, had one discount and a bypass, and replayed evenly, as it was."""
+    """It had only Adam, one discount and a bypass. It played its latest weights, drew evenly and swapped no goal."""
     stored = solo_1.upgrade_config(stored)
     if "optimizer" in stored["agent"]:
         return stored
