@@ -45,6 +45,7 @@ ABLATIONS = {
         "agent.optimizer=adam",
         "agent.lower_twin=false",
         "agent.horizon_doubling=0",
+        "agent.average=0",
         "buffer.recency=1",
     ],
     "HalfCheetah-v5": ["agent.lower_twin=true", "agent.warmup_steps=1000", "buffer.recency=1"],
@@ -76,7 +77,7 @@ def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
     if part == "long":
         return [Job("CountRecallEasy", "", seed, 1800) for seed in seeds or (41,)]
     arms = [(task, arm) for task, removals in ABLATIONS.items() for arm in ("", *removals)]
-    return [Job(task, arm, seed, 1800, 40_000) for seed in seeds or range(21, 26) for task, arm in arms]
+    return [Job(task, arm, seed, 1800, EVERY_STEPS) for seed in seeds or range(21, 26) for task, arm in arms]
 
 
 def train_peer(job: Job) -> dict:

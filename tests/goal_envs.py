@@ -8,12 +8,12 @@ from gymnasium import spaces
 class Line(gymnasium.Env):
     """A walk on whole numbers. The observation is the episode's number and the step."""
 
-    def __init__(self, ends="never", reads="columns", bonus=0.0, length=12):
+    def __init__(self, ends="never", reads="columns", bonus=0.0, length=12, stuck=0.0):
         place = spaces.Box(-99, 99, (1,))
         clock = spaces.Box(0, 1e6, (2,))
         self.observation_space = spaces.Dict(observation=clock, achieved_goal=place, desired_goal=place)
         self.action_space = spaces.Discrete(3)
-        self.ends, self.reads, self.bonus, self.length = ends, reads, bonus, length
+        self.ends, self.reads, self.bonus, self.length, self.stuck = ends, reads, bonus, length, stuck
         if ends == "declared":
             self.compute_terminated = lambda achieved, desired, info: bool(np.linalg.norm(achieved - desired) < 0.5)
 
@@ -34,9 +34,11 @@ class Line(gymnasium.Env):
         self.episode = self.np_random.integers(1e6)
         self.goal = self.np_random.choice([-2, 2])
         self.place = self.time = 0
+        self.is_stuck = self.np_random.random() < self.stuck
         return self._see(), {}
 
     def step(self, action):
+        action = 1 if self.is_stuck else action
         self.place += action - 1
         self.time += 1
         info = {"costs": {"move": 0.25 * (action != 1)}, "name": "text"} | ({"moved": True} if action != 1 else {})

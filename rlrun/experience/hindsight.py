@@ -20,6 +20,9 @@ from rlrun.experience.replay import EpisodeReplay
 from rlrun.experience.rows import RowFormat, Sequences
 
 USUAL_SHARE = 0.8
+_MOST_DRAWS = 8
+_STILL = 0.1
+"""Of a batch's mean movement. A simulated object that nothing touches still settles a little."""
 _MOST_MISMATCHES = 10
 """Rounding can put a step on the other side of a threshold, but seldom."""
 
@@ -128,25 +131,61 @@ class HindsightReplay(EpisodeReplay):
             return verdict.terminated_j
         return np.asarray(np.abs(met.reward_j - verdict.reward_j) <= self._evidence.widest_ending_gap)
 
-    def _later_goals(self, end_b: Array) -> Array:
-        """For each step, one that its episode achieved then or later."""
+    def _distance(self, slot_b: Array, other_b: Array) -> Array:
+        """Between the goals that were achieved at these."""
+        achieved = self._rows.slots[self._achieved]
+        change = np.subtract(achieved[slot_b], achieved[other_b], dtype=np.float64)
+        return np.asarray(np.abs(change).reshape(len(slot_b), -1).sum(axis=1))
+
+    def _movement(self, end_b: Array) -> Array:
+        """Of the achieved goal, from each step's start to the latest row of its episode."""
+        return self._distance(self._previous[end_b], np.array([episode[-1] for episode in self._episode_of[end_b]]))
+
+    def _draw(self) -> Array:
+        """Seeks half a batch of steps after which the achieved goal moves, since only those show how to move it."""
+        end_b = super()._draw()
+        if not self.relabels:
+            return end_b
+        movement_b = self._movement(end_b)
+        least = _STILL * movement_b.mean()
+        spare_r = np.flatnonzero(movement_b <= least)[len(end_b) // 2 :]
+        for _ in range(_MOST_DRAWS):
+            if not len(spare_r):
+                break
+            other_b = super()._draw()
+            moving_r = other_b[self._movement(other_b) > least][: len(spare_r)]
+            end_b[spare_r[: len(moving_r)]] = moving_r
+            spare_r = spare_r[len(moving_r) :]
+        return end_b
+
+    def _later(self, end_b: Array) -> Array:
+        """For each step, the slot of its own end or of a later row of its episode."""
         position = self._rows.slots["position"]
         episodes = self._episode_of[end_b]
         later_b = position[[episode[-1] for episode in episodes]].astype(np.int64) - position[end_b]
         back_b = self._rng.integers(later_b + 1).tolist()
-        slots = [episode[-1 - back] for episode, back in zip(episodes, back_b, strict=True)]
-        return np.asarray(self._rows.slots[self._achieved][slots])
+        return np.array([episode[-1 - back] for episode, back in zip(episodes, back_b, strict=True)])
+
+    def _is_as_at_first(self, slot_b: Array) -> Array:
+        """Whether the achieved goal is still where its episode began. Such a goal would pay for touching nothing."""
+        episodes = self._episode_of[slot_b]
+        first_b = np.array([episode[0] for episode in episodes])
+        is_kept_b = [holder is episode for holder, episode in zip(self._episode_of[first_b], episodes, strict=True)]
+        is_known_b = is_kept_b & (self._rows.slots["position"][first_b] == 1)
+        distance_b = np.where(is_known_b, self._distance(first_b, slot_b), 0)
+        return np.asarray(is_known_b & (distance_b <= _STILL * distance_b.mean()))
 
     def _relabel(self, row_bt: Array, mask_bt: Array, end_b: Array) -> Array:
         """Changes the rows of some sequences. Gives `mask_bt` without the steps after one that now terminates."""
-        chosen_r = np.flatnonzero(self._rng.random(len(end_b)) < self._share)
+        later_b = self._later(end_b)
+        chosen_r = np.flatnonzero((self._rng.random(len(end_b)) < self._share) & ~self._is_as_at_first(later_b))
         if not (len(chosen_r) and self.relabels):
             return mask_bt
         row_rt = row_bt.take(chosen_r, axis=0)
         # An episode's first row ends no step.
         steps = np.nonzero(row_rt["position"] > 1)
         rows = row_rt[steps]
-        goal_r = self._later_goals(end_b[chosen_r])
+        goal_r = self._rows.slots[self._achieved][later_b[chosen_r]]
         must_infer = self._evidence.widest_ending_gap > -math.inf or rows["terminated"].any()
         others = [rows[self._desired], rows[self._achieved]] if must_infer else []
         if not (verdicts := self._verdicts(rows, goal_r[steps[0]], *others)):

@@ -124,7 +124,7 @@ class EpisodeReplay:
         if self.priorities:
             end_b, weight_b = self.priorities.draw(self.batch_size, self._rng)
         else:
-            end_b = self._heads.slots.take(self._dropped + self._draw(), mode="wrap") % self.capacity
+            end_b = self._draw()
         span_b: Array | int = 1
         if self._window == 1 and not self._burn_in:
             row_bt, span_b = self._transitions(end_b, n_step, gamma)
@@ -134,13 +134,14 @@ class EpisodeReplay:
         return self._format.sequences(row_bt, mask_bt, reward_unit, span_b=span_b, slot_b=end_b, weight_b=weight_b)
 
     def _draw(self) -> Array:
-        """Sequences, numbered from the oldest."""
+        """The slot at which each sequence's first step ends."""
         count = self.sequence_count
         size = min(self.batch_size, count)
         if self._recency == 1:
-            return self._rng.choice(count, size, replace=False)
-        age_b = count * self._rng.random(size) ** self._recency
-        return count - 1 - age_b.astype(np.int64)
+            number_b = self._rng.choice(count, size, replace=False)
+        else:
+            number_b = count - 1 - (count * self._rng.random(size) ** self._recency).astype(np.int64)
+        return np.asarray(self._heads.slots.take(self._dropped + number_b, mode="wrap") % self.capacity)
 
     def _walk(self, slot_b: Array, links: Array, steps: int | None) -> Array:
         """Shaped (b, t): these slots, and where up to `steps` links lead from them."""

@@ -93,6 +93,7 @@ class SoloTrainer(EpisodicTrainer):
         try:
             self._goals = limits.goals_of(config, self.envs.layout)
             if self._goals:
+                self._agent = self._agent.for_goals()
                 found = self._goals.info_shapes | found
             self._recorded = found if recorded is None else recorded
             if self._recorded.keys() - self._env_config.record:
@@ -147,7 +148,8 @@ class SoloTrainer(EpisodicTrainer):
         return self.algorithm.update_count > 0
 
     def introduction(self) -> list[str]:
-        limits.check_idle_keys(self._agent, self.envs.actions)
+        assert isinstance(self._config.agent, AlgorithmConfig)
+        limits.check_idle_keys(self._config.agent, self.envs.actions)
         layout = self.envs.layout
         lines = []
         if self._agent.features == "auto":

@@ -62,15 +62,35 @@ def test_n_step_targets_are_those_of_the_new_goal(ends, more, scale):
         assert clock[row, 1, 1] == start + span
         assert batch.previous_reward_bt[row, 1] == pytest.approx(total)
         assert batch.previous_action_bta[row, 1].argmax() - 1 == places[episode, start + 1] - places[episode, start]
-    assert 120 < swapped < 175
+    assert 85 < swapped < 160
+
+
+def test_steps_that_move_the_goal_are_sought_and_an_untouched_goal_is_no_success():
+    replay, places, goals = filled("agent=sac env.kwargs.stuck=0.9", 2400)
+    moving = {episode for (episode, _), place in places.items() if place}
+    clock, _, desired = replay.sample().observation
+    has_moved = np.isin(clock[:, 0, 0], list(moving))
+    assert len(moving) < 0.15 * len(goals) and has_moved.mean() > 0.35
+    assert desired.all() and set(desired[~has_moved].flat) == {-2, 2} < set(desired[has_moved].flat)
+
+
+def test_hindsight_keeps_the_updates_and_the_entropy_up_unless_they_are_given():
+    def settled(line):
+        agent = trainer_for(f"agent=sac {LINE} {line}").algorithm.config
+        return agent.rounds_by(100_000), agent.entropy_for()
+
+    assert settled("") == (50_000, 0.3)
+    assert settled("agent.update_every=10 agent.entropy_per_dimension=0") == (10_000, 0)
+    assert settled("buffer.hindsight=0") == (12_272, -0.5)
 
 
 def test_a_sequence_has_one_goal_ends_with_it_and_forgets_the_old_one():
     line = "agent=gru_sac agent.hidden=3 buffer.window=4 buffer.burn_in=2 env.kwargs.ends=declared buffer.hindsight=1"
-    replay, places, _ = filled(line)
+    replay, places, goals = filled(line)
     batch = replay.sample()
     clock, _, desired = batch.observation
-    assert (desired == desired[:, :1]).all() and not batch.state_btm.any()
+    is_swapped = desired[:, 0, 0] != [goals[episode] for episode in clock[:, 0, 0].tolist()]
+    assert (desired == desired[:, :1]).all() and is_swapped.mean() > 0.5 and not batch.state_btm[is_swapped].any()
     for row, is_step in enumerate(batch.mask_bt):
         steps = np.flatnonzero(is_step)
         expected = [outcome(places, *clock[row, step].tolist(), desired[row, 0, 0], "declared") for step in steps]
@@ -93,11 +113,11 @@ def test_an_env_without_goals_is_refused():
         family_of(config).check(config)
 
 
-@pytest.mark.parametrize("isolate", ["false", slow("true")])
-def test_a_resumed_run_is_the_same(rlrun_cli, isolate):
+@pytest.mark.parametrize(("priority", "isolate"), [(0, "false"), (0.5, "false"), slow(0.5, "true")])
+def test_a_resumed_run_is_the_same(rlrun_cli, priority, isolate):
     line = (
         "agent=sac env=gym env.id=goal_envs:Line env.kwargs.ends=unsaid env.copies=2 agent.layers=[8] "
-        "agent.warmup_steps=20 buffer.capacity=150 buffer.priority=0.5 eval.episodes=2 eval.every=100"
+        f"agent.warmup_steps=20 buffer.capacity=150 buffer.priority={priority} eval.episodes=2 eval.every=100"
     )
     rlrun_cli(f"{line} steps=300 hydra.run.dir=whole")
     rlrun_cli(f"{line} steps=200 hydra.run.dir=parts")

@@ -186,7 +186,7 @@ class Sac(Algorithm):
 
     def target_entropy(self, batch: Batch) -> float:
         if not self.discrete:
-            return self.config.entropy_per_dimension * self.action_size
+            return self.config.entropy_for() * self.action_size
         # A state with k legal actions has at most log k.
         most = math.log(self.action_size) if batch.legal is None else batch.legal.sum(dim=-1).log().mean().item()
         return self.config.entropy_fraction * most

@@ -60,8 +60,9 @@ class SacConfig(ReplayingConfig):
     """Discrete actions: a floor for the learned temperature, which else falls for as long as all actions look alike,
     and leaves the policy to collapse on noise. null follows the noise: 0.3% of the mean Q, and at least 0.005."""
     temperature_lr: Positive = 3e-3
-    entropy_per_dimension: Real = -0.5
-    """Continuous actions: the entropy target is this times the action's dimension."""
+    entropy_per_dimension: Real | None = None
+    """Continuous actions: the entropy target is this times the action's dimension.
+    null is −0.5, or 0.3 where replay uses hindsight."""
     entropy_fraction: Annotated[Fraction, Field(lt=1)] = 0.3
     """Discrete actions: the entropy target is this times log n. Near 1 the temperature explodes."""
     actor_every: Count = 2
@@ -81,6 +82,13 @@ class SacConfig(ReplayingConfig):
     def penalties(self) -> dict[str, float]:
         """The weight of each that the actor's loss has."""
         return {}
+
+    def for_goals(self) -> Self:
+        # A sparse reward leaves Q flat at first, and a narrow policy would then drift off along the critics' errors.
+        return super().for_goals().model_copy(update={"entropy_per_dimension": self.entropy_for(0.3)})
+
+    def entropy_for(self, usual: float = -0.5) -> float:
+        return usual if self.entropy_per_dimension is None else self.entropy_per_dimension
 
     def atoms_for(self, discrete: bool) -> int:
         return self.atoms or (1 if discrete else 51)
