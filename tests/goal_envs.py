@@ -49,6 +49,10 @@ class Line(gymnasium.Env):
         return seen, reward, bool(terminated), self.time == self.length, info
 
 
+def steered_line():
+    return gymnasium.wrappers.TransformAction(Line(), lambda push: round(push[0]) + 1, spaces.Box(-1, 1, (1,)))
+
+
 def lines(num_envs):
     return gymnasium.vector.SyncVectorEnv([Line] * num_envs)
 

@@ -121,8 +121,7 @@ class AlgorithmConfig(NetworkConfig, AgentConfig):
 class ReplayingConfig(ExploringConfig, AlgorithmConfig):
     buffer_kind = "transition_replay"
     update_every: Count | None = 2
-    """Env steps between rounds of updates. null is 2, or 4 with memory, and 1 more each 5,000 steps, up to 16.
-    With hindsight it does not grow."""
+    """Env steps between rounds of updates. null is 2, or 4 with memory, and 1 more each 5,000 steps, up to 16."""
     updates: Count = 1
     """Gradient steps in each round."""
     horizon_doubling: Natural | None = None
@@ -134,14 +133,6 @@ class ReplayingConfig(ExploringConfig, AlgorithmConfig):
     def span(self) -> int:
         """The most env steps that a sampled transition covers."""
         return getattr(self, "n_step", 1)
-
-    @property
-    def _first_interval(self) -> int:
-        return 4 if self.memory else 2
-
-    def for_goals(self) -> Self:
-        # Each draw gives a step another goal, so old steps keep teaching.
-        return self.model_copy(update={"update_every": self.update_every or self._first_interval})
 
     def usual_recency(self, discrete: bool) -> float:
         """What buffer.recency=null stands for."""
@@ -158,7 +149,7 @@ class ReplayingConfig(ExploringConfig, AlgorithmConfig):
         """How many rounds of updates fall in the first so many steps."""
         if self.update_every:
             return step // self.update_every
-        first = self._first_interval
+        first = 4 if self.memory else 2
         slowing = min(step, (_LONGEST_INTERVAL - first) * _SLOWING_STEPS)
         rounds = _SLOWING_STEPS * math.log1p(slowing / (first * _SLOWING_STEPS))
         return int(rounds + (step - slowing) / _LONGEST_INTERVAL)

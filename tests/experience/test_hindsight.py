@@ -74,14 +74,12 @@ def test_steps_that_move_the_goal_are_sought_and_an_untouched_goal_is_no_success
     assert desired.all() and set(desired[~has_moved].flat) == {-2, 2} < set(desired[has_moved].flat)
 
 
-def test_hindsight_keeps_the_updates_and_the_entropy_up_unless_they_are_given():
-    def settled(line):
-        agent = trainer_for(f"agent=sac {LINE} {line}").algorithm.config
-        return agent.rounds_by(100_000), agent.entropy_for()
-
-    assert settled("") == (50_000, 0.3)
-    assert settled("agent.update_every=10 agent.entropy_per_dimension=0") == (10_000, 0)
-    assert settled("buffer.hindsight=0") == (12_272, -0.5)
+@pytest.mark.parametrize(
+    ("line", "target"), [("", 0.3), ("agent.entropy_per_dimension=0", 0), ("buffer.hindsight=0", -0.5)]
+)
+def test_hindsight_raises_the_entropy_target_unless_it_is_given(line, target):
+    trainer = trainer_for(f"agent=sac env=gym env.id=goal_envs:steered_line {line}")
+    assert trainer.algorithm.target_entropy(None) == target
 
 
 def test_a_sequence_has_one_goal_ends_with_it_and_forgets_the_old_one():

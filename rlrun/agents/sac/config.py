@@ -85,7 +85,7 @@ class SacConfig(ReplayingConfig):
 
     def for_goals(self) -> Self:
         # A sparse reward leaves Q flat at first, and a narrow policy would then drift off along the critics' errors.
-        return super().for_goals().model_copy(update={"entropy_per_dimension": self.entropy_for(0.3)})
+        return self.model_copy(update={"entropy_per_dimension": self.entropy_for(0.3)})
 
     def entropy_for(self, usual: float = -0.5) -> float:
         return usual if self.entropy_per_dimension is None else self.entropy_per_dimension
