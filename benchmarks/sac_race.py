@@ -28,6 +28,8 @@ def ours(agent: str, env: str, seed: int, command: list[str] = RLRUN) -> tuple[f
                 if float(row["return_mean"]) >= TARGET:
                     run.terminate()
                     return time.perf_counter() - began - float(row["eval_seconds"]), int(row["step"])
+    if run.returncode:
+        raise subprocess.CalledProcessError(run.returncode, run.args)
     return float("inf"), 0
 
 
@@ -50,12 +52,14 @@ def race(runner, name: str, env: str, seed: int) -> tuple[str, float]:
     return label, seconds
 
 
-def beside(python: str) -> None:
+def beside(python: str, seeds: int) -> None:
     """Each seed runs under both at once, so that they meet the same machine."""
     for env, (_, agents) in RACES.items():
         for agent in agents:
             commands = RLRUN, [python, "-P", "-m", "rlrun"]
-            pairs = [in_parallel(ours, [(agent, env, seed, which) for which in commands], 2) for seed in range(1, 16)]
+            pairs = [
+                in_parallel(ours, [(agent, env, seed, which) for which in commands], 2) for seed in range(1, seeds + 1)
+            ]
             this, other = (statistics.median(seconds for seconds, _ in side) for side in zip(*pairs, strict=True))
             steps = [[count for _, count in side] for side in zip(*pairs, strict=True)]
             print(f"{env} {agent}: median {this:.2f} s against {other:.2f} s, {this / other:.3f}; steps {steps}")
@@ -74,7 +78,9 @@ def against_peers() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beside", metavar="PYTHON")
-    if other := parser.parse_args().beside:
-        beside(other)
+    parser.add_argument("--seeds", type=int, default=15, help="how many, with --beside")
+    options = parser.parse_args()
+    if options.beside:
+        beside(options.beside, options.seeds)
     else:
         against_peers()
