@@ -53,6 +53,8 @@ def test_global_random_state_is_neither_read_nor_moved(line):
     def global_state():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
+    # Importing TensorFlow draws from Python's generator.
+    trainer_for(line).close()
     results = []
     for seed in (1, 2):
         for seed_globally in (random.seed, np.random.seed, torch.manual_seed):
