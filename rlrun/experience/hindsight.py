@@ -137,9 +137,13 @@ class HindsightReplay(EpisodeReplay):
         change = np.subtract(achieved[slot_b], achieved[other_b], dtype=np.float64)
         return np.asarray(np.abs(change).reshape(len(slot_b), -1).sum(axis=1))
 
+    def _last(self, slot_b: Array) -> Array:
+        """The latest row of each one's episode."""
+        return np.array([episode[-1] for episode in self._episode_of[slot_b]])
+
     def _movement(self, end_b: Array) -> Array:
         """Of the achieved goal, from each step's start to the latest row of its episode."""
-        return self._distance(self._previous[end_b], np.array([episode[-1] for episode in self._episode_of[end_b]]))
+        return self._distance(self._previous[end_b], self._last(end_b))
 
     def _draw(self) -> Array:
         """Seeks half a batch of steps after which the achieved goal moves, since only those show how to move it."""
@@ -162,7 +166,7 @@ class HindsightReplay(EpisodeReplay):
         """For each step, the slot of its own end or of a later row of its episode."""
         position = self._rows.slots["position"]
         episodes = self._episode_of[end_b]
-        later_b = position[[episode[-1] for episode in episodes]].astype(np.int64) - position[end_b]
+        later_b = position[self._last(end_b)].astype(np.int64) - position[end_b]
         back_b = self._rng.integers(later_b + 1).tolist()
         return np.array([episode[-1 - back] for episode, back in zip(episodes, back_b, strict=True)])
 
