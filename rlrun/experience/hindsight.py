@@ -181,9 +181,11 @@ class HindsightReplay(EpisodeReplay):
 
     def _relabel(self, row_bt: Array, mask_bt: Array, end_b: Array) -> Array:
         """Changes the rows of some sequences. Gives `mask_bt` without the steps after one that now terminates."""
+        if not self.relabels:
+            return mask_bt
         later_b = self._later(end_b)
         chosen_r = np.flatnonzero((self._rng.random(len(end_b)) < self._share) & ~self._is_as_at_first(later_b))
-        if not (len(chosen_r) and self.relabels):
+        if not len(chosen_r):
             return mask_bt
         row_rt = row_bt.take(chosen_r, axis=0)
         # An episode's first row ends no step.

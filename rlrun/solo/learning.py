@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rlrun.agents.config import OnPolicyConfig, ReplayingConfig
+from rlrun.agents.config import AlgorithmConfig, OnPolicyConfig, ReplayingConfig
 from rlrun.agents.learner import Learner
 from rlrun.config.run import RunConfig
 from rlrun.core.seeding import stream
@@ -91,9 +91,10 @@ class FromRollouts:
 
 
 def learning_for(
-    config: RunConfig, learner: Learner, row_format: RowFormat, copies: int, goals: Goals | None
+    config: RunConfig, agent: AlgorithmConfig, learner: Learner, row_format: RowFormat, copies: int, goals: Goals | None
 ) -> FromReplay | FromRollouts:
-    agent, buffer = config.agent, config.buffer
+    """`agent` is the config's, with the keys that follow the env settled."""
+    buffer = config.buffer
     if isinstance(agent, OnPolicyConfig):
         assert isinstance(buffer, SoloRollout)
         length = buffer.length_for(copies)

@@ -122,7 +122,7 @@ class SoloTrainer(EpisodicTrainer):
         self.learner = Learner(self.algorithm, self._returns, config.seed, device)
         row_format = RowFormat.of(envs, self.algorithm.encoder.state_size, self._recorded)
         limits.check_buffer(config, row_format, envs.count)
-        self.learning = learning_for(config, self.learner, row_format, envs.count, self._goals)
+        self.learning = learning_for(config, agent, self.learner, row_format, envs.count, self._goals)
         player = Player(self.algorithm, agent.may_draw_noise)
         sampler = Sampler(player, envs)
         if isinstance(agent, ExploringConfig):

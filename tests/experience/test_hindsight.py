@@ -47,12 +47,14 @@ def test_n_step_targets_are_those_of_the_new_goal(ends, more, scale):
     replay, places, goals = filled(f"agent=dqn env.copies=1 {kwargs} {more}")
     batch = replay.sample(3, 0.9)
     clock, _, desired = batch.observation
-    swapped = 0
+    swapped, chances = 0, []
     for row, (episode, start) in enumerate(clock[:, 0].tolist()):
         goal = desired[row, 0, 0]
         later = [place for (other, time), place in places.items() if other == episode and time > start]
         assert desired[row, 1, 0] == goal and (goal in later or goal == goals[episode])
         swapped += goal != goals[episode]
+        barred = [goals[episode], *([0] if (episode, 0) in places else [])]
+        chances.append(0.8 * np.isin(later, barred, invert=True).mean())
         total, span, ended = 0.0, 0, False
         while span < min(3, len(later)) and not ended:
             reward, ended = outcome(places, episode, start + span, goal, ends)
@@ -62,7 +64,7 @@ def test_n_step_targets_are_those_of_the_new_goal(ends, more, scale):
         assert clock[row, 1, 1] == start + span
         assert batch.previous_reward_bt[row, 1] == pytest.approx(total)
         assert batch.previous_action_bta[row, 1].argmax() - 1 == places[episode, start + 1] - places[episode, start]
-    assert 85 < swapped < 160
+    assert abs(swapped - sum(chances)) < 3 * sum(chance * (1 - chance) for chance in chances) ** 0.5
 
 
 def test_steps_that_move_the_goal_are_sought_and_an_untouched_goal_is_no_success():
