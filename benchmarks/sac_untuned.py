@@ -48,11 +48,13 @@ ABLATIONS = {
         "agent.average=0",
         "buffer.recency=1",
     ],
-    "HalfCheetah-v5": ["agent.lower_twin=true", "agent.warmup_steps=1000", "buffer.recency=1"],
-    "LunarLander-v3": ["agent.dueling=false", "agent.imitate=false", "agent.tau=0.02", "agent.noise_hold=16"],
-    "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0", "agent.actor_layer_norm=false"],
-    "CountRecallEasy": ["agent.dueling=false", "agent.prediction_weight=0", "buffer.burn_in=8"],
+    "HalfCheetah-v5": ["agent.lower_twin=false"],
+    "LunarLander-v3": [
+        f"agent.center_entropy=false{more}" for more in ("", " agent.dueling=false", " agent.imitate=false")
+    ],
+    "cartpole_novel": ["agent.shared_encoder=false", "agent.prediction_weight=0", "agent.average=0"],
 }
+ABLATION_STEPS = {"Hopper-v5": 25_000, "HalfCheetah-v5": 15_000, "LunarLander-v3": 25_000, "cartpole_novel": 12_000}
 EVERY_STEPS = 25_000
 
 
@@ -77,7 +79,7 @@ def jobs_of(part: str, seeds: list[int] | None) -> list[Job]:
     if part == "long":
         return [Job("CountRecallEasy", "", seed, 1800) for seed in seeds or (41,)]
     arms = [(task, arm) for task, removals in ABLATIONS.items() for arm in ("", *removals)]
-    return [Job(task, arm, seed, 1800, EVERY_STEPS) for seed in seeds or range(21, 26) for task, arm in arms]
+    return [Job(task, arm, seed, 1800, ABLATION_STEPS[task]) for seed in seeds or range(21, 26) for task, arm in arms]
 
 
 def train_peer(job: Job) -> dict:

@@ -13,7 +13,6 @@ agent:
   actor_layer_norm: false
   unit_weights: false
   atoms: 1
-  lower_twin: true
   n_step: 1
   dueling: false
   imitate: false

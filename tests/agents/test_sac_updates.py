@@ -105,6 +105,18 @@ def test_a_continuous_actor_gets_the_lower_twin_and_a_discrete_one_their_mean(en
     )
 
 
+@pytest.mark.parametrize(("line", "value"), [("", 1), ("agent.lower_twin=false", 2)])
+def test_the_lower_twin_is_the_default_even_where_no_episode_terminates(line, value):
+    plain = "agent.layers=[4] agent.atoms=1 agent.temperature=0 agent.learn_temperature=false"
+    trainer = trainer_for(f"agent=sac env=pendulum {plain} {line}")
+    trainer.advance(20)
+    head = trainer.algorithm.critics.head
+    head.weight1.data[:] = 0
+    head.bias1.data[0], head.bias1.data[1] = 1, 3
+    batch = trainer.learner.batch_of(trainer.learning.buffer.sample())
+    assert trainer.algorithm.actor_loss(batch).item() == pytest.approx(-value)
+
+
 def test_a_continuous_actor_gets_the_whole_distribution_of_the_twin_whose_mean_is_lower():
     critics = trainer_for("agent=sac env=pendulum agent.layers=[4] agent.atoms=3").algorithm.critics
     chances = torch.tensor([[0.1, 0.8, 0.1], [0.6, 0.1, 0.3]])

@@ -5,7 +5,6 @@ agent:
   actor_layer_norm: false
   unit_weights: false
   atoms: 1
-  lower_twin: true
   center_entropy: false
   actor_every: 1
   update_every: 2

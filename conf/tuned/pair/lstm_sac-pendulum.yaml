@@ -14,3 +14,4 @@ agent:
   lr: 5e-3
   encoder_lr: 5e-3
   lr_decay_updates: 1500
+  actor_every: 2

@@ -115,7 +115,7 @@ class Sac(Algorithm):
             return self._imitation_loss(batch)
         action_ja, entropy_j = self.propose(batch)
         q_cj = self.q(batch, action_ja)
-        q_j = q_cj.amin(dim=0) if self._takes_lower(batch) else q_cj.mean(dim=0)
+        q_j = q_cj.amin(dim=0) if self._takes_lower else q_cj.mean(dim=0)
         return -q_j.add(entropy_j, alpha=self.alpha).mean()
 
     def temperature_loss(self, batch: Batch) -> Tensor:
@@ -228,12 +228,11 @@ class Sac(Algorithm):
             encoded_jf = batch.next_encoded
         action_ja, entropy_j = self._proposal(batch, self.actor.forward(encoded_jf)[0], batch.next_legal)
         seen_jf = batch.next_encoded if self.config.shares_encoder else batch.at_end(self._seen_by_targets(batch))
-        return _Ahead(*self.targets.judge(seen_jf, action_ja, self._limit(batch), self._takes_lower(batch)), entropy_j)
+        return _Ahead(*self.targets.judge(seen_jf, action_ja, self._limit(batch), self._takes_lower), entropy_j)
 
-    def _takes_lower(self, batch: Batch) -> bool:
-        if self.config.lower_twin is None:
-            return batch.context.returns.any_terminated and not self.discrete
-        return self.config.lower_twin and not self.discrete
+    @property
+    def _takes_lower(self) -> bool:
+        return not self.discrete and self.config.lower_twin is not False
 
     @once_a_batch
     def _limit(self, batch: Batch) -> float:

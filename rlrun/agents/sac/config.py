@@ -42,8 +42,7 @@ class SacConfig(ReplayingConfig):
     """Critics learn a distribution of returns over this many values; 1 learns the mean, by squared error.
     null is 51 for continuous actions and 1 for discrete ones."""
     lower_twin: bool | None = None
-    """Continuous actions: believe the lower of the twin critics, not their mean.
-    null does so once an episode has terminated: a value that is too high is costly where one can fall."""
+    """Believe the lower of the twin critics, not their mean. null does so for continuous actions."""
     dueling: bool = True
     """Discrete actions: the critics learn a state's value and each action's advantage apart."""
     imitate: bool = True
