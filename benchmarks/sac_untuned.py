@@ -52,9 +52,9 @@ ABLATIONS = {
     "LunarLander-v3": [
         f"agent.center_entropy=false{more}" for more in ("", " agent.dueling=false", " agent.imitate=false")
     ],
-    "cartpole_novel": ["agent.shared_encoder=false", "agent.prediction_weight=0", "agent.average=0"],
+    "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
 }
-ABLATION_STEPS = {"Hopper-v5": 25_000, "HalfCheetah-v5": 15_000, "LunarLander-v3": 25_000, "cartpole_novel": 12_000}
+ABLATION_STEPS = dict.fromkeys(ABLATIONS, 25_000) | {"HalfCheetah-v5": 40_000}
 EVERY_STEPS = 25_000
 
 
