@@ -10,13 +10,14 @@ from support import configure, slow, trainer_for
 from rlrun.registry import family_of
 from rlrun.teams.distribution import IMPOSSIBLE
 from rlrun.teams.framework import tf
-from rlrun.teams.mixing.exploration import epsilon_greedy, softmax
+from rlrun.teams.mixing.exploration import softmax
 from rlrun.teams.mixing.losses import lambda_returns
 
 SMALL = (
     "env=pettingzoo agent.layers=[16] agent.lr=0.01 agent.warmup_steps=100 agent.update_every=8 agent.tau=0.1 "
     "agent.explore_steps=1000 agent.shards=1 buffer.envs=8 buffer.window=4 eval.episodes=8"
 )
+AS_IN_THE_PAPERS = "agent.exploration=epsilon_greedy agent.gap_share=0 agent.lmbda=0 agent.weight_decay=0"
 
 
 def trained(line, steps):
@@ -31,7 +32,8 @@ def trained(line, steps):
     [
         # Table 2 of Rashid et al. (2018), with γ = 0.99 and full exploration.
         ("qmix", 8, [[[6.93, 6.93], [7.92, 7.92]], [[7, 7], [7, 7]], [[0, 1], [1, 8]]]),
-        # Its one-step targets give 6.435. A λ-return adds γλ (8 − 6.5) whenever both agents then choose well.
+        (f"vdn {AS_IN_THE_PAPERS}", 7, [[[6.93, 6.93], [6.435, 6.435]], [[7, 7], [7, 7]], [[-1.5, 2.5], [2.5, 6.5]]]),
+        # A λ-return adds γλ (8 − 6.5) whenever both agents then choose well.
         ("vdn", 7, [[[6.93, 6.93], [6.695, 6.695]], [[7, 7], [7, 7]], [[-1.5, 2.5], [2.5, 6.5]]]),
     ],
 )
@@ -79,12 +81,10 @@ def test_softmax_leaves_the_best_action_as_often_as_epsilon_greedy_and_loses_les
     # Each state is met by a copy at every level.
     logits = softmax(q.repeat(4, axis=0), epsilon, deciding.repeat(4, axis=0))[level::4]
     epsilon **= [1, 2 / 3, 1 / 3, 0.1][level]
-    soft, plain = (scipy.special.softmax(one, axis=-1)[deciding] for one in (logits, epsilon_greedy(q, epsilon)))
-    q, is_legal = q[deciding], is_legal[deciding]
-    best_chance = 1 - epsilon + epsilon / is_legal.sum(axis=-1)
-    np.testing.assert_allclose(plain.max(axis=-1), best_chance, atol=1e-6)
-    assert soft.max(axis=-1).mean() == pytest.approx(best_chance.mean(), abs=0.01)
-    assert not soft[~is_legal].any() and not plain[~is_legal].any()
+    soft, q, is_legal = scipy.special.softmax(logits, axis=-1)[deciding], q[deciding], is_legal[deciding]
+    plain = epsilon * is_legal / is_legal.sum(axis=-1, keepdims=True) + (1 - epsilon) * np.eye(5)[q.argmax(axis=-1)]
+    assert soft.max(axis=-1).mean() == pytest.approx(plain.max(axis=-1).mean(), abs=0.01)
+    assert not soft[~is_legal].any()
     if 0 < epsilon < 1:
         assert (soft * q).sum() > (plain * q).sum()
 
@@ -102,6 +102,31 @@ def test_the_teams_value_never_falls_as_an_agents_rises():
     mix = model.networks.mixer(weights, rng.normal(size=(50, 4, model.inputs.joint_size)).astype(np.float32))
     q_btn, gain_btn = rng.normal(size=(2, 50, 4, 2)).astype(np.float32)
     assert (mix(q_btn + np.abs(gain_btn)).numpy() >= mix(q_btn).numpy()).all()
+
+
+def test_exploration_weighs_an_agents_values_by_what_they_add_to_the_teams():
+    trainer = trainer_for(f"{SMALL} agent=qmix env.id=team_envs:Secret")
+    trainer.advance(8)
+    model = trainer.learners[0].model
+    networks, seen = model.networks, model.one_step(trainer.env, np.zeros((8, *model.networks.memory_shape), "f"))
+    seen = networks.scaled(model.scaling_2i, seen._replace(sighted_btn=np.ones_like(seen.sighted_btn)))
+    weights = np.random.default_rng(0).normal(0, 0.3, len(model.weights)).astype(np.float32)
+    q_btndk = networks.values(weights, seen)[0].numpy()
+    weighted_btndk = tf.function(networks.values_to_the_team)(weights, seen)[0].numpy()
+    mix, best_btn = networks.mixer(weights, seen.joint_btj), q_btndk.max(axis=(-2, -1))
+    for agent, nudge_n in enumerate(0.01 * np.eye(2, dtype=np.float32)):
+        slope_bt = (mix(best_btn + nudge_n) - mix(best_btn - nudge_n)).numpy() / 0.02
+        expected_btdk = q_btndk[:, :, agent] * slope_bt[..., None, None]
+        np.testing.assert_allclose(weighted_btndk[:, :, agent], expected_btdk, rtol=0.02)
+
+
+def test_epsilon_greedy_strays_evenly_and_as_often_as_it_is_told():
+    line = "agent=vdn env.id=team_envs:TwoSteps agent.exploration=epsilon_greedy agent.epsilon=0.4"
+    trainer = trainer_for(f"{SMALL} {line} agent.explore_steps=0 agent.warmup_steps=9000")
+    trainer.advance(4000)
+    slots = trainer.learners[0].replay.ring.slots
+    # Untrained values tie, so the first action is the best, and half of the strays take the other.
+    assert slots["action"][slots["is_step"]].mean() == pytest.approx(0.2, abs=0.02)
 
 
 def test_the_teams_first_value_is_zero_and_can_be_moved():

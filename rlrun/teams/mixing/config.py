@@ -10,7 +10,7 @@ from rlrun.teams.config import TeamAgent, TeamBuffer
 
 class MixingAgent(TeamAgent):
     buffer_kind = "episode_replay"
-    network_keys = (*TeamAgent.network_keys, "mixer_size", "layer_norm")
+    network_keys = (*TeamAgent.network_keys, "mixer_size", "layer_norm", "gap_share")
     search_space: ClassVar = {
         "lr": "tag(log,interval(3e-4,3e-3))",
         "lmbda": "interval(0.6,0.9)",

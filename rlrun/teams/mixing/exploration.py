@@ -1,4 +1,4 @@
-"""How agents with action values choose in training. Each way gives logits, from values with illegal ones far down."""
+"""Softmax exploration: logits from action values, in which the illegal ones are far down."""
 
 import numpy as np
 
@@ -8,14 +8,6 @@ from rlrun.teams.distribution import IMPOSSIBLE
 _POWER_L = np.array([1, 2 / 3, 1 / 3, 0.1])
 _WIDEST_FACTOR, _HALVINGS = 3000.0, 9
 """Of the search for a temperature, around the mean gap between an action and the best."""
-
-
-def epsilon_greedy(q_endk: Array, epsilon: float) -> Array:
-    is_legal_endk = q_endk > IMPOSSIBLE / 2
-    is_best_endk = np.arange(q_endk.shape[-1]) == q_endk.argmax(axis=-1, keepdims=True)
-    chance_endk = epsilon * is_legal_endk / np.maximum(is_legal_endk.sum(axis=-1, keepdims=True), 1)
-    chance_endk += (1 - epsilon) * is_best_endk
-    return np.asarray(np.log(chance_endk, out=np.full_like(chance_endk, IMPOSSIBLE), where=chance_endk > 0))
 
 
 def softmax(q_endk: Array, epsilon: float, deciding_en: Array) -> Array:

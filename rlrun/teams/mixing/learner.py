@@ -8,7 +8,7 @@ from rlrun.teams.envs.base import TeamEnv
 from rlrun.teams.framework import Sharded, Tensor, tf
 from rlrun.teams.learning import Learner, Part
 from rlrun.teams.mixing.config import EpisodeReplay, MixingAgent
-from rlrun.teams.mixing.exploration import epsilon_greedy, softmax
+from rlrun.teams.mixing.exploration import softmax
 from rlrun.teams.mixing.losses import squared_error
 from rlrun.teams.mixing.networks import ValueNetworks, value_unit
 from rlrun.teams.mixing.replay import Batch, Replay, row_type
@@ -31,15 +31,20 @@ class ValueLearner(Learner):
         self._has_moved_e = np.zeros(buffer.envs, bool)
         self._discounted_e = np.zeros(buffer.envs)
         """Each episode's rewards so far, with the earlier ones discounted."""
-        self._values = Sharded(self._action_values, 1, summed=False)
+        self._prefer = Sharded(self._preferences, 1, summed=False)
         self._gradient = Sharded(self._gradient_of_loss, config.shards, summed=True)
 
     @property
     def has_stepped(self) -> bool:
         return self._adam.has_stepped
 
-    def _action_values(self, weights: Tensor, scaling: Tensor, *seen: Tensor) -> tuple[Tensor, Tensor]:
-        return self._networks.values_to_the_team(weights, self._networks.scaled(scaling, Sequences(*seen)))
+    def _preferences(self, weights: Tensor, scaling: Tensor, epsilon: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Values for the softmax, or else the ε-greedy logits; and the memory."""
+        seen = self._networks.scaled(scaling, Sequences(*rows))
+        if self._config.exploration == "softmax":
+            return self._networks.values_to_the_team(weights, seen)
+        logit_btndk, _, memory_bnm = self._networks.decide(weights, seen, epsilon)
+        return logit_btndk, memory_bnm
 
     def _gradient_of_loss(self, weights: Tensor, targets: Tensor, scaling: Tensor, *rows: Tensor) -> list[Tensor]:
         error, q = squared_error(self._config, self._networks, weights, targets, scaling, Batch(*rows))
@@ -71,10 +76,12 @@ class ValueLearner(Learner):
             model.note_inputs(observation_1eno, deciding_en[None], joint_1ej, env.sighted_en[None])
         self._step = step
         self._row_e = self._rows(seen, deciding_en)
-        q_e1ndk, self._memory_enm = self._values((model.weights, model.scaling_2i), seen)
-        q_endk = q_e1ndk[:, 0]
-        epsilon, is_soft = self._config.epsilon_at(step), self._config.exploration == "softmax"
-        logit_endk = softmax(q_endk, epsilon, deciding_en) if is_soft else epsilon_greedy(q_endk, epsilon)
+        epsilon = self._config.epsilon_at(step)
+        given = model.weights, model.scaling_2i, np.array(epsilon, np.float32)
+        preference_e1ndk, self._memory_enm = self._prefer(given, seen)
+        logit_endk = preference_e1ndk[:, 0]
+        if self._config.exploration == "softmax":
+            logit_endk = softmax(logit_endk, epsilon, deciding_en)
         action_end = self._networks.actions.choose(logit_endk, rng)
         self._row_e["action"] = action_end
         self._row_e["continues"] = env.alive_en[:, self._places]

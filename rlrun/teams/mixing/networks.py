@@ -14,7 +14,7 @@ from rlrun.teams.mixing.config import MixingAgent
 from rlrun.teams.network import Sequences, unpacked
 from rlrun.teams.networks import Networks
 
-PLAYING_EPSILON = 0.05
+_PLAYING_EPSILON = 0.05
 """Outside training, a policy that is asked to sample acts at random this often."""
 _LARGEST_VALUE = 4.0
 
@@ -61,13 +61,15 @@ class ValueNetworks(Networks):
         (slope_btn,) = tf.gradients(self.mixer(weights, seen.joint_btj)(best_btn), best_btn)
         return tf.where(q_btndk > IMPOSSIBLE / 2, q_btndk * slope_btn[..., None, None], q_btndk), memory_bnm
 
-    def decide(self, policy_weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor, Tensor]:
+    def decide(
+        self, policy_weights: Tensor, seen: Sequences, epsilon: Tensor = _PLAYING_EPSILON
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The logits of the ε-greedy policy, and the values."""
         q_btndk, memory_bnm = self.values(policy_weights, seen)
         legal_btndk = tf.cast(q_btndk > IMPOSSIBLE / 2, tf.float32)
         even_btndk = tf.math.divide_no_nan(legal_btndk, tf.reduce_sum(legal_btndk, -1, keepdims=True))
         best_btndk = tf.one_hot(tf.argmax(q_btndk, -1), q_btndk.shape[-1])
-        chance_btndk = best_btndk + PLAYING_EPSILON * (even_btndk - best_btndk)
+        chance_btndk = best_btndk + epsilon * (even_btndk - best_btndk)
         return tf.maximum(tf.math.log(chance_btndk), IMPOSSIBLE), q_btndk, memory_bnm
 
     def chosen(self, q_btndk: Tensor, action_btnd: Tensor, counts_btn: Tensor) -> Tensor:
