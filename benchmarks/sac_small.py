@@ -15,6 +15,7 @@ TASKS = {
     "quarter": "agent=sac env.id=small_envs:Quarter steps=5000",
     "aim": "agent=sac env.id=small_envs:Aim steps=3000",
     "maze": "agent=sac env.id=small_envs:Maze steps=10000",
+    "door": "agent=sac env.id=small_envs:Door steps=8000",
     "regulator": "agent=sac env.id=small_envs:Regulator steps=5000",
     "recall": "agent=lstm_sac env.id=small_envs:Recall steps=5000",
     "brief_reach": "agent=lstm_sac agent.cell=min_gru:MinGru env.id=small_envs:Reach steps=20000",

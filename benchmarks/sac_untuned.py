@@ -32,29 +32,40 @@ HELD_OUT = {
     "Hopper-novel": MEMORY + "Hopper-v5 env.observe=[0,1,2,3,4]",
 }
 LARGE = {name: PLAIN + name for name in ("Ant-v5", "Humanoid-v5")}
-TASKS = TUNED_ON | HELD_OUT | LARGE
+QUICK = {"Acrobot-v1": PLAIN + "Acrobot-v1", "Pendulum-novel": MEMORY + "Pendulum-v1 env.observe=[0,1]"}
+TASKS = TUNED_ON | HELD_OUT | LARGE | QUICK
 PEERS = ("sb3", "rltools")
 PEERS_TASKS = ("Hopper-v5", "HalfCheetah-v5", "BipedalWalker-v3")
+ALWAYS_HELD = "agent.noise_hold=16 agent.warmup_steps=1000"
 ABLATIONS = {
     "Hopper-v5": [
         "agent.atoms=1",
         "agent.n_step=1",
         "agent.unit_weights=false",
         "agent.actor_layer_norm=false",
-        "agent.center_entropy=false",
         "agent.optimizer=adam",
         "agent.lower_twin=false",
         "agent.horizon_doubling=0",
         "agent.average=0",
         "buffer.recency=1",
+        ALWAYS_HELD,
     ],
     "HalfCheetah-v5": ["agent.lower_twin=false"],
-    "LunarLander-v3": [
-        f"agent.center_entropy=false{more}" for more in ("", " agent.dueling=false", " agent.imitate=false")
-    ],
-    "HalfCheetah-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
+    "LunarLander-v3": ["agent.center_entropy=true", "agent.dueling=false", "agent.imitate=false", "agent.noise_hold=16"],
+    "cartpole_novel": ["agent.center_entropy=false"],
+    "Acrobot-v1": ["agent.noise_hold=1"],
+    "MountainCarContinuous-v0": [ALWAYS_HELD],
+    "Pendulum-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
+    "HalfCheetah-novel": ["agent.prediction_weight=0"],
 }
-ABLATION_STEPS = dict.fromkeys(ABLATIONS, 25_000) | {"HalfCheetah-v5": 40_000}
+ABLATION_STEPS = dict.fromkeys(ABLATIONS, 25_000) | {
+    "HalfCheetah-v5": 40_000,
+    "cartpole_novel": 100_000,
+    "Acrobot-v1": 12_000,
+    "MountainCarContinuous-v0": 10_000,
+    "Pendulum-novel": 4000,
+    "HalfCheetah-novel": 15_000,
+}
 EVERY_STEPS = 25_000
 
 

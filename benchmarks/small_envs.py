@@ -114,6 +114,25 @@ class Maze(Task):
         return int(self.place @ (6, 1))
 
 
+class Door(Task):
+    """Find the door in a room's corner. Nothing else pays, and the episode ends there."""
+
+    observation_space = spaces.Box(-1, 1, (2,))
+    action_space = spaces.Box(-1, 1, (2,))
+    length = 100
+
+    def begin(self):
+        self.place = self.np_random.uniform(-1, 0.5, 2)
+
+    def move(self, action):
+        self.place = np.clip(self.place + 0.1 * action, -1, 1)
+        is_there = np.linalg.norm(self.place - 0.6) < 0.2
+        return is_there, is_there
+
+    def see(self):
+        return np.float32(self.place)
+
+
 class Regulator(Task):
     """Bring a mass to rest at a quadratic cost. The Riccati equation gives the best, without bounds on the force."""
 

@@ -47,7 +47,7 @@ class SacConfig(ReplayingConfig):
     """Discrete actions: the critics learn a state's value and each action's advantage apart."""
     imitate: bool = True
     """Discrete actions: the actor learns softmax(Q / α) of the target critics. If false, it ascends Q + α H."""
-    center_entropy: bool = True
+    center_entropy: bool = False
     """Targets pay entropy less its mean over the batch, so that staying alive is no gain or loss in itself."""
     tau: Annotated[Fraction, Field(gt=0)] | None = None
     """How far the target networks move towards the critics at each update.
@@ -126,6 +126,7 @@ class RecurrentSacConfig(ReadoutConfig, SacConfig):
     search_space: ClassVar = {**SacConfig.search_space, "lmbda": "interval(0.0,0.9)"}
     kind: str = "recurrent_sac"
     cell: CellName = "lstm"
+    center_entropy: bool = True
     encoder_lr: Positive = 3e-3
     shared_encoder: bool = True
     """One encoder, which the critics train and the actor reads. If false, each trains its own."""

@@ -35,7 +35,7 @@ def _tenth_of(episodes: object) -> int:
 
 class ControlFamily(FusingFamily):
     name = "control"
-    title = "Linear control"
+    title = "Linear control, with discrete actions"
     serves = CONTROL
     schemas: ClassVar = {"agent": AGENTS, "env": dict.fromkeys(GYMNASIUM_IDS, CompiledEnv)}
     default_agent, default_env = "sarsa", "mountain_car"
