@@ -51,7 +51,12 @@ ABLATIONS = {
         ALWAYS_HELD,
     ],
     "HalfCheetah-v5": ["agent.lower_twin=false"],
-    "LunarLander-v3": ["agent.center_entropy=true", "agent.dueling=false", "agent.imitate=false", "agent.noise_hold=16"],
+    "LunarLander-v3": [
+        "agent.center_entropy=true",
+        "agent.dueling=false",
+        "agent.imitate=false",
+        "agent.noise_hold=16",
+    ],
     "cartpole_novel": ["agent.center_entropy=false"],
     "Acrobot-v1": ["agent.noise_hold=1"],
     "MountainCarContinuous-v0": [ALWAYS_HELD],
