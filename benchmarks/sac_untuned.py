@@ -43,6 +43,7 @@ ABLATIONS = {
         "agent.n_step=1",
         "agent.unit_weights=false",
         "agent.actor_layer_norm=false",
+        "agent.center_entropy=true",
         "agent.optimizer=adam",
         "agent.lower_twin=false",
         "agent.horizon_doubling=0",
