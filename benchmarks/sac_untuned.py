@@ -62,7 +62,7 @@ ABLATIONS = {
     "Acrobot-v1": ["agent.noise_hold=1"],
     "MountainCarContinuous-v0": [ALWAYS_HELD],
     "Pendulum-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
-    "HalfCheetah-novel": ["agent.prediction_weight=0"],
+    "HalfCheetah-novel": ["agent.prediction_weight=0", "agent.tau=0.02"],
 }
 ABLATION_STEPS = dict.fromkeys(ABLATIONS, 25_000) | {
     "HalfCheetah-v5": 40_000,

@@ -31,6 +31,14 @@ def test_a_time_limit_bootstraps_and_a_terminal_state_does_not(agent, kwargs, va
     assert trainer.diagnostics()["q"] == pytest.approx(value, rel=0.05)
 
 
+def test_with_memory_the_default_targets_carry_a_value_back_in_a_few_hundred_updates():
+    options = "agent.tau=null agent.gamma=0.9 agent.learn_temperature=false agent.temperature=0"
+    trainer = trainer_for(f"{SMALL['lstm_sac']} {QUICK} {options} agent.lr=0.005 env.id=toy_envs:Constant-v0")
+    trainer.advance(450)
+    # Targets that move 2% of the way have reached 6.6, of 10.
+    assert 8.5 < trainer.diagnostics()["q"] < 10
+
+
 def test_bounds_do_not_change_what_is_learned():
     scores = []
     for low, high in ((-100, 100), (0, 5)):

@@ -51,7 +51,7 @@ class SacConfig(ReplayingConfig):
     """Targets pay entropy less its mean over the batch, so that staying alive is no gain or loss in itself."""
     tau: Annotated[Fraction, Field(gt=0)] | None = None
     """How far the target networks move towards the critics at each update.
-    null is 0.06, or 0.04 for discrete actions; with memory it is 0.02."""
+    null is 0.06. For discrete actions it is 0.04, or 0.02 with memory."""
     temperature: NonNegative = 0.1
     """The weight of entropy: its first value if learned, else its fixed value."""
     learn_temperature: bool = True
@@ -93,7 +93,7 @@ class SacConfig(ReplayingConfig):
         return self.atoms or (1 if discrete else 51)
 
     def tau_for(self, discrete: bool) -> float:
-        return self.tau or (0.02 if self.memory else 0.04 if discrete else 0.06)
+        return self.tau or (0.06 if not discrete else 0.02 if self.memory else 0.04)
 
     def usual_recency(self, discrete: bool) -> float:
         return 1.0 if discrete else 2.5
