@@ -11,6 +11,7 @@ from rlrun.teams.framework import Tensor, tf
 from rlrun.teams.inputs import Inputs
 from rlrun.teams.network import Design, Network, Sequences
 from rlrun.teams.networks import Networks
+from rlrun.teams.recipe import Recipe
 
 _LOG_STD_RANGE = (-5.0, 2.0)
 
@@ -39,6 +40,15 @@ class ActorCritic(Networks):
         policy, *baseline = (part.initial_weights(rng) for part in self.parts)
         log_std = np.full(self.policy_size - self.policy.size, math.log(self._config.initial_std), np.float32)
         return np.concatenate([policy, log_std, *baseline])
+
+    def step_sizes(self, recipe: Recipe) -> Array:
+        """Adam's, for each weight."""
+        own = np.full(self.policy_size, recipe.lr, np.float32)
+        if self.baseline is None:
+            return own
+        lr = self._config.baseline_lr or recipe.lr
+        # The joint input tells episodes apart, so with full steps in every epoch it would learn their luck by heart.
+        return np.concatenate([own, np.where(self.baseline.reads_joint, lr / recipe.epochs, lr)], dtype=np.float32)
 
     def decide(self, policy_weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor, Tensor]:
         """The distribution's parameters; the outputs beyond them, which are a shared trunk's values; the memory."""

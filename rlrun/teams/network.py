@@ -78,20 +78,26 @@ class Network:
             self._shapes[f"{name} bias"] = (*self._copies, 1, fan_out) if self._copies else (fan_out,)
 
     def initial_weights(self, rng: Rng) -> Array:
-        """The output layer starts at zero, so the first policy is uniform, or centred."""
+        """The output layer starts at zero, so the first policy is uniform, or centred.
+
+        So do the weights of the joint input, so a central baseline starts as a local one.
+        """
         parts: dict[str, Array] = {name: np.zeros(shape) for name, shape in self._shapes.items()}
         gain = 2 if self._design.activation == "relu" else 1
         variances = {
             f"layer{layer}": gain / self._shapes[f"layer{layer}"][-2] for layer in range(len(self._design.layers))
         }
-        if self._joint_size and self._design.layers:
-            variances["layer0"] = variances["joint"] = gain / (self._shapes["layer0"][-2] + self._joint_size)
         if self._cell:
             variances |= {name: 1 / self._shapes[name][-2] for name in ("gates", "recurrent")}
         for name, variance in variances.items():
             parts[name] = rng.normal(0, math.sqrt(variance), self._shapes[name])
         parts |= {f"features{copy}": one.initial_weights for copy, one in enumerate(self.features)}
         return np.concatenate([part.ravel() for part in parts.values()], dtype=np.float32)
+
+    @property
+    def reads_joint(self) -> Array:
+        """True for each weight of the joint input."""
+        return np.repeat([name == "joint" for name in self._shapes], list(map(math.prod, self._shapes.values())))
 
     def __call__(self, weights: Tensor, seen: Sequences) -> tuple[Tensor, Tensor]:
         """The outputs, shaped (b, t, n, outputs), and the memory after the last step.

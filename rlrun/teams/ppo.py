@@ -17,8 +17,7 @@ class Ppo:
     def __init__(self, config: OnPolicyAgent, recipe: Recipe, model: Model[ActorCritic]) -> None:
         self._config, self._recipe, self._model = config, recipe, model
         self.adam = Adam(len(model.weights), config.max_grad_norm)
-        self._lrs = np.full(len(model.weights), recipe.lr, np.float32)
-        self._lrs[model.networks.policy_size :] = config.baseline_lr or recipe.lr
+        self._lrs = model.networks.step_sizes(recipe)
         self._gradient = Sharded(self._gradient_of_loss, config.shards, summed=True)
 
     def loss(self, weights: Tensor, scaling: Tensor, bonus: Tensor, batch: Experience) -> tuple[Tensor, Tensor, Tensor]:

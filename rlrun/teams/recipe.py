@@ -21,9 +21,9 @@ class Recipe(NamedTuple):
         return np.array(self.entropy * (lr_share if self.anneal_entropy else 1), np.float32)
 
 
-_DISCRETE = Recipe(gamma=0.97, lmbda=0.8, lr=2e-3, entropy=0.01, epochs=4)
+_DISCRETE = Recipe(gamma=0.97, lmbda=0.9, lr=3e-3, entropy=0.003, epochs=4)
 # A policy that grows sure of itself stops showing its rival the moves that a stranger would make.
-_SELF_PLAY = _DISCRETE._replace(entropy=0.1)
+_SELF_PLAY = Recipe(gamma=0.97, lmbda=0.8, lr=2e-3, entropy=0.1, epochs=4)
 # Continuous control takes many fine steps, so it looks further ahead, and a body falls if its policy moves in jumps.
 _CONTINUOUS = Recipe(gamma=0.99, lmbda=0.9, lr=1e-3, entropy=0.0, epochs=8)
 

@@ -43,6 +43,7 @@ class Trpo:
         assert model.networks.baseline
         self._config, self._recipe, self._model = config, recipe, model
         self.adam = Adam(model.networks.baseline.size, config.max_grad_norm)
+        self._lrs = model.networks.step_sizes(recipe)[model.networks.policy_size :]
         self._measure, self._gradient, self._curvature, self._baseline_gradient = (
             Sharded(function, config.shards, summed=True)
             for function in (self._terms, self._gradient_of_gain, self._curvature_along, self._gradient_of_error)
@@ -72,7 +73,7 @@ class Trpo:
         return list(tf.gradients(squared_error(value_btn, batch.target_btn, batch.alive_btn), weights))
 
     def update(self, experience: Experience, lr_share: float, rng: Rng) -> Metrics:
-        model, lr = self._model, lr_share * (self._config.baseline_lr or self._recipe.lr)
+        model, lr = self._model, lr_share * self._lrs
         policy, baseline = np.split(model.weights, [model.networks.policy_size])
         policy, figures = self._improve(policy, experience, self._recipe.bonus(lr_share), rng)
         for batch in minibatches(experience, self._recipe.epochs, self._config.minibatches, rng):

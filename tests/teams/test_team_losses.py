@@ -212,6 +212,19 @@ def test_the_actor_and_the_critic_have_step_sizes_of_their_own(key, still):
     assert moved.any() and not moved[still].any()
 
 
+@pytest.mark.parametrize("algorithm", ["ppo", "trpo"])
+def test_a_central_critics_joint_weights_start_at_zero_and_share_one_step_among_the_epochs(algorithm):
+    trainer = trainer_for(f"agent=mappo {SMALL} env.id=toy_envs:Leavers agent.epochs=4 agent.algorithm={algorithm}")
+    model = trainer.learners[0].model
+    size, is_joint = model.networks.policy_size, model.networks.baseline.reads_joint
+    before = model.weights[size:]
+    assert is_joint.any() and not before[is_joint].any()
+    trainer.advance(16)
+    moved = np.abs(model.weights[size:] - before)
+    # Adam moves a weight by at most its step size, and the output's zeros leave the first epoch without a gradient.
+    assert 0.1 < moved[is_joint].max() / moved[~is_joint].max() < 0.25
+
+
 def test_mappos_open_values_follow_the_kind_of_actions_unless_given():
     def weights_after(overrides):
         trainer = trainer_for(f"agent=mappo {SMALL} env.id=team_envs:Steer {overrides}")
@@ -221,4 +234,4 @@ def test_mappos_open_values_follow_the_kind_of_actions_unless_given():
     given = "agent.gamma=0.99 agent.lmbda=0.9 agent.lr=0.001 agent.entropy=0 agent.epochs=8"
     np.testing.assert_equal(weights_after(""), weights_after(given))
     agent = configure(f"agent=mappo {SMALL} env.id=team_envs:Game agent.entropy=0.5").agent
-    assert recipe_for(agent, is_continuous=False, is_self_play=False) == (0.97, 0.8, 0.002, 0.5, 4, True)
+    assert recipe_for(agent, is_continuous=False, is_self_play=False) == (0.97, 0.9, 0.003, 0.5, 4, True)
