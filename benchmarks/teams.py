@@ -9,7 +9,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from common import OUTPUTS, RLRUN, fresh_scores, measure, summary
+import pettingzoo
+from common import FRESH_SEED, OUTPUTS, RLRUN, fresh_scores, measure, summary
 from noughts import blunders
 
 import rlrun
@@ -36,7 +37,25 @@ TASKS = {
 }
 
 
+def print_walks(folder: Path, episodes: int = 30) -> None:
+    """Whether the walkers lose their return by falling, or by standing still."""
+    policy, env = rlrun.load(folder), pettingzoo.make("parallel", "sisl/multiwalker-v10")
+    distances = []
+    for episode in range(episodes):
+        observations, _ = env.reset(seed=FRESH_SEED + episode)
+        policy.reset()
+        package = env.unwrapped.env.package
+        start = package.position.x
+        while env.agents:
+            observations, _, terminated, *_ = env.step(policy.act(observations))
+        if not any(terminated.values()):
+            distances.append(package.position.x - start)
+    print(f"  {episodes - len(distances)} of {episodes} end early; the rest carry it {np.mean(distances):.2f} units")
+
+
 def print_details(task: str, folder: Path) -> None:
+    if task == "multiwalker":
+        print_walks(folder)
     if task.startswith("two_steps"):
         for game in range(3):
             values = rlrun.load(folder).values({"scout_0": game, "scout_1": game}, state=np.eye(3)[game])
@@ -55,10 +74,8 @@ def run(task: str, seed: int, folder: Path, seconds: int) -> None:
     overrides = f"{TASKS[task]} seed={seed} stop.seconds={seconds} hydra.run.dir={folder}"
     measure([*RLRUN, *(["resume", str(folder)] if folder.exists() else overrides.split())])
     ended = summary(folder)
-    print(
-        f"{folder.name}: {fresh_scores(folder)} at {ended['steps']:,} steps and {ended['train_seconds']:.0f} s",
-        flush=True,
-    )
+    scores = fresh_scores(folder, 64 if task == "multiwalker" else 200)
+    print(f"{folder.name}: {scores} at {ended['steps']:,} steps and {ended['train_seconds']:.0f} s", flush=True)
     print_details(task, folder)
 
 

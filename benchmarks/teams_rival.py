@@ -1,4 +1,4 @@
-"""BenchMARL, with its own defaults, on simple_spread. It prints the mean return per agent of each batch.
+"""BenchMARL, with its own defaults, on simple_spread. It prints the greedy return per agent after each batch.
 
 usage: teams_rival.py mappo|vdn|qmix SEED SECONDS
 
@@ -15,7 +15,9 @@ from benchmarl.environments import PettingZooTask
 from benchmarl.experiment import Callback, Experiment, ExperimentConfig
 from benchmarl.models import MlpConfig
 from mpe2 import simple_spread_v4
-from torchrl.envs import PettingZooWrapper
+from torchrl.envs import ExplorationType, PettingZooWrapper, set_exploration_type
+
+EPISODES, CYCLES = 50, 25
 
 
 def make_env() -> PettingZooWrapper:
@@ -29,9 +31,16 @@ class Timer(Callback):
         self.seconds, self.began, self.steps = seconds, time.process_time(), 0
 
     def on_batch_collected(self, batch) -> None:
-        self.steps, spent = self.steps + batch.numel(), time.process_time() - self.began
-        returns = batch["next", "agent", "episode_reward"][batch["next", "done"].squeeze(-1)]
-        print(f"{self.steps:,} steps, {spent:.0f} s: {returns.mean():.1f}", flush=True)
+        self.steps += batch.numel()
+
+    def on_train_end(self, training_td, group: str) -> None:
+        spent, experiment = time.process_time() - self.began, self.experiment
+        with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
+            episodes = [experiment.test_env.rollout(CYCLES, experiment.policy) for _ in range(EPISODES)]
+        score = CYCLES * torch.stack([episode["next", group, "reward"] for episode in episodes]).mean()
+        print(f"{self.steps:,} steps, {spent:.0f} s: {score:.1f}", flush=True)
+        # Evaluation's time does not count.
+        self.began = time.process_time() - spent
         if spent > self.seconds:
             raise SystemExit
 
@@ -39,7 +48,7 @@ class Timer(Callback):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     task, config = PettingZooTask.SIMPLE_SPREAD.get_from_yaml(), ExperimentConfig.get_from_yaml()
-    task.config["max_cycles"] = 25
+    task.config["max_cycles"] = CYCLES
     type(task).get_env_fun = lambda *_, **__: make_env
     with tempfile.TemporaryDirectory() as config.save_folder:
         config.prefer_continuous_actions, config.evaluation, config.loggers, config.create_json = (
