@@ -33,7 +33,7 @@ agent:
   learn_temperature: true
   min_temperature: null
   temperature_lr: 0.003
-  entropy_per_dimension: -0.5
+  entropy_per_dimension: null
   entropy_fraction: 0.3
   actor_every: 2
   cell: gru
