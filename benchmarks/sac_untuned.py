@@ -37,6 +37,7 @@ TASKS = TUNED_ON | HELD_OUT | LARGE | QUICK
 PEERS = ("sb3", "rltools")
 PEERS_TASKS = ("Hopper-v5", "HalfCheetah-v5", "BipedalWalker-v3")
 ALWAYS_HELD = "agent.noise_hold=16 agent.warmup_steps=1000"
+SLOW = "agent.tau=0.02"
 ABLATIONS = {
     "Hopper-v5": [
         "agent.atoms=1",
@@ -61,8 +62,8 @@ ABLATIONS = {
     "cartpole_novel": ["agent.center_entropy=false"],
     "Acrobot-v1": ["agent.noise_hold=1"],
     "MountainCarContinuous-v0": [ALWAYS_HELD],
-    "Pendulum-novel": ["agent.shared_encoder=false", "agent.prediction_weight=0"],
-    "HalfCheetah-novel": ["agent.prediction_weight=0", "agent.tau=0.02"],
+    "Pendulum-novel": [SLOW, f"{SLOW} agent.shared_encoder=false", f"{SLOW} agent.prediction_weight=0"],
+    "HalfCheetah-novel": [SLOW, f"{SLOW} agent.prediction_weight=0"],
 }
 ABLATION_STEPS = dict.fromkeys(ABLATIONS, 25_000) | {
     "HalfCheetah-v5": 40_000,
